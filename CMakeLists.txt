@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.21)
+project(isotensor VERSION 0.1.0 LANGUAGES C)
+
+option(ISO_BUILD_TESTS "Build the tests" OFF)
+option(ISO_SIMDE "Emulate the AVX-512 back end through SIMDe, to test it on any CPU" OFF)
+option(ISO_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+if(NOT EMSCRIPTEN)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+endif()
+
+# The same bits everywhere: the compiler may not fuse or reorder arithmetic on its own.
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-math-errno -Wall -Wextra
+                    $<$<BOOL:${ISO_WERROR}>:-Werror>)
+
+# What the library's own files, and tests of its insides, include.
+add_library(iso_internal INTERFACE)
+target_include_directories(iso_internal INTERFACE core core/include simd)
+
+add_subdirectory(simd)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+add_library(iso_core OBJECT ${core_sources})
+target_link_libraries(iso_core PRIVATE iso_internal)
+
+if(EMSCRIPTEN)
+  add_subdirectory(web)
+else()
+  add_subdirectory(native)
+endif()

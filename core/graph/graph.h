@@ -1,0 +1,45 @@
+/* A model as a list of nodes, each after the nodes that it reads. */
+#ifndef ISO_GRAPH_GRAPH_H
+#define ISO_GRAPH_GRAPH_H
+
+#include "ops/operation.h"
+
+enum { NO_NODE = -1 };
+
+typedef enum node_kind { INPUT_NODE, CONSTANT_NODE, OPERATION_NODE, REMOVED_NODE } node_kind;
+
+typedef struct node {
+    node_kind kind;
+    iso_tensor value; /* the result's type and shape; a constant's values too */
+    const operation *operation;
+    void *params;
+    int *operands; /* node numbers, or NO_NODE for one that is left out */
+    int operand_count;
+    int uses; /* by other nodes and as an output, as iso_graph_prune last counted them */
+} node;
+
+/* The first `input_count` nodes are the inputs. */
+typedef struct graph {
+    node *nodes;
+    size_t capacity;
+    int count, input_count;
+    int *outputs;
+    char **output_names;
+    int output_count;
+} graph;
+
+/* These return the new node's number, or NO_NODE when memory is short, and may move the nodes. */
+int iso_graph_add_input(graph *g, const iso_tensor *like);
+int iso_graph_add_constant(graph *g, const iso_tensor *value);
+int iso_graph_add_operation(graph *g, const operation *op, const void *params, const int *operands,
+                            int count, const iso_tensor *result);
+
+/* Makes a node compute the same result another way, from at most MAX_OPERANDS earlier nodes or
+ * constants. False when memory is short. */
+bool iso_graph_rewrite(graph *g, int index, const operation *op, const void *params,
+                       const int *operands, int count);
+/* Removes the nodes that no output depends on, and counts the uses of the others. */
+void iso_graph_prune(graph *g);
+void iso_graph_clear(graph *g);
+
+#endif

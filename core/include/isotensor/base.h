@@ -1,0 +1,66 @@
+/* The types and macros that every other part uses. */
+#ifndef ISOTENSOR_BASE_H
+#define ISOTENSOR_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ISO_VERSION "0.1.0"
+
+#ifdef __cplusplus
+#define ISO_API extern "C" __attribute__((visibility("default")))
+#else
+#define ISO_API __attribute__((visibility("default")))
+#endif
+
+typedef struct iso_tensor iso_tensor;
+typedef struct iso_problem iso_problem;
+typedef struct iso_weights iso_weights;
+typedef struct iso_program iso_program;
+
+/* ISO_F32 is for arithmetic, ISO_I64 for indices, token ids and shapes. */
+typedef enum iso_dtype { ISO_F32, ISO_I64 } iso_dtype;
+
+#define ISO_MAX_RANK 8
+
+/* A shape, a list of axes or a count per axis. Write one as ISO_DIMS(2, 3). */
+typedef struct iso_dims {
+    int rank;
+    int64_t at[ISO_MAX_RANK];
+} iso_dims;
+
+/* A list longer than ISO_MAX_RANK keeps its length, and the operation that receives it fails. */
+ISO_API iso_dims iso_dims_of(const int64_t *values, int count);
+
+/* Several tensors as one argument. Write one as ISO_TENSORS(a, b); the tensors are used up. */
+typedef struct iso_tensors {
+    iso_tensor *const *at;
+    size_t count;
+} iso_tensors;
+
+#ifdef __cplusplus
+#include <initializer_list>
+
+template <typename... Values> inline iso_dims iso_dims_from(Values... values) {
+    const int64_t list[] = {0, static_cast<int64_t>(values)...};
+    return iso_dims_of(list + 1, static_cast<int>(sizeof...(values)));
+}
+inline iso_tensors iso_tensors_from(std::initializer_list<iso_tensor *> list) {
+    return iso_tensors{list.begin(), list.size()};
+}
+#define ISO_DIMS(...) iso_dims_from(__VA_ARGS__)
+#define ISO_TENSORS(...) iso_tensors_from({__VA_ARGS__})
+#define ISO_LITERAL(type, ...) (type{__VA_ARGS__})
+#else
+/* The leading 0 lets the list be empty. */
+#define ISO_DIMS(...)                                                                              \
+    iso_dims_of((const int64_t[]){0, __VA_ARGS__} + 1,                                             \
+                (int)(sizeof((const int64_t[]){0, __VA_ARGS__}) / sizeof(int64_t)) - 1)
+#define ISO_TENSORS(...)                                                                           \
+    ((iso_tensors){(iso_tensor *const[]){__VA_ARGS__},                                             \
+                   sizeof((iso_tensor *const[]){__VA_ARGS__}) / sizeof(iso_tensor *)})
+#define ISO_LITERAL(type, ...) ((type){__VA_ARGS__})
+#endif
+
+#endif

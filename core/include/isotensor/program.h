@@ -1,0 +1,63 @@
+/* A program is a model compiled for speed: traced, fused, weights packed, memory planned. */
+#ifndef ISOTENSOR_PROGRAM_H
+#define ISOTENSOR_PROGRAM_H
+
+#include "base.h"
+#include "files.h"
+#include "weights.h"
+
+typedef struct iso_program_options {
+    int64_t memory_limit; /* bytes for one run and the constants derived for it; default: none */
+    bool no_winograd;     /* convolve directly: slower, and a little more accurate */
+    int64_t reserved[8];
+} iso_program_options;
+
+/* Copies the store and traces the model at the example's shape. A new shape calls the model again,
+ * so it must be pure and `user` must outlive the program. The program's input is named "input" and
+ * the model's result "output". */
+ISO_API iso_program *iso_compile(iso_model model, const iso_weights *w, iso_tensor *example,
+                                 void *user, const iso_program_options *options);
+/* From ONNX. */
+ISO_API iso_program *iso_load_program(const char *path, const iso_program_options *options);
+ISO_API iso_program *iso_decode_program(const void *data, size_t size,
+                                        const iso_program_options *options);
+/* As ONNX. A compiled model is saved as traced, before any pass, at the example's shape. */
+ISO_API iso_problem *iso_save_program(const char *path, const iso_program *program);
+ISO_API iso_problem *iso_encode_program(const iso_program *program, iso_bytes *bytes);
+
+ISO_API const iso_problem *iso_check_program(const iso_program *program);
+ISO_API void iso_program_free(iso_program *program);
+
+/* The first output for the only input. Any number of threads may run one program at once. */
+ISO_API iso_tensor *iso_program_run(const iso_program *program, iso_tensor *input);
+/* A new store of all outputs, for a store of all inputs. */
+ISO_API iso_weights *iso_program_run_named(const iso_program *program, const iso_weights *inputs);
+
+/* An input or output. The program lends it. */
+typedef struct iso_port {
+    const char *name;
+    iso_dtype dtype;
+    iso_dims shape; /* an extent, or the rank, is -1 where the model leaves it open */
+    const char *dim_names[ISO_MAX_RANK]; /* such as "batch", or NULL */
+} iso_port;
+
+ISO_API size_t iso_program_input_count(const iso_program *program);
+ISO_API size_t iso_program_output_count(const iso_program *program);
+/* NULL past the end. */
+ISO_API const iso_port *iso_program_input(const iso_program *program, size_t index);
+ISO_API const iso_port *iso_program_output(const iso_program *program, size_t index);
+
+typedef struct iso_node_time {
+    const char *operation;
+    iso_dims shape; /* of its result */
+    double milliseconds;
+    double flops; /* of a product or convolution computed directly; otherwise 0 */
+} iso_node_time;
+
+typedef void (*iso_node_reporter)(const iso_node_time *node, void *user);
+
+/* iso_program_run_named, reporting each compiled node after it has run. */
+ISO_API iso_weights *iso_program_profile(const iso_program *program, const iso_weights *inputs,
+                                         iso_node_reporter report, void *user);
+
+#endif

@@ -1,0 +1,34 @@
+/* Operations along axes. Negative axes count from the end; ties go to the lowest index. */
+#ifndef ISOTENSOR_REDUCTIONS_H
+#define ISOTENSOR_REDUCTIONS_H
+
+#include "base.h"
+
+/* A rank-0 tensor. On no elements: 0, NaN, -infinity and +infinity. */
+ISO_API iso_tensor *iso_sum(iso_tensor *t);
+ISO_API iso_tensor *iso_mean(iso_tensor *t);
+ISO_API iso_tensor *iso_max(iso_tensor *t);
+ISO_API iso_tensor *iso_min(iso_tensor *t);
+
+/* The axis is removed. An empty axis gives what no elements give, and fails iso_argmax. */
+ISO_API iso_tensor *iso_sum_axis(iso_tensor *t, int axis);
+ISO_API iso_tensor *iso_mean_axis(iso_tensor *t, int axis);
+ISO_API iso_tensor *iso_max_axis(iso_tensor *t, int axis);
+ISO_API iso_tensor *iso_min_axis(iso_tensor *t, int axis);
+ISO_API iso_tensor *iso_argmax(iso_tensor *t, int axis);
+
+/* PyTorch's sum(dim, keepdim). No axes means all, and a rank-0 tensor has axis 0. */
+ISO_API iso_tensor *iso_sum_dims(iso_tensor *t, iso_dims axes, bool keepdim);
+/* Sums down to a shape that broadcasts to t's. */
+ISO_API iso_tensor *iso_reduce_to(iso_tensor *t, iso_dims shape);
+
+ISO_API iso_tensor *iso_softmax(iso_tensor *t, int axis);
+ISO_API iso_tensor *iso_log_softmax(iso_tensor *t, int axis);
+/* Divides by max(L2 norm, 1e-12). */
+ISO_API iso_tensor *iso_normalize(iso_tensor *t, int axis);
+
+/* The k largest values, or their indices: largest first, NaN last. */
+ISO_API iso_tensor *iso_top_k(iso_tensor *t, int64_t k, int axis);
+ISO_API iso_tensor *iso_arg_top_k(iso_tensor *t, int64_t k, int axis);
+
+#endif

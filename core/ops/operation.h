@@ -1,0 +1,74 @@
+/* One path for every operation: a record, applied step by step or recorded in a trace. */
+#ifndef ISO_OPS_OPERATION_H
+#define ISO_OPS_OPERATION_H
+
+#include "runtime/integers.h"
+#include "tensor/layout.h"
+#include "tensor/tensor.h"
+
+/* A rule can make requests for this many operands. Only concat has more. */
+enum { MAX_OPERANDS = 8 };
+
+/* One use of an operation. */
+typedef struct call {
+    const struct operation *operation;
+    const void *params;
+    const iso_tensor *const *in; /* NULL where an optional operand is left out */
+    int count;
+    const struct kernel_set *kernels;
+
+    /* The rule sets the result's shape, and its type unless that is f32. The result is row-major
+     * unless the rule also sets `has_strides` and the strides, which must leave no gaps. */
+    iso_tensor out;
+    bool has_strides;
+    /* Or it makes the result a view of in[0], with any strides, starting `view_offset` elements
+     * after in[0]'s first. A view is not computed. */
+    bool is_view;
+    ptrdiff_t view_offset;
+    /* Operands that do not meet these requests are converted, and the rule is asked again. */
+    unsigned needs_f32; /* a bit per operand */
+    layout needs_layout[MAX_OPERANDS];
+    /* A bit per operand whose memory may serve as the result's, if their types and layouts agree. */
+    unsigned may_overwrite;
+    ptrdiff_t shared_scratch_bytes, worker_scratch_bytes;
+    double flops; /* for profiles */
+
+    /* Set only for computing, as are the `data` of the operands and the result. */
+    int threads;
+    void *shared_scratch;
+    char *worker_scratch;
+} call;
+
+typedef struct operation {
+    const char *name;
+    size_t params_size;
+    unsigned optional; /* a bit per operand that may be ISO_NONE */
+    /* Checks the operands and describes the result. It sees no values, and may be asked many times,
+     * with operands in other layouts. The shape that it gives is checked for overflow afterwards. */
+    iso_problem *(*rule)(call *c);
+    /* Fills the result, which is never empty, from operands with any strides that the rule accepted.
+     * It fails only for a cause in the values. */
+    iso_problem *(*compute)(const call *c);
+    /* The result may be a channels-last slice of a wider tensor where the rule made it
+     * channels-last: that is how a program concatenates without copying. */
+    bool writes_slices;
+} operation;
+
+#define OPERAND(index) (1U << (index))
+
+/* Uses up the operands, each once however often it is listed. Passes an earlier failure on, runs
+ * the rule, and computes; or, if an operand is a placeholder, appends a node to its trace. */
+iso_tensor *iso_operate(const operation *op, const void *params, iso_tensors operands);
+
+/* For a function that finds a fault before it can operate. Uses up the operands and the problem,
+ * and gives the first failure among them, the operands' first. */
+iso_tensor *iso_abandon(iso_tensors operands, iso_problem *problem);
+
+/* A rule's or a computation's problem: "<operation>: <text>". */
+iso_problem *iso_refuse(const call *c, iso_code code, const char *format, ...) PRINTF_LIKE(3);
+
+static inline void *scratch_of(const call *c, int worker) {
+    return c->worker_scratch + worker * c->worker_scratch_bytes;
+}
+
+#endif

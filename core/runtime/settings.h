@@ -1,0 +1,15 @@
+/* The settings as one call sees them, from its start to its end. */
+#ifndef ISO_RUNTIME_SETTINGS_H
+#define ISO_RUNTIME_SETTINGS_H
+
+#include <isotensor/base.h>
+
+typedef struct engine {
+    const struct kernel_set *kernels;
+    int threads;
+} engine;
+
+/* Fails while an ISO_ environment variable is wrong and iso_configure has not overridden it. */
+iso_problem *iso_current_engine(engine *current);
+
+#endif

@@ -1,0 +1,24 @@
+/* Counted storage for values. */
+#ifndef ISO_TENSOR_BUFFER_H
+#define ISO_TENSOR_BUFFER_H
+
+#include <isotensor/settings.h>
+#include <isotensor/tensor.h>
+
+typedef struct buffer buffer;
+
+/* Uninitialised and aligned; NULL when memory is short. */
+buffer *iso_buffer_new(ptrdiff_t bytes);
+/* Takes the storage over, and releases it if that fails. */
+buffer *iso_buffer_adopt(iso_storage storage);
+void *iso_buffer_data(const buffer *b);
+ptrdiff_t iso_buffer_bytes(const buffer *b);
+/* Both accept NULL. */
+buffer *iso_buffer_retain(buffer *b);
+void iso_buffer_release(buffer *b);
+/* Whether the holder of the only reference may write to it. */
+bool iso_buffer_is_exclusive(const buffer *b);
+/* The bytes in all buffers that the library has allocated. */
+int64_t iso_buffer_live_bytes(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* Inside a tensor: a shape, strides and a counted reference to storage. */
+#ifndef ISO_TENSOR_TENSOR_H
+#define ISO_TENSOR_TENSOR_H
+
+#include "tensor/buffer.h"
+#include "tensor/problem.h"
+#include "tensor/shape.h"
+
+#include <isotensor/tensor.h>
+
+struct iso_tensor {
+    iso_problem *problem; /* when set, nothing else is */
+    iso_dtype dtype;
+    iso_dims shape;
+    ptrdiff_t strides[ISO_MAX_RANK]; /* in elements; 0 when broadcast, negative when flipped */
+    void *data;                      /* the first element */
+    buffer *buffer;                  /* holds `data` */
+    int workers;
+    /* While a model is compiled, its tensors belong to a trace. One without a buffer is a
+     * placeholder for the result of the trace's node number `node`. */
+    struct trace *trace;
+    int node;
+};
+
+static inline bool is_placeholder(const iso_tensor *t) { return t->trace && !t->buffer; }
+
+/* Uses up the problem. */
+iso_tensor *iso_failed(iso_problem *problem);
+/* Row-major and uninitialised, or failed: `operation` names the caller in the problem. */
+iso_tensor *iso_new_tensor(const char *operation, iso_dims shape, iso_dtype dtype);
+/* A handle with the fields of `model`, and references of its own to what they point at. */
+iso_tensor *iso_new_handle(const iso_tensor *model);
+/* NULL if t's values can be read; else its problem, or that it is a placeholder or ISO_NONE. */
+iso_problem *iso_check_values(const char *operation, const iso_tensor *t);
+int64_t iso_live_tensors(void);
+
+#endif

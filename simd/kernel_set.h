@@ -1,0 +1,29 @@
+/* One back end in one arithmetic: every family of kernels, compiled on one vector layer. */
+#ifndef ISO_SIMD_KERNEL_SET_H
+#define ISO_SIMD_KERNEL_SET_H
+
+#include <stdbool.h>
+
+/* Each family is declared in kernels/<family>.h and written once, in kernels/<family>.c. */
+// clang-format off
+#define KERNEL_FAMILIES(X) \
+    X(move) \
+    X(product)
+// clang-format on
+
+typedef struct kernel_set {
+    const char *backend;
+    bool fused;
+    int lanes;
+#define X(family) const struct family##_kernels *family;
+    KERNEL_FAMILIES(X)
+#undef X
+} kernel_set;
+
+/* The build compiles kernels/ once per set, with SIMD_SET as, say, avx2_fused. A family's file
+ * defines its table under this name: iso_avx2_fused_product. */
+#define KERNEL_TABLE(family) KERNEL_TABLE_OF(SIMD_SET, family)
+#define KERNEL_TABLE_OF(set, family) KERNEL_TABLE_NAME(set, family)
+#define KERNEL_TABLE_NAME(set, family) iso_##set##_##family
+
+#endif

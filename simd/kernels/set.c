@@ -1,0 +1,16 @@
+/* Gathers the families' tables into iso_<backend>_<arithmetic>_set. */
+#include "kernel_set.h"
+#include "vector.h"
+
+#define X(family) extern const struct family##_kernels KERNEL_TABLE(family);
+KERNEL_FAMILIES(X)
+#undef X
+
+const kernel_set KERNEL_TABLE(set) = {
+    .backend = VECTOR_NAME,
+    .fused = SIMD_FUSED,
+    .lanes = LANES,
+#define X(family) .family = &KERNEL_TABLE(family),
+    KERNEL_FAMILIES(X)
+#undef X
+};
