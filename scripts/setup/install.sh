@@ -101,6 +101,20 @@ install_with_apt() {
             --no-install-recommends "${packages[@]}"
 }
 
+# unpack_debian_packages ARCHITECTURE PACKAGE...: into $cache/ARCHITECTURE. With package lists of
+# its own, apt needs no root and the system learns of no foreign architecture.
+unpack_debian_packages() (
+    local architecture=$1 root=$cache/$1 package
+    shift
+    have apt-get || fail "apt-get is needed to get $* for $architecture"
+    rm -rf "$root" && mkdir -p "$root/apt/lists/partial" && cd "$root/apt" || exit
+    local apt=(apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
+        -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update && "${apt[@]}" download "$@" || exit
+    for package in *.deb; do dpkg-deb --extract "$package" "$root" || exit; done
+    rm -rf "$root/apt"
+)
+
 # expose NAME FOLDER PROGRAM...: puts some of a folder's programs on PATH. A whole conda environment
 # would also bring its own linker, Python and compiler, and hide the system's.
 expose() {

@@ -104,10 +104,12 @@ write_clang_driver() {
         >"$driver" && chmod +x "$driver"
 }
 
-use_arm64() { # a cross compiler for 64-bit ARM, and qemu-user to run its programs
+use_arm64() { # a cross compiler and libraries for 64-bit ARM, and qemu-user to run its programs
     have aarch64-linux-gnu-gcc ||
         from_system "the ARM cross compiler" "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     have qemu-aarch64 || from_system qemu-user qemu-user
+    local libraries=(libcmocka0 libcmocka-dev zlib1g zlib1g-dev)
+    once arm64 "$cache/arm64" "${libraries[*]}" unpack_debian_packages arm64 "${libraries[@]}"
 }
 
 use_python() { # Python with NumPy, safetensors, onnx, ONNX Runtime, ruff and mypy
