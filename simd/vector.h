@@ -1,0 +1,63 @@
+/* The vector layer: one small set of inline functions that gives the same bits on every back end.
+ * SIMD_HEADER names the back end's file and SIMD_FUSED the arithmetic. Each back end defines:
+ *
+ *   VECTOR_NAME, LANES, VECTOR_REGISTERS   its name, floats per vector, registers a kernel can use
+ *   vec, vec_mask, vec_bits                LANES floats, truth values, 32-bit integers
+ *
+ *   vec_zero() vec_splat(x) vec_load_splat(p)
+ *   vec_load(p) vec_store(p, v)            at any alignment
+ *   vec_load_first(p, n)                   0 <= n <= LANES; the other lanes are +0
+ *   vec_store_first(p, v, n)               neither touches memory past p[n - 1]
+ *   vec_prefetch(p)                        a hint to bring p's line into L2; p may be invalid
+ *   vec_transpose(rows)                    a square of LANES vectors, in place
+ *
+ *   vec_add vec_sub vec_mul vec_div vec_sqrt vec_neg vec_abs        as IEEE 754 has them
+ *   vec_floor vec_ceil vec_round           to a whole number; vec_round sends halves to even
+ *   vec_madd(a, b, c)                      a * b + c, rounded once if SIMD_FUSED, else twice
+ *   vec_at_least(x, low)                   x < low ? low : x, so a NaN in x passes
+ *   vec_at_most(x, high)                   high < x ? high : x
+ *
+ *   vec_less vec_less_equal vec_equal      false for a NaN
+ *   vec_not_equal                          true for a NaN
+ *   vec_mask_or vec_mask_any vec_select(mask, yes, no)
+ *
+ *   vec_to_bits vec_from_bits              the same bits as the other type
+ *   vec_from_integers                      the nearest floats to signed integers
+ *   bits_splat bits_add bits_sub           wrapping
+ *   bits_and bits_or bits_xor
+ *   bits_shift_left bits_shift_right       by 0 to 31; the right shift copies the sign
+ */
+#ifndef ISO_SIMD_VECTOR_H
+#define ISO_SIMD_VECTOR_H
+
+#include SIMD_HEADER
+
+static inline vec_mask vec_is_nan(vec x) { return vec_not_equal(x, x); }
+
+static inline vec vec_clamp(vec x, vec low, vec high) {
+    return vec_at_most(vec_at_least(x, low), high);
+}
+
+static inline vec vec_and(vec a, vec b) {
+    return vec_from_bits(bits_and(vec_to_bits(a), vec_to_bits(b)));
+}
+
+static inline vec vec_or(vec a, vec b) {
+    return vec_from_bits(bits_or(vec_to_bits(a), vec_to_bits(b)));
+}
+
+static inline vec vec_xor(vec a, vec b) {
+    return vec_from_bits(bits_xor(vec_to_bits(a), vec_to_bits(b)));
+}
+
+/* IEEE 754's minimum and maximum: a NaN on either side passes, and -0 is below +0. So the order of
+ * the operands never matters, and a reduction may split its work over any number of lanes. The two
+ * one-sided answers differ only for a NaN or for opposite zeros, which their bits then settle. */
+static inline vec vec_min(vec a, vec b) { return vec_or(vec_at_most(a, b), vec_at_most(b, a)); }
+
+static inline vec vec_max(vec a, vec b) {
+    vec first = vec_at_least(a, b), second = vec_at_least(b, a);
+    return vec_sub(vec_or(first, second), vec_xor(first, second));
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* AVX-512's intrinsics through SIMDe, to test avx512.h on a CPU without them, and the few that
+ * SIMDe 0.7 lacks. */
+#ifndef ISO_SIMD_VECTOR_AVX512_EMULATED_H
+#define ISO_SIMD_VECTOR_AVX512_EMULATED_H
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+typedef union emulated_lanes {
+    simde__m512 vector;
+    simde__m512i bits;
+    float floats[16];
+    int32_t integers[16];
+} emulated_lanes;
+
+static inline simde__m512 emulated_masked_load(unsigned mask, const float *p) {
+    emulated_lanes result;
+    for (int i = 0; i < 16; i++) result.floats[i] = mask >> i & 1 ? p[i] : 0.0f;
+    return result.vector;
+}
+
+static inline void emulated_masked_store(float *p, unsigned mask, simde__m512 v) {
+    emulated_lanes lanes = {.vector = v};
+    for (int i = 0; i < 16; i++)
+        if (mask >> i & 1) p[i] = lanes.floats[i];
+}
+
+static inline simde__m512 emulated_convert(simde__m512i x) {
+    emulated_lanes lanes = {.bits = x};
+    for (int i = 0; i < 16; i++) lanes.floats[i] = (float)lanes.integers[i];
+    return lanes.vector;
+}
+
+static inline simde__m512i emulated_shift_right(simde__m512i x, int count) {
+    emulated_lanes lanes = {.bits = x};
+    for (int i = 0; i < 16; i++) lanes.integers[i] >>= count;
+    return lanes.bits;
+}
+
+/* Two quarters of a and then two of b, each chosen by two bits. */
+static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b, int choices) {
+    emulated_lanes sources[2] = {{.vector = a}, {.vector = b}}, result;
+    for (int i = 0; i < 16; i++)
+        result.floats[i] = sources[i / 8].floats[(choices >> (i / 4 * 2) & 3) * 4 + i % 4];
+    return result.vector;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#undef _mm512_maskz_loadu_ps
+#undef _mm512_mask_storeu_ps
+#undef _mm512_cvtepi32_ps
+#undef _mm512_srai_epi32
+#undef _mm512_shuffle_f32x4
+#define _mm512_maskz_loadu_ps emulated_masked_load
+#define _mm512_mask_storeu_ps emulated_masked_store
+#define _mm512_cvtepi32_ps emulated_convert
+#define _mm512_srai_epi32 emulated_shift_right
+#define _mm512_shuffle_f32x4 emulated_shuffle_quarters
+// NOLINTEND(bugprone-reserved-identifier)
+
+#endif
