@@ -35,4 +35,44 @@ void iso_host_pause(void);
 /* Lets another thread have this CPU, where the host can. */
 void iso_host_yield(void);
 
+/* Files. Paths are UTF-8 with forward slashes. A call gives a handle or 0 when it succeeds, and a
+ * negative error when it fails: one of these, or any lower number of the host's own. */
+enum { HOST_MISSING = -1, HOST_IS_FOLDER = -2, HOST_EXISTS = -3 };
+/* Writes the cause of the latest error of that number, such as "No space left on device". */
+void iso_host_describe_error(int error, char *text, size_t capacity);
+
+/* Opens a regular file for reading, through symbolic links, and never waits on a pipe. */
+int iso_host_open(const char *path, int64_t *size);
+/* Reads all `size` bytes or fails. */
+int iso_host_read(int file, int64_t offset, void *data, size_t size);
+/* Opens a file that does not exist yet for writing. It is meant to be renamed to `replaces`: if
+ * that exists it must be a regular file, and the new one gets its permissions. */
+int iso_host_create(const char *path, const char *replaces);
+/* Appends all `size` bytes or fails. */
+int iso_host_write(int file, const void *data, size_t size);
+/* Returns once what was written to a file, or renamed in a folder, would survive a power cut. */
+int iso_host_sync(int file);
+void iso_host_close(int file);
+
+/* A handle for iso_host_sync and iso_host_close. Where the host has locks, this waits for one and
+ * holds it until the handle is closed. */
+typedef enum folder_lock { NO_LOCK, SHARED_LOCK, EXCLUSIVE_LOCK } folder_lock;
+int iso_host_open_folder(const char *path, folder_lock lock);
+/* Makes one level. HOST_EXISTS if anything has that name. */
+int iso_host_make_folder(const char *path);
+/* Atomic, and replaces a file at `to`. */
+int iso_host_rename(const char *from, const char *to);
+/* A file, or a folder with all that it holds. Follows no link; a missing path is no error. */
+int iso_host_remove(const char *path);
+
+/* Raw deflate (RFC 1951). NULL when memory is short. */
+typedef struct host_inflater host_inflater;
+host_inflater *iso_host_inflater_new(void);
+/* Lends the next input, until iso_host_inflate has given 0. */
+void iso_host_inflater_feed(host_inflater *inflater, const void *data, size_t size);
+/* The number of bytes written: 0 when the input so far yields no more, or one of these. */
+enum { INFLATE_DAMAGED = -1, INFLATE_NO_MEMORY = -2 };
+ptrdiff_t iso_host_inflate(host_inflater *inflater, void *data, size_t capacity);
+void iso_host_inflater_free(host_inflater *inflater);
+
 #endif

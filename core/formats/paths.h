@@ -1,0 +1,20 @@
+/* Paths, and the names that files give for other files. */
+#ifndef ISO_FORMATS_PATHS_H
+#define ISO_FORMATS_PATHS_H
+
+#include <isotensor/base.h>
+
+/* Refuses a name that could lead out of its folder on any host: one that is empty or absolute, or
+ * has a drive letter or a ".." part between slashes of either kind. */
+iso_problem *iso_check_relative(const char *name);
+
+/* These allocate, and give NULL when memory is short. */
+/* "<folder>/<name><suffix>" */
+char *iso_join_path(const char *folder, const char *name, const char *suffix);
+/* The folder that holds `path`: "." for a bare name. */
+char *iso_parent_path(const char *path);
+
+/* In either case. `extension` is lower-case and has its dot. */
+bool iso_has_extension(const char *path, const char *extension);
+
+#endif
