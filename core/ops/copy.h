@@ -7,10 +7,14 @@
 /* Its params are a `layout`. A view if the operand has that layout already. */
 extern const operation iso_relayout_op;
 
+/* Its params are the `iso_dtype` to give. A view if the operand has that type already. */
+extern const operation iso_cast_op;
+
 /* Uses up t, and gives the same values with `data` in row-major order. */
 iso_tensor *iso_row_major(iso_tensor *t);
 
-/* Copies between tensors of one shape and type, with any strides, on the call's threads. */
+/* Copies on the call's threads, with any strides, broadcasting and casting `from` as needed. It does
+ * nothing when the elements already lie at their place. */
 void iso_copy_elements(const call *c, const iso_tensor *to, const iso_tensor *from);
 
 #endif

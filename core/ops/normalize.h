@@ -1,0 +1,23 @@
+/* Softmax and the normalisations. Axes in params count from the start. */
+#ifndef ISO_OPS_NORMALIZE_H
+#define ISO_OPS_NORMALIZE_H
+
+#include "ops/operation.h"
+
+/* The params of each are the axis, an int. */
+extern const operation iso_softmax_op, iso_log_softmax_op, iso_normalize_op;
+
+/* Over the last axis. Its params are eps, a float. Operands: x, and optional weight and bias, each
+ * of one axis as long as x's last. */
+extern const operation iso_layer_norm_op;
+
+typedef struct batch_norm_params {
+    int axis; /* of the channels */
+    float eps;
+} batch_norm_params;
+
+/* Operands: x, mean, variance, and optional weight and bias. It gives madd(x, scale, shift), with
+ * scale = weight / sqrt(variance + eps) and shift = bias - mean * scale. */
+extern const operation iso_batch_norm_op;
+
+#endif
