@@ -123,3 +123,11 @@ use_reference() { # Python with PyTorch, torchvision and timm as well (several G
     from_pip reference "$setup/reference.txt"
     expose reference "$cache/reference/bin" python python3
 }
+
+use_peers() { # reference and node, with the runtimes that the benchmark measures
+    use_reference
+    use_node
+    # shellcheck source=../../bench/setup/peers.sh
+    source "$setup/../../bench/setup/peers.sh"
+    install_peers
+}

@@ -1,0 +1,150 @@
+"""Measure isotensor beside its peers. Without filters, also rewrite docs/performance.md.
+
+Filters take lists with commas, and any beginning of a task's name. For example:
+
+    bench/run -n resnet18 -H native -c isotensor,onnxruntime,openvino -t 1
+    bench/run -s operations -n sum,exp
+"""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from . import catalogue as c
+from . import machine, prepare, sections, tables
+from .chart import chart
+from .contest import Schedule
+from .results import Result, Results, number
+from .sections import Contest
+from .worker import Entry
+
+PAGE, SAVED = c.REPOSITORY / "docs" / "performance.md", c.BUILT / "results.json"
+BEGIN, END = "<!-- bench/run writes from here -->", "<!-- bench/run writes up to here -->"
+
+
+def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in text.split(","):
+            if name not in choices:
+                raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(choices)}")
+        return text.split(",")
+
+    return parse
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    everything = list(sections.contests([1]))
+    parser = argparse.ArgumentParser(
+        "bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    for flags, choices in (
+        (("-s", "--section"), [contest.section for contest in everything]),
+        (("-H", "--host"), list(c.HOSTS)),
+        (("-c", "--contestant"), [e.contestant.name for x in everything for e in x.entries]),
+    ):
+        names = list(dict.fromkeys(choices))
+        add(*flags, type=some_of(names), metavar="LIST", help=", ".join(names))
+    add("-n", "--network", "--task", type=lambda text: tuple(text.split(",")), metavar="LIST",
+        help=f"{', '.join([*c.NETWORKS, *c.OPERATIONS])}; skips the checks")  # fmt: skip
+    add("-t", "--threads", type=some_of(["1", "2"]), metavar="LIST", help="for the networks: 1, 2")
+    add("-r", "--rounds", type=positive, default=5, help="turns for each contestant (5)")
+    add("--turn", type=positive, default=80, metavar="MS", help="the length of a turn (80)")
+    add("--no-build", action="store_true", help="measure what was built last")
+    add("--update", action="store_true", help="put these figures into the last run's, and the page")
+    return parser.parse_args()
+
+
+def choose(options: argparse.Namespace) -> list[Contest]:
+    def is_wanted(section: str, entry: Entry) -> bool:
+        if options.host and entry.host not in options.host:
+            return False
+        if options.section and section not in options.section:
+            return False
+        if section == "limit":
+            return bool(options.section) or not (options.network or options.contestant)
+        if options.network and not options.section and section not in ("networks", "operations"):
+            return False
+        if options.network and not entry.task.startswith(options.network):
+            return False
+        if options.contestant:
+            return entry.contestant.name in options.contestant
+        return entry.contestant != c.AVX2 or machine.has_avx512()
+
+    contests = (
+        replace(contest, entries=[e for e in contest.entries if is_wanted(contest.section, e)])
+        for contest in sections.contests([int(n) for n in options.threads or (1, 2)])
+    )
+    return [contest for contest in contests if contest.entries]
+
+
+def progress(result: Result) -> str:
+    figures = " ".join(f"{name}={number(value)}" for name, value in result.figures.items())
+    return f"  {result.task} {result.contestant} x{result.threads}: {result.failure or figures}"
+
+
+def write_page(results: Results) -> None:
+    parts = [
+        f"Measured on {machine.describe()}",
+        tables.versions(results),
+        "![The peers' times over isotensor's, as in the tables below](performance.svg)",
+        *tables.measurements(results),
+        "## Targets",
+        tables.tally(results),
+        *tables.targets(results, complete=True),
+    ]
+    before, _, rest = PAGE.read_text().partition(BEGIN)
+    PAGE.write_text("\n\n".join([before + BEGIN, *parts, END + rest.partition(END)[2]]))
+    PAGE.with_suffix(".svg").write_text(chart(results))
+    results.save(SAVED)
+
+
+def main() -> int:
+    options = parse_arguments()
+    contests = choose(options)
+    if not contests:
+        sys.exit("bench: the filters leave nothing to measure")
+    if options.update and not SAVED.exists():
+        sys.exit("bench: --update needs the figures of a whole run")
+    entries = [entry for contest in contests for entry in contest.entries]
+    c.BUILT.mkdir(parents=True, exist_ok=True)
+    prepare.write_tasks(entries)
+    if not options.no_build:
+        prepare.build(entries)
+
+    machine.confine_to_two_cores()
+    results, start = Results(), time.monotonic()
+    for index, contest in enumerate(contests, 1):
+        where = f"{contest.section}, {contest.entries[0].host}"
+        print(
+            f"[{index}/{len(contests)}, {time.monotonic() - start:.0f} s] {where}", file=sys.stderr
+        )
+        for seat in sections.run(contest, Schedule(options.rounds, options.turn)):
+            results.add(seat.result)
+            print(progress(seat.result), file=sys.stderr)
+    print(f"bench: measured for {time.monotonic() - start:.0f} s\n", file=sys.stderr)
+    print(*tables.measurements(results), *tables.targets(results, complete=False), sep="\n\n")
+
+    filters = (options.section, options.host, options.contestant, options.network, options.threads)
+    if options.update:
+        earlier = Results()
+        earlier.read(SAVED)
+        write_page(Results(earlier | results))
+    elif not any(filters):
+        write_page(results)
+    return any(r.failure and r.contestant.startswith(c.OURS.name) for r in results.values())
+
+
+# Stopped workers would outlive a plain kill, so leave by way of the clean-up.
+for ending in (signal.SIGTERM, signal.SIGHUP):
+    signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
+sys.exit(main())

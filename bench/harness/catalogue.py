@@ -1,0 +1,88 @@
+"""What is measured: the tasks, the contestants, and where their files are."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILT = REPOSITORY / "build" / "bench"
+CACHE = Path(os.environ["ISO_CACHE"])
+MODELS, TASKS = CACHE / "models", CACHE / "bench" / "tasks"
+CONVERTED = CACHE / "bench" / "converted"
+WASM_PEERS = CACHE / "bench" / "node" / "node_modules"
+
+NETWORKS = {
+    "yolov5n": "YOLOv5n",
+    "resnet18": "ResNet-18",
+    "resnet50": "ResNet-50",
+    "mobilenet_v2": "MobileNetV2",
+    "minilm": "MiniLM-L6",
+    "vit_b16": "ViT-B/16",
+}
+EXAMPLES = ("yolov5n", "resnet18")
+OPERATIONS = {
+    "add": "add",
+    "broadcast_add": "add a row",
+    "exp": "exp",
+    "silu": "SiLU",
+    "softmax": "softmax, last axis",
+    "sum_first": "sum, first axis",
+    "sum_last": "sum, last axis",
+    "transpose": "transpose",
+    "matmul": "matmul",
+    "load_npy": "load a 100 MB .npy",
+}
+SCALED = ("resnet18", "mobilenet_v2")
+SCALES = {"batch10": "a batch of 10", "area10": "ten times the area"}
+CROWDED = ("yolov5n", "mobilenet_v2")
+SEARCH, PRETRAINED = "search", "resnet18_pretrained"
+
+HOSTS = {"native": "native", "node": "Node", "chromium": "Chromium"}
+WASM_HOSTS = ("node", "chromium")
+
+
+def task_folder(task: str) -> Path:
+    return (TASKS if task in (*OPERATIONS, SEARCH, PRETRAINED) else MODELS) / task
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    title: str
+    engine: str  # the name by which a worker knows it
+    converted: str = ""  # the file of convert.py that it reads
+    arithmetic: str = "fused"
+    backend: str = ""
+
+    @property
+    def is_ours(self) -> bool:
+        return self.name.startswith("isotensor")
+
+
+OURS = Contestant("isotensor", "isotensor", "program")
+UNFUSED = Contestant("isotensor-unfused", "isotensor, unfused", "program", arithmetic="unfused")
+AVX2 = Contestant("isotensor-avx2", "isotensor, AVX2", "program", backend="avx2")
+STEPS = Contestant("isotensor-steps", "isotensor, step by step", "steps")
+DIRECT = Contestant("isotensor-direct", "isotensor, no Winograd", "direct")
+OUR_OPERATION = Contestant("isotensor", "isotensor", "operation")
+ORT = Contestant("onnxruntime", "ONNX Runtime", "onnxruntime")
+OPENVINO = Contestant("openvino", "OpenVINO", "openvino")
+NCNN = Contestant("ncnn", "ncnn", "ncnn", "model.ncnn.param")
+PYTORCH = Contestant("pytorch", "PyTorch, frozen", "pytorch", "model.pt")
+EAGER = Contestant("pytorch-eager", "PyTorch, eager", "pytorch-eager", "model.pt")
+NUMPY = Contestant("numpy", "NumPy", "numpy")
+ORT_WEB = Contestant("onnxruntime", "onnxruntime-web", "onnxruntime")
+LITERT = Contestant("litert", "LiteRT.js", "litert", "model.tflite")
+TFJS = Contestant("tfjs", "TensorFlow.js", "tfjs")
+LIMIT = Contestant("limit", "fused", "limit")
+UNFUSED_LIMIT = Contestant("limit-unfused", "unfused", "limit", arithmetic="unfused")
+
+NATIVE_PEERS = (ORT, OPENVINO, NCNN, PYTORCH, EAGER)
+WASM_FIELD = (OURS, UNFUSED, STEPS, ORT_WEB, LITERT)
+FIELDS = {"native": (OURS, AVX2, STEPS, *NATIVE_PEERS), "node": WASM_FIELD, "chromium": WASM_FIELD}
+OPERATION_PEERS = {"native": NUMPY, "node": TFJS}
+
+
+def runs(contestant: Contestant, network: str) -> bool:
+    """Only the examples exist as model functions, and eager PyTorch is there to match them."""
+    return contestant not in (STEPS, EAGER) or network in EXAMPLES

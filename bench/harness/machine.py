@@ -1,0 +1,42 @@
+"""The machine that the benchmark runs on."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+
+def confine_to_two_cores() -> None:
+    """The workers inherit this, so that figures mean the same on a larger machine."""
+    cores: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores.setdefault(siblings.read_text(), cpu)
+    if len(cores) >= 2:
+        os.sched_setaffinity(0, list(cores.values())[:2])
+
+
+def has_avx512() -> bool:
+    return "avx512f" in Path("/proc/cpuinfo").read_text()
+
+
+def version_of(program: str) -> str:
+    printed = subprocess.run([program, "--version"], capture_output=True, text=True, check=True)
+    version = re.search(r"\d+(\.\d+)+", printed.stdout)
+    return version[0] if version else "of unknown version"
+
+
+def describe() -> str:
+    pairs = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    cpu = {key.strip(): value.strip() for key, _, value in pairs}
+    name = cpu.get("model name", platform.machine())
+    if "cpu family" in cpu:
+        name += f" (family {cpu['cpu family']}, model {cpu['model']})"
+    virtual = ", in a virtual machine" if "hypervisor" in cpu.get("flags", "") else ""
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {name}{' with AVX-512' * has_avx512()}{virtual}. "
+        f"Linux, C compiler {version_of(os.environ.get('CC', 'cc'))}, "
+        f"Emscripten {version_of('emcc')}, Node {version_of('node')}, "
+        f"Chromium {version_of(os.environ['CHROMIUM'])}."
+    )

@@ -1,0 +1,66 @@
+"""Builds the workers, and writes the tasks that some entries need and the cache lacks."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from . import catalogue as c
+from .worker import Entry
+
+BENCH = c.REPOSITORY / "bench"
+WORKERS = BENCH / "workers"
+
+
+def quietly(*command: str | Path) -> None:
+    done = subprocess.run(
+        command, cwd=c.REPOSITORY, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
+    if done.returncode:
+        sys.exit(f"{done.stdout.decode()}\nbench: this failed: {' '.join(map(str, command))}")
+
+
+def write_tasks(entries: list[Entry]) -> None:
+    def write(script: str, folder: Path, names: set[str]) -> None:
+        if names:
+            print(f"bench: {script} is writing {', '.join(sorted(names))}", file=sys.stderr)
+            quietly(sys.executable, BENCH / script, folder, *names)
+
+    def is_converted(network: str, file: str) -> bool:
+        return any((c.CONVERTED / network).glob(f"{file or 'flop.txt'}*"))
+
+    missing = {e.task for e in entries if not (c.task_folder(e.task) / "expected.npy").exists()}
+    for script, folder in (("make_models.py", c.MODELS), ("make_tasks.py", c.TASKS)):
+        write(script, folder, {task for task in missing if c.task_folder(task).parent == folder})
+    needed = {(e.task, e.contestant.converted) for e in entries if e.task in c.NETWORKS}
+    write(
+        "convert.py", c.CONVERTED, {task for task, file in needed if not is_converted(task, file)}
+    )
+
+
+def build_wasm_limit(arithmetic: str) -> None:
+    source, target = WORKERS / "limit.c", c.BUILT / f"limit-{arithmetic}.wasm"
+    if target.exists() and target.stat().st_mtime > source.stat().st_mtime:
+        return
+    simd = ["-msimd128", *(["-mrelaxed-simd"] if arithmetic == "fused" else [])]
+    # Linked apart, because some packages of Emscripten cannot link at -O3.
+    quietly("emcc", "-O3", *simd, "-ffp-contract=off", "-c", source, "-o", f"{target}.o")
+    quietly("emcc", "--no-entry", "-Wl,--export=count_multiply_adds", f"{target}.o", "-o", target)
+
+
+def build(entries: list[Entry]) -> None:
+    own = [e for e in entries if e.contestant.is_ours or e.contestant.engine == "limit"]
+    if any(e.host == "native" for e in own):
+        if not (c.BUILT / "build.ninja").exists():
+            quietly("cmake", "-S", BENCH, "-B", c.BUILT, "-G", "Ninja")
+        quietly("cmake", "--build", c.BUILT, "--target", "bench_worker")
+    if any(e.host in c.WASM_HOSTS and e.contestant.is_ours for e in own):
+        if not (c.REPOSITORY / "node_modules").exists():
+            quietly("npm", "ci", "--ignore-scripts")
+        quietly("npm", "run", "build")
+    if any(e.host in c.WASM_HOSTS for e in entries):
+        build_wasm_limit("fused")
+        build_wasm_limit("unfused")
+        quietly(
+            c.WASM_PEERS / ".bin" / "esbuild", WORKERS / "node.ts", WORKERS / "page.ts", "--bundle",
+            "--format=esm", "--platform=node", "--out-extension:.js=.mjs", f"--outdir={c.BUILT}",
+        )  # fmt: skip

@@ -1,0 +1,64 @@
+"""The figures of a run, which are kept as JSON so that a later run can replace some of them."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from .catalogue import Contestant
+
+TOLERANCE = 1e-4
+
+
+@dataclass
+class Result:
+    section: str
+    task: str
+    host: str
+    contestant: str
+    threads: int
+    version: str = ""
+    failure: str = ""
+    digest: str = ""
+    # Always ms, load_ms, added_mb, peak_mb and error; some sections add their own.
+    figures: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[str, str, str, str, int]:
+        return self.section, self.task, self.host, self.contestant, self.threads
+
+
+class Results(dict[tuple[str, str, str, str, int], Result]):
+    def add(self, result: Result) -> None:
+        self[result.key] = result
+
+    def figure(
+        self, name: str, section: str, task: str, host: str, who: Contestant, threads: int = 1
+    ) -> float | None:
+        result = self.get((section, task, host, who.name, threads))
+        return result.figures.get(name) if result and not result.failure else None
+
+    def ms(self, network: str, host: str, who: Contestant, threads: int) -> float | None:
+        return self.figure("ms", "networks", network, host, who, threads)
+
+    def load_ms(self, network: str, host: str, who: Contestant) -> float | None:
+        """A load happens once per thread count, so the shortest stands for them."""
+        loads = (self.figure("load_ms", "networks", network, host, who, n) for n in (1, 2))
+        return min((load for load in loads if load), default=None)
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps([asdict(result) for result in self.values()], indent=1))
+
+    def read(self, path: Path) -> None:
+        for fields in json.loads(path.read_text()):
+            self.add(Result(**fields))
+
+
+def ratio(over: float | None, under: float | None) -> float | None:
+    return over / under if over is not None and under else None
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all the whole ones."""
+    if value is None:
+        return "–"
+    return f"{value:.0f}" if value >= 99.95 or not value else f"{value:#.3g}"

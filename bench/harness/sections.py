@@ -1,0 +1,93 @@
+"""The sections of the benchmark: who meets whom, and what is measured besides the time."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from . import catalogue as c
+from .contest import Schedule, Seat, race, seated
+from .worker import Entry
+
+SETTLE_SECONDS, IDLE_SECONDS = 0.2, 0.5
+
+
+@dataclass(frozen=True)
+class Contest:
+    section: str
+    entries: list[Entry]
+    measure: Callable[[list[Seat], Schedule], None] = race
+
+
+def contests(threads: list[int]) -> Iterator[Contest]:
+    for host in c.HOSTS:
+        for limit in (c.LIMIT, c.UNFUSED_LIMIT) if host in c.WASM_HOSTS else (c.LIMIT,):
+            yield Contest("limit", [Entry("add", host, limit, n) for n in (1, 2)], measure_limit)
+    for network, host in product(c.NETWORKS, c.HOSTS):
+        field = [who for who in c.FIELDS[host] if c.runs(who, network)]
+        yield Contest("networks", [Entry(network, host, who, n) for n in threads for who in field])
+    for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
+        yield Contest("operations", [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)])
+    for network in c.SCALED:
+        sizes = [Entry(f"{network}_{size}", "native", c.OURS, 1) for size in ("any", *c.SCALES)]
+        yield Contest("scaling", sizes, measure_scaling)
+    for network, host in product(c.CROWDED, c.HOSTS):
+        yield Contest("threads", [Entry(network, host, c.OURS, n) for n in (2, 8)], measure_pool)
+    yield Contest("memory", [Entry(c.SEARCH, "node", c.OUR_OPERATION, 2)], measure_once)
+    yield Contest("winograd", [Entry(c.PRETRAINED, "native", who, 1) for who in (c.OURS, c.DIRECT)])
+
+
+def run(contest: Contest, schedule: Schedule) -> list[Seat]:
+    with seated(contest.section, contest.entries) as seats:
+        contest.measure(seats, schedule)
+    return seats
+
+
+def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
+    """The limit of n threads is that of n copies of the loop at once: two CPUs may share a core."""
+    for seat in seats:
+        seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))  # wasm is optimised meanwhile
+    for count, seat in enumerate(seats, 1):
+        workers = [seat.worker for seat in seats[:count]]
+        if any(other.result.failure for other in seats[:count]):
+            return
+        with contextlib.ExitStack() as stack:
+            for worker in workers:
+                stack.enter_context(worker.awake())
+                worker.send(f"time {3 * schedule.turn_ms}")
+            runs_per_ms = sum(1 / statistics.median(worker.receive()) for worker in workers)
+            seat.worker.ask("save")
+        multiply_adds = float(np.fromfile(seat.worker.output, np.float32)[0])
+        seat.result.figures["gflops"] = 2 * multiply_adds * runs_per_ms / 1e6
+
+
+def measure_scaling(seats: list[Seat], schedule: Schedule) -> None:
+    def written(seat: Seat) -> None:
+        seat.result.figures["written_mb"] = seat.worker.ask("written") / 1e6
+
+    race(seats, schedule)
+    for seat in seats:
+        seat.attempt(written)
+
+
+def measure_pool(seats: list[Seat], schedule: Schedule) -> None:
+    def idle(seat: Seat) -> None:
+        seat.take_turn(1)
+        time.sleep(SETTLE_SECONDS)
+        before = seat.worker.cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        used = max(0, seat.worker.cpu_seconds() - before)  # a thread that ends takes its time along
+        seat.result.figures["idle_percent"] = 100 * used / IDLE_SECONDS
+
+    race(seats, schedule)
+    for seat in seats:
+        seat.attempt(idle)
+
+
+def measure_once(seats: list[Seat], _schedule: Schedule) -> None:
+    for seat in seats:
+        seat.attempt(Seat.finish)

@@ -1,0 +1,153 @@
+"""Results as Markdown. What was not measured is left out, so a filtered run prints little."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from . import catalogue as c
+from .results import TOLERANCE, Result, Results, number, ratio
+from .targets import GROUPS
+
+Cell = Callable[[str, str, c.Contestant], str]  # network, host, contestant
+
+
+def table(head: list[str], rows: list[list[str]]) -> str:
+    widths = [max(3, *map(len, column)) for column in zip(head, *rows, strict=True)]
+    lines = [head, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def within(results: Results, section: str) -> list[Result]:
+    return [result for result in results.values() if result.section == section]
+
+
+def per_network(results: Results, host: str, cell: Cell) -> str:
+    """A row for each contestant, and a column for each network."""
+    here = [result for result in within(results, "networks") if result.host == host]
+    networks = [network for network in c.NETWORKS if any(r.task == network for r in here)]
+    rows = [
+        [who.title, *(cell(n, host, who) if c.runs(who, n) else "" for n in networks)]
+        for who in c.FIELDS[host]
+        if any(result.contestant == who.name for result in here)
+    ]
+    return table([c.HOSTS[host], *(c.NETWORKS[network] for network in networks)], rows)
+
+
+def networks(results: Results) -> Iterator[str]:
+    measured = within(results, "networks")
+    hosts = [host for host in c.HOSTS if any(result.host == host for result in measured)]
+    counts = sorted({result.threads for result in measured})
+    if not measured:
+        return
+
+    def time(network: str, host: str, who: c.Contestant) -> str:
+        def one(threads: int) -> str:
+            ms = results.ms(network, host, who, threads)
+            field = (results.ms(network, host, other, threads) for other in c.FIELDS[host])
+            return f"**{number(ms)}**" if ms and ms == min(filter(None, field)) else number(ms)
+
+        return " / ".join(map(one, counts))
+
+    def share(network: str, host: str, who: c.Contestant) -> str:
+        flop = float((c.CONVERTED / network / "flop.txt").read_text())
+        limit = c.UNFUSED_LIMIT if who.arithmetic == "unfused" else c.LIMIT
+
+        def one(threads: int) -> str:
+            rate = ratio(flop / 1e6, results.ms(network, host, who, threads))
+            part = ratio(rate, results.figure("gflops", "limit", "add", host, limit, threads))
+            return number(rate) + (f" ({part:.0%})" if part else "")
+
+        return " / ".join(map(one, counts))
+
+    def load(network: str, host: str, who: c.Contestant) -> str:
+        added = results.figure("added_mb", "networks", network, host, who, counts[0])
+        return f"{number(results.load_ms(network, host, who))} ms, {number(added)} MB"
+
+    threads = f"on {' / '.join(map(str, counts))} threads"
+    for heading, legend, cell in (
+        ("Time", f"Median milliseconds {threads}. The fastest is bold.", time),
+        ("Share of the limit", f"GFLOP/s {threads}, and their share of the limit.", share),
+        ("Loading and memory", "Load to first result, and peak memory.", load),
+    ):
+        yield from (f"## {heading}", legend)
+        yield from (per_network(results, host, cell) for host in hosts)
+        if cell is share:
+            yield from limits(results)
+
+
+def limits(results: Results) -> Iterator[str]:
+    rows = []
+    for (host, name), limit in product(c.HOSTS.items(), (c.LIMIT, c.UNFUSED_LIMIT)):
+        rates = [results.figure("gflops", "limit", "add", host, limit, n) for n in (1, 2)]
+        if any(rates):
+            rows.append([f"{name}, {limit.title}", *map(number, rates)])
+    if rows:
+        yield table(["The limit, GFLOP/s", "1 thread", "2 threads"], rows)
+
+
+def operations(results: Results) -> Iterator[str]:
+    measured = within(results, "operations")
+    hosts = {h: peer for h, peer in c.OPERATION_PEERS.items() if any(r.host == h for r in measured)}
+    head = ["Operation"]
+    rows = {
+        name: [title]
+        for name, title in c.OPERATIONS.items()
+        if any(r.task == name for r in measured)
+    }
+    for host, peer in hosts.items():
+        head += [f"isotensor, {c.HOSTS[host]}", peer.title, "Theirs over ours"]
+        for name, row in rows.items():
+            ours, theirs = (
+                results.figure("ms", "operations", name, host, who) for who in (c.OURS, peer)
+            )
+            row += map(number, (ours, theirs, ratio(theirs, ours)))
+    if rows:
+        yield "## Single operations"
+        yield "Median milliseconds on one thread, on 1024 × 1024 values."
+        yield table(head, list(rows.values()))
+
+
+def targets(results: Results, complete: bool) -> Iterator[str]:
+    for heading, group in GROUPS.items():
+        rows = [t.cells() for t in group(results) if complete or t.figure is not None]
+        if rows:
+            yield table([heading, "Target", "Reached", "Verdict"], rows)
+
+
+def tally(results: Results) -> str:
+    verdicts = [target.verdict for group in GROUPS.values() for target in group(results)]
+    met, unknown = verdicts.count("met"), verdicts.count("not measured")
+    rest = f", and {unknown} were not measured" if unknown else ""
+    missed = len(verdicts) - met - unknown
+    return f"Of {len(verdicts)} targets, {met} are met and {missed} missed{rest}."
+
+
+def notes(results: Results) -> Iterator[str]:
+    lines = {}
+    for result in results.values():
+        error = result.figures.get("error", 0)
+        where = f"- {result.contestant}, {c.HOSTS[result.host]}, {result.task}"
+        if result.failure:
+            lines[where] = f"{where}, has no figure: `{result.failure}`"
+        elif error > TOLERANCE:
+            lines[where] = f"{where}, is outside the tolerance ({error:.1e}) and counts anyway."
+    if lines:
+        yield from ("## Failures", "\n".join(lines.values()))
+
+
+def versions(results: Results) -> str:
+    field = [
+        (host, who)
+        for host in ("native", "node")
+        for who in (*c.FIELDS[host], c.OPERATION_PEERS[host])
+    ]
+    found = {(result.host, result.contestant): result.version for result in results.values()}
+    listed = {
+        who.title.partition(",")[0]: found[host, who.name]
+        for host, who in reversed(field)
+        if (host, who.name) in found
+    }
+    return "; ".join(f"{title} {version}" for title, version in sorted(listed.items())) + "."
+
+
+def measurements(results: Results) -> list[str]:
+    return [*networks(results), *operations(results), *notes(results)]

@@ -1,0 +1,191 @@
+"""The project's targets for speed and memory, each with the figure that a run reached."""
+
+import operator
+import statistics
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+
+from . import catalogue as c
+from .results import TOLERANCE, Results, number, ratio
+
+RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, ">": operator.gt}
+THREADS = {1: "1 thread", 2: "2 threads"}
+
+
+@dataclass(frozen=True)
+class Target:
+    subject: str
+    relation: str
+    bound: float
+    figure: float | None
+    where: str = ""  # the case that gave the figure, when it is the worst of several
+
+    @property
+    def verdict(self) -> str:
+        if self.figure is None:
+            return "not measured"
+        return "met" if RELATIONS[self.relation](self.figure, self.bound) else "**missed**"
+
+    def cells(self) -> list[str]:
+        figure = number(self.figure) + (f" ({self.where})" if self.where else "")
+        return [self.subject, f"{self.relation} {self.bound:g}", figure, self.verdict]
+
+
+Cases = Mapping[str, float | None]
+
+
+def worst(subject: str, relation: str, bound: float, cases: Cases) -> Target:
+    """A target for every case. A case without a figure leaves it open, unless another misses."""
+    known = {name: figure for name, figure in cases.items() if figure is not None}
+    if known:
+        name = (min if relation in "≥>" else max)(known, key=known.__getitem__)
+        target = Target(subject, relation, bound, known[name], name)
+        if len(known) == len(cases) or target.verdict != "met":
+            return target
+    return Target(subject, relation, bound, None)
+
+
+def mean_and_worst(subject: str, mean: float, floor: float, cases: Cases) -> Iterator[Target]:
+    known = [figure for figure in cases.values() if figure is not None]
+    figure = statistics.geometric_mean(known) if known and len(known) == len(cases) else None
+    yield Target(f"{subject}: mean", ">" if mean == 1 else "≥", mean, figure)
+    yield worst(f"{subject}: worst", "≥", floor, cases)
+
+
+def fastest(
+    results: Results, network: str, host: str, peers: Iterable[c.Contestant], threads: int
+) -> float | None:
+    return min(filter(None, (results.ms(network, host, p, threads) for p in peers)), default=None)
+
+
+def compiled(results: Results) -> Iterator[Target]:
+    matches = [
+        ("native", c.OURS, "ONNX Runtime", (c.ORT,), 1.25, 1.0),
+        ("native", c.OURS, "the fastest peer", c.NATIVE_PEERS, 1.1, 0.95),
+    ]
+    for host in c.WASM_HOSTS:
+        matches += [
+            (host, c.OURS, "onnxruntime-web", (c.ORT_WEB,), 2.5, 1.8),
+            (host, c.UNFUSED, "onnxruntime-web, ours unfused", (c.ORT_WEB,), 1.8, 1.3),
+            (host, c.OURS, "LiteRT.js", (c.LITERT,), 1.2, 1.0),
+        ]
+    for (host, ours, rival, peers, mean, floor), n in product(matches, THREADS):
+        cases = {
+            title: ratio(
+                fastest(results, network, host, peers, n), results.ms(network, host, ours, n)
+            )
+            for network, title in c.NETWORKS.items()
+        }
+        yield from mean_and_worst(
+            f"{c.HOSTS[host]}, {THREADS[n]}, against {rival}", mean, floor, cases
+        )
+    for host in c.HOSTS:
+        native = host == "native"
+        peers = (c.ORT,) if native else (c.PYTORCH, c.EAGER)
+        cases = {
+            THREADS[n]: ratio(
+                fastest(results, "yolov5n", "native", peers, n),
+                results.ms("yolov5n", host, c.OURS, n),
+            )
+            for n in THREADS
+        }
+        subject = (
+            f"YOLOv5n, {c.HOSTS[host]}, against {'ONNX Runtime' if native else 'native PyTorch'}"
+        )
+        yield worst(subject, "≥" if native else ">", 1.4 if native else 1, cases)
+    for host, name in c.HOSTS.items():
+        cases = {
+            title: ratio(
+                results.load_ms(network, host, c.ORT), results.load_ms(network, host, c.OURS)
+            )
+            for network, title in c.NETWORKS.items()
+        }
+        yield worst(f"{name}, load to first result against ONNX Runtime", "≥", 1, cases)
+
+
+def step_by_step(results: Results) -> Iterator[Target]:
+    for host, name in c.HOSTS.items():
+        peer, bound = (c.EAGER, 1.0) if host == "native" else (c.ORT_WEB, 1.5)
+        cases = {
+            f"{c.NETWORKS[network]}, {THREADS[n]}": ratio(
+                results.ms(network, host, peer, n), results.ms(network, host, c.STEPS, n)
+            )
+            for network, n in product(c.EXAMPLES, THREADS)
+        }
+        yield worst(f"{name}, against {peer.title}", "≥", bound, cases)
+        cases = {
+            c.NETWORKS[network]: ratio(*(results.ms(network, host, c.STEPS, n) for n in THREADS))
+            for network in c.EXAMPLES
+        }
+        yield worst(f"{name}, two threads against one", "≥", 1.6, cases)
+
+
+def operations(results: Results) -> Iterator[Target]:
+    for host, peer in c.OPERATION_PEERS.items():
+        cases = {
+            title: ratio(
+                *(results.figure("ms", "operations", name, host, who) for who in (peer, c.OURS))
+            )
+            for name, title in c.OPERATIONS.items()
+        }
+        yield from mean_and_worst(f"{c.HOSTS[host]}, against {peer.title}", 1, 0.91, cases)
+
+
+def scaling(results: Results) -> Iterator[Target]:
+    def figure(name: str, network: str, size: str) -> float | None:
+        return results.figure(name, "scaling", f"{network}_{size}", "native", c.OURS)
+
+    def pool(name: str, network: str, host: str, threads: int) -> float | None:
+        return results.figure(name, "threads", network, host, c.OURS, threads)
+
+    costs = {"ms": "time", "written_mb": "activation memory"}
+    for (size, title), (name, cost) in product(c.SCALES.items(), costs.items()):
+        cases = {
+            c.NETWORKS[network]: ratio(figure(name, network, size), figure(name, network, "any"))
+            for network in c.SCALED
+        }
+        yield worst(f"native, {title}: times the {cost}", "≤", 11, cases)
+    for host, name in c.HOSTS.items():
+        cases = {
+            c.NETWORKS[network]: ratio(pool("ms", network, host, 8), pool("ms", network, host, 2))
+            for network in c.CROWDED
+        }
+        yield worst(f"{name}, 8 threads on two cores: times the time of 2", "≤", 1.25, cases)
+        cases = {
+            f"{c.NETWORKS[network]}, {n} threads": pool("idle_percent", network, host, n)
+            for network, n in product(c.CROWDED, (2, 8))
+        }
+        yield worst(f"{name}, an idle pool's process: % of a core", "<", 1, cases)
+
+
+def memory_and_accuracy(results: Results) -> Iterator[Target]:
+    peak = results.figure("peak_mb", "memory", c.SEARCH, "node", c.OURS, 2)
+    yield Target("Node, load, normalise and search a 500 MB .npy: peak MB", "<", 1200, peak)
+    cases = {
+        name: ratio(
+            *(
+                results.figure("added_mb", "networks", "resnet50", host, who)
+                for who in (c.OURS, c.ORT)
+            )
+        )
+        for host, name in c.HOSTS.items()
+    }
+    yield worst("ResNet-50: peak memory over ONNX Runtime's", "<", 1, cases)
+    on, off = (
+        results.get(("winograd", c.PRETRAINED, "native", who.name, 1)) for who in (c.OURS, c.DIRECT)
+    )
+    for subject, result in (("with Winograd", on), ("with Winograd turned off", off)):
+        error = ratio(result.figures.get("error"), TOLERANCE) if result else None
+        if on and off and on.digest == off.digest:  # so one of the two was not what it claims
+            error = None
+        yield Target(f"pretrained ResNet-18 {subject}: error over the tolerance", "≤", 1, error)
+
+
+GROUPS = {
+    "Compiled programs, as the peer's time over ours": compiled,
+    "Step by step, as the other's time over ours": step_by_step,
+    "Single operations, as the peer's time over ours": operations,
+    "Scaling": scaling,
+    "Memory and accuracy": memory_and_accuracy,
+}

@@ -1,0 +1,26 @@
+# shellcheck shell=bash disable=SC2154
+# Installs the peers in $cache/bench. scripts/setup/tools.sh reads this file for `use_peers`.
+
+peers=$cache/bench
+peer_lists=$(dirname "${BASH_SOURCE[0]}")
+
+install_peers() {
+    once native-peers "$peers/python" "$(cat "$peer_lists"/*.txt)" install_native_peers
+    once wasm-peers "$peers/node" "$(<"$peer_lists/package.json")" install_wasm_peers
+    add_to_path "$peers/python/bin"
+}
+
+# The environment stands on the reference one, for its PyTorch and ONNX Runtime.
+install_native_peers() {
+    local pip=("$peers/python/bin/python" -m pip install)
+    "$cache/reference/bin/python" -m venv --system-site-packages "$peers/python" &&
+        "${pip[@]}" --no-deps --ignore-installed --requirement "$peer_lists/peers.txt" &&
+        "${pip[@]}" --no-compile --no-warn-conflicts --requirement "$peer_lists/converter.txt"
+}
+
+install_wasm_peers() {
+    mkdir -p "$peers/node" && cp "$peer_lists/package.json" "$peers/node" &&
+        npm install --prefix "$peers/node" --ignore-scripts --no-audit --no-fund &&
+        # LiteRT.js's runtime is CommonJS inside a package of ES modules, which Node would refuse.
+        echo '{"type": "commonjs"}' >"$peers/node/node_modules/@litertjs/core/wasm/package.json"
+}

@@ -1,0 +1,33 @@
+/** Every engine that runs in wasm, by the name that a job gives. */
+
+import { operation, program, steps } from "./ours.ts";
+import { litert, onnxruntime, tfjs } from "./peers.ts";
+import { type Engine, type Host, type Job, serve } from "./protocol.ts";
+
+const limit: Engine = async (job, host) => {
+  const { instance } = await WebAssembly.instantiate(
+    await host.read(`${job.built}/limit-${job.arithmetic}.wasm`),
+  );
+  const count = instance.exports["count_multiply_adds"] as () => number;
+  return { version: "", load: () => Promise.resolve(() => Float32Array.of(count())) };
+};
+
+const ENGINES: Record<string, Engine> = {
+  program,
+  steps,
+  operation,
+  onnxruntime,
+  litert,
+  tfjs,
+  limit,
+};
+
+export async function work(job: Job, host: Host): Promise<void> {
+  try {
+    const engine = ENGINES[job.engine];
+    if (!engine) throw new Error(`there is no engine named ${job.engine}`);
+    await serve(engine, job, host);
+  } catch (error) {
+    await host.exchange({ failure: String(error) });
+  }
+}

@@ -1,0 +1,158 @@
+/* isotensor through its public C API, behind the protocol of harness/worker.py.
+ *
+ *     bench_worker ENGINE TASK_FOLDER CONVERTED_FOLDER THREADS OUTPUT_FILE
+ */
+#define _DEFAULT_SOURCE
+
+#include <isotensor.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "limit.h"
+#include "resnet18/resnet18.h"
+#include "yolov5n/yolov5n.h"
+
+/* The working directory is the task's folder, whose name is the task's. */
+typedef struct contestant {
+    const char *task;
+    iso_tensor *input, *other;
+    iso_program *program;
+    iso_weights *weights;
+    iso_tensor *(*compute)(const struct contestant *self);
+} contestant;
+
+static bool is(const char *text, const char *other) { return strcmp(text, other) == 0; }
+
+static void exit_on(const iso_problem *problem) {
+    if (!problem) return;
+    fprintf(stderr, "%s\n", iso_describe(problem));
+    exit(1);
+}
+
+static iso_tensor *compiled(const contestant *self) {
+    return iso_program_run(self->program, iso_copy(self->input));
+}
+
+static iso_tensor *step_by_step(const contestant *self) {
+    const iso_model model = is(self->task, "yolov5n") ? yolov5n : resnet18;
+    return iso_run(model, self->weights, iso_copy(self->input), NULL);
+}
+
+static iso_tensor *operation(const contestant *self) {
+    if (is(self->task, "load_npy")) return iso_load_npy("inputs/input.npy");
+    iso_tensor *x = iso_copy(self->input);
+    if (is(self->task, "exp")) return iso_exp(x);
+    if (is(self->task, "silu")) return iso_silu(x);
+    if (is(self->task, "softmax")) return iso_softmax(x, -1);
+    if (is(self->task, "sum_first")) return iso_sum_axis(x, 0);
+    if (is(self->task, "sum_last")) return iso_sum_axis(x, -1);
+    if (is(self->task, "transpose")) return iso_swap_axes(x, 0, 1);
+    if (is(self->task, "matmul")) return iso_matmul(x, iso_copy(self->other));
+    return iso_add(x, iso_copy(self->other));
+}
+
+static iso_tensor *limit(const contestant *self) {
+    (void)self;
+    return iso_full(ISO_DIMS(1), count_multiply_adds());
+}
+
+static void load(contestant *self, const char *engine) {
+    if (is(engine, "limit")) {
+        self->compute = limit;
+    } else if (is(engine, "operation")) {
+        self->compute = operation;
+    } else if (is(engine, "steps")) {
+        self->weights = iso_load_weights("weights");
+        self->compute = step_by_step;
+    } else {
+        const iso_program_options options = {.no_winograd = is(engine, "direct")};
+        self->program = iso_load_program("model.onnx", &options);
+        self->compute = compiled;
+    }
+}
+
+/* A result may be a view, so a run ends only when the values lie in row-major order. */
+static iso_storage run(const contestant *self) { return iso_expect_storage(self->compute(self)); }
+
+static double now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+}
+
+static void reply_times(const contestant *self, double budget_ms, iso_storage *result) {
+    const char *separator = "reply [";
+    for (double spent = 0; spent < budget_ms; separator = ",") {
+        const double start = now_ms();
+        iso_storage_free(*result);
+        *result = run(self);
+        const double elapsed = now_ms() - start;
+        spent += elapsed;
+        printf("%s%.6f", separator, elapsed);
+    }
+    puts("]");
+}
+
+static long page_faults(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt;
+}
+
+/* A forked child faults once on each page that it writes, and not on the weights that it reads. */
+static void reply_bytes_written(const contestant *self) {
+    if (fork() == 0) {
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+        const long before = page_faults();
+        iso_storage_free(run(self));
+        dprintf(STDOUT_FILENO, "reply %ld\n", (page_faults() - before) * sysconf(_SC_PAGESIZE));
+        _exit(0);
+    }
+    int status = 0;
+    if (wait(&status) < 0 || status != 0) exit(1);
+}
+
+static void save(const char *path, iso_storage result) {
+    iso_tensor *values = iso_from_list(ISO_DIMS((int64_t)result.count), result.data, result.count);
+    exit_on(iso_save_raw(path, values));
+    iso_free(values);
+    puts("reply null");
+}
+
+int main(int argc, char **argv) {
+    if (argc != 6 || !strchr(argv[2], '/') || chdir(argv[2]) != 0) {
+        fputs("usage: bench_worker ENGINE TASK_FOLDER CONVERTED_FOLDER THREADS OUTPUT\n", stderr);
+        return 2;
+    }
+    setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
+    exit_on(iso_configure(&(iso_settings){.threads = (int)strtol(argv[4], NULL, 10)}));
+    contestant self = {
+        .task = strrchr(argv[2], '/') + 1,
+        .input = iso_load_npy("inputs/input.npy"),
+        .other = iso_load_npy("inputs/other.npy"), /* a failure that most tasks never look at */
+    };
+    printf("reply \"%s, %s, %s\"\n", iso_version(), iso_backend(), iso_arithmetic());
+
+    char line[64];
+    if (!fgets(line, sizeof line, stdin)) return 0;
+    const double start = now_ms();
+    load(&self, argv[1]);
+    iso_storage result = run(&self);
+    printf("reply %.3f\n", now_ms() - start);
+
+    while (fgets(line, sizeof line, stdin)) {
+        if (is(line, "save\n"))
+            save(argv[5], result);
+        else if (is(line, "written\n"))
+            reply_bytes_written(&self);
+        else
+            reply_times(&self, strtod(line + strlen("time"), NULL), &result);
+    }
+    return 0;
+}

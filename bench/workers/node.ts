@@ -1,0 +1,28 @@
+/** The worker in Node: `node node.mjs JOB`, with the job as JSON. */
+
+import { readFile, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { createInterface } from "node:readline";
+import { work } from "./engines.ts";
+import type { Job } from "./protocol.ts";
+
+const job = JSON.parse(process.argv[2] ?? "") as Job;
+const commands = createInterface(process.stdin)[Symbol.asyncIterator]();
+
+// LiteRT.js loads its runtime as a web worker would, though the runtime itself supports Node.
+if (job.engine === "litert") {
+  const importScripts = (path: string) =>
+    Object.assign(globalThis, { ModuleFactory: createRequire(path)(path) as unknown });
+  Object.assign(globalThis, { self: globalThis, importScripts });
+}
+
+await work(job, {
+  isNode: true,
+  read: (path) => readFile(path),
+  save: (values) => writeFile(job.output, values),
+  async exchange(reply) {
+    console.log("reply", JSON.stringify(reply));
+    const line = await commands.next();
+    return line.done ? process.exit() : line.value;
+  },
+});

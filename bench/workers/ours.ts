@@ -1,0 +1,86 @@
+/** isotensor through its JavaScript API, as built in this checkout. */
+
+import type * as Isotensor from "isotensor";
+import type { Engine, Held, Host, Job, Run } from "./protocol.ts";
+import { BINARY_OPERATIONS, importFile, packageVersion, readInput, taskName } from "./protocol.ts";
+
+type Iso = Awaited<ReturnType<typeof Isotensor.init>>;
+type Tensor = Isotensor.Tensor;
+type Model = Parameters<Iso["run"]>[0];
+
+/** `prepare` runs before the clock starts, and what it returns loads the task. */
+function engine(prepare: (job: Job, host: Host) => Promise<(iso: Iso) => Promise<Run>>): Engine {
+  return async (job, host) => {
+    const { init } = await importFile<typeof Isotensor>(`${job.repository}/dist/index.js`);
+    const load = await prepare(job, host);
+    return {
+      version: await packageVersion(host, job.repository),
+      async load() {
+        const iso = await init({ threads: job.threads, arithmetic: job.arithmetic });
+        if (iso.threads !== job.threads || iso.arithmetic !== job.arithmetic) {
+          throw new Error(`fell back to ${iso.arithmetic} on ${String(iso.threads)} threads`);
+        }
+        return load(iso);
+      },
+    };
+  };
+}
+
+/** As with the peers, a run of a network copies its input in and its output out. */
+function network(load: (iso: Iso, job: Job) => Promise<(x: Tensor) => Tensor>): Engine {
+  return engine(async (job, host) => {
+    const { shape, data } = await readInput(job, host);
+    return async (iso) => {
+      const compute = await load(iso, job);
+      return () => iso.scope(() => compute(iso.fromList(shape, data)).toList() as Float32Array);
+    };
+  });
+}
+
+export const program = network(async (iso, job) => {
+  const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
+  return (x) => loaded.run(x);
+});
+
+export const steps = network(async (iso, job) => {
+  const name = taskName(job);
+  const example = await importFile<Record<string, Model | undefined>>(
+    `${job.repository}/examples/${name}/${name}.js`,
+  );
+  const model = example[name];
+  if (!model) throw new Error(`the example exports no ${name}`);
+  const weights = await iso.loadWeights(`${job.task}/weights`);
+  return (x) => iso.run(model, weights, x);
+});
+
+const OPERATIONS: Record<string, (x: Tensor, y: Tensor) => Tensor> = {
+  add: (x, y) => x.add(y),
+  broadcast_add: (x, y) => x.add(y),
+  exp: (x) => x.exp(),
+  silu: (x) => x.silu(),
+  softmax: (x) => x.softmax(-1),
+  sum_first: (x) => x.sumAxis(0),
+  sum_last: (x) => x.sumAxis(-1),
+  transpose: (x) => x.swapAxes(0, 1).reshape([-1]), // flattening makes the view move its values
+  matmul: (x, y) => x.matmul(y),
+  search: (rows, query) => rows.normalize(1).matmul(query).argTopK(10, 0).cast("f32"),
+};
+
+const hold = (tensor: Tensor): Held => ({
+  read: () => tensor.toList() as Float32Array,
+  dispose: () => {
+    tensor.dispose();
+  },
+});
+
+export const operation = engine((job) =>
+  Promise.resolve(async (iso) => {
+    const name = taskName(job);
+    const loadNpy = (input: string) => iso.loadNpy(`${job.task}/inputs/${input}.npy`);
+    const compute = OPERATIONS[name];
+    if (!compute) return async () => hold(await loadNpy("input"));
+    const x = await loadNpy("input");
+    const y = [...BINARY_OPERATIONS, "search"].includes(name) ? await loadNpy("other") : x;
+    return () => hold(iso.scope(() => compute(x, y)));
+  }),
+);

@@ -1,0 +1,182 @@
+"""The native peers, each at its best float32 settings, behind the protocol of harness/worker.py.
+
+An engine imports its library and returns a loader. The loader returns a function that runs once.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Run = Callable[[], Any]
+Engine = tuple[str, Callable[[], Run]]  # the version, and the loader
+
+
+@dataclass
+class Job:
+    task: Path
+    converted: Path
+    threads: int
+
+    def input(self, name: str = "input") -> Array:
+        return np.asarray(np.load(self.task / "inputs" / f"{name}.npy"))
+
+
+def onnxruntime(job: Job) -> Engine:
+    import onnxruntime as ort
+
+    feed = {"input": job.input()}
+
+    def load() -> Run:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = job.threads
+        session = ort.InferenceSession(job.task / "model.onnx", options, ["CPUExecutionProvider"])
+        return lambda: session.run(None, feed)[0]
+
+    return ort.__version__, load
+
+
+def openvino(job: Job) -> Engine:
+    import openvino as ov
+
+    x = job.input()
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": job.threads,
+        "PERFORMANCE_HINT": "LATENCY",
+    }
+
+    def load() -> Run:
+        model = ov.Core().compile_model(job.task / "model.onnx", "CPU", settings)
+        request = model.create_infer_request()
+        return lambda: request.infer(x, share_inputs=True, share_outputs=True)[0]
+
+    return ov.__version__.split("-")[0], load
+
+
+def ncnn(job: Job) -> Engine:
+    import ncnn
+
+    item = job.input()[0]
+    item = item.astype(np.int32) if item.dtype == np.int64 else item
+
+    def load() -> Run:
+        net = ncnn.Net()
+        net.opt.num_threads = job.threads
+        net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+        net.opt.use_bf16_storage = False
+        net.load_param(str(job.converted / "model.ncnn.param"))
+        net.load_model(str(job.converted / "model.ncnn.bin"))
+
+        def run() -> Any:
+            with net.create_extractor() as extractor:
+                extractor.input("in0", ncnn.Mat(item))
+                status, output = extractor.extract("out0")
+            if status:
+                raise RuntimeError(f"ncnn's extractor returned {status}")
+            return output
+
+        return run
+
+    return ncnn.__version__, load
+
+
+def pytorch(job: Job, eager: bool = False) -> Engine:
+    import torch
+
+    torch.set_num_threads(job.threads)
+    torch.set_grad_enabled(False)
+    x = torch.from_numpy(job.input())
+    layout = torch.channels_last if x.ndim == 4 else torch.contiguous_format
+
+    def load() -> Run:
+        # Unless it is frozen, the trace makes the calls of eager mode, without Python's overhead.
+        network = torch.jit.load(job.converted / "model.pt").to(memory_format=layout)
+        if not eager:
+            # optimize_for_inference speeds the text model up, and slows YOLOv5n down by half.
+            network = (torch.jit.freeze if x.ndim == 4 else torch.jit.optimize_for_inference)(
+                network
+            )
+
+        def run() -> Any:
+            with torch.jit.optimized_execution(False):  # it costs several slow first runs
+                return network(x.contiguous(memory_format=layout))
+
+        return run
+
+    return torch.__version__, load
+
+
+def softmax(x: Array) -> Array:
+    y: Array = x - x.max(axis=-1, keepdims=True)
+    np.exp(y, out=y)
+    y /= y.sum(axis=-1, keepdims=True)
+    return y
+
+
+OPERATIONS: dict[str, Callable[..., Array]] = {
+    "add": np.add,
+    "broadcast_add": np.add,
+    "exp": np.exp,
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "softmax": softmax,
+    "sum_first": lambda x: x.sum(axis=0),
+    "sum_last": lambda x: x.sum(axis=-1),
+    "transpose": lambda x: np.ascontiguousarray(x.T),
+    "matmul": np.matmul,
+}
+
+
+def numpy(job: Job) -> Engine:
+    if job.task.name == "load_npy":
+        return np.__version__, lambda: job.input
+    operation, x, y = OPERATIONS[job.task.name], job.input(), job.task / "inputs" / "other.npy"
+    operands = [x, np.load(y)] if y.exists() else [x]
+    return np.__version__, lambda: lambda: operation(*operands)
+
+
+ENGINES: dict[str, Callable[[Job], Engine]] = {
+    "onnxruntime": onnxruntime,
+    "openvino": openvino,
+    "ncnn": ncnn,
+    "pytorch": pytorch,
+    "pytorch-eager": lambda job: pytorch(job, eager=True),
+    "numpy": numpy,
+}
+
+
+def reply(value: object) -> None:
+    print("reply", json.dumps(value), flush=True)
+
+
+def serve(engine: str, task: str, converted: str, threads: str, output: str) -> None:
+    version, load = ENGINES[engine](Job(Path(task), Path(converted), int(threads)))
+    reply(version)
+    input()
+    start = time.perf_counter()
+    run = load()
+    result = run()
+    reply(1e3 * (time.perf_counter() - start))
+    for command, *budget in map(str.split, sys.stdin):
+        if command == "time":
+            times: list[float] = []
+            while sum(times) < float(budget[0]):
+                start = time.perf_counter()
+                del result
+                result = run()
+                times.append(1e3 * (time.perf_counter() - start))
+            reply(times)
+        else:
+            np.asarray(result, dtype=np.float32).tofile(output)
+            reply(None)
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

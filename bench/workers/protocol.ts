@@ -1,0 +1,96 @@
+/** The protocol of harness/worker.py, for Node and the browser alike. */
+
+/** Paths are absolute, and the page's server has each file at the URL that equals its path. */
+export interface Job {
+  engine: string;
+  task: string;
+  converted: string;
+  threads: number;
+  arithmetic: "fused" | "unfused";
+  repository: string;
+  peers: string;
+  built: string;
+  output: string;
+}
+
+export interface Host {
+  isNode: boolean;
+  read(path: string): Promise<Uint8Array<ArrayBuffer>>;
+  save(values: Float32Array): Promise<void>;
+  /** Sends a reply and waits for the next command. */
+  exchange(reply: unknown): Promise<string>;
+}
+
+/** A result that stays in its library's memory, so that timing it does not time a copy. */
+export interface Held {
+  read(): Float32Array;
+  dispose(): void;
+}
+
+export type Result = Float32Array | Held;
+export type Run = () => Result | Promise<Result>;
+
+export interface Contestant {
+  version: string;
+  /** Starts the runtime and loads the model. */
+  load(): Promise<Run>;
+}
+
+export type Engine = (job: Job, host: Host) => Promise<Contestant>;
+
+export const taskName = (job: Job): string => job.task.slice(job.task.lastIndexOf("/") + 1);
+
+/** Libraries are found at run time: the peers are not among this package's dependencies. */
+export const importFile = <Module>(path: string): Promise<Module> =>
+  import(path) as Promise<Module>;
+
+export async function packageVersion(host: Host, folder: string): Promise<string> {
+  const text = new TextDecoder().decode(await host.read(`${folder}/package.json`));
+  return (JSON.parse(text) as { version: string }).version;
+}
+
+export interface Input {
+  shape: number[];
+  data: Float32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer>;
+}
+
+/** Reads the two kinds of .npy that the tasks have, without isotensor's help. */
+export async function readInput(job: Job, host: Host, name = "input"): Promise<Input> {
+  const bytes = await host.read(`${job.task}/inputs/${name}.npy`);
+  const start = bytes.indexOf("\n".charCodeAt(0), 10) + 1;
+  const header = new TextDecoder().decode(bytes.subarray(10, start));
+  const shape = (header.slice(header.indexOf("(")).match(/\d+/g) ?? []).map(Number);
+  const count = shape.reduce((product, extent) => product * extent, 1);
+  const Values = header.includes("<i8") ? BigInt64Array : Float32Array;
+  return { shape, data: new Values(bytes.buffer, bytes.byteOffset + start, count) };
+}
+
+export const BINARY_OPERATIONS = ["add", "broadcast_add", "matmul"];
+
+export async function serve(engine: Engine, job: Job, host: Host): Promise<never> {
+  const contestant = await engine(job, host);
+  await host.exchange(contestant.version);
+  const start = performance.now();
+  const run = await contestant.load();
+  let result = await run();
+  let reply: unknown = performance.now() - start;
+
+  async function time(budget: number): Promise<number[]> {
+    const times = [];
+    for (let spent = 0; spent < budget;) {
+      const before = performance.now();
+      if ("dispose" in result) result.dispose();
+      result = await run();
+      const elapsed = performance.now() - before;
+      times.push(elapsed);
+      spent += elapsed;
+    }
+    return times;
+  }
+
+  for (;;) {
+    const [command, budget] = (await host.exchange(reply)).split(" ");
+    if (command === "save") await host.save("read" in result ? result.read() : result);
+    reply = command === "time" ? await time(Number(budget)) : null;
+  }
+}
