@@ -35,3 +35,8 @@ if(EMSCRIPTEN)
 else()
   add_subdirectory(native)
 endif()
+
+if(ISO_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

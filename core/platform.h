@@ -18,12 +18,13 @@ double iso_host_milliseconds(void);
 uint64_t iso_host_enter_float_mode(void);
 void iso_host_leave_float_mode(uint64_t saved);
 
-/* Memory for values, aligned to HOST_ALIGNMENT, or NULL. Small objects use malloc. */
+/* Memory for values, aligned to HOST_ALIGNMENT, or NULL; 0 bytes is a size like any other.
+ * Small objects use malloc. */
 enum { HOST_ALIGNMENT = 64 };
 void *iso_host_allocate(size_t bytes);
 void iso_host_release(void *memory, size_t bytes);
 
-/* The CPUs that the process may really use. */
+/* The CPUs that the process may really use. Quick to call. */
 int iso_host_cpu_count(void);
 /* Has a new thread call iso_pool_work(seat), now or later. False if there can be no such thread. */
 bool iso_host_start_worker(int seat);

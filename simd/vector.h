@@ -32,6 +32,19 @@
 
 #include SIMD_HEADER
 
+/* For loops over registers, and for functions that are specialised by constant arguments. */
+#define UNROLLED _Pragma("GCC unroll 16")
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* A whole vector, or the `remaining` floats at the end of a row. */
+static inline vec vec_load_some(const float *p, ptrdiff_t remaining) {
+    return remaining >= LANES ? vec_load(p) : vec_load_first(p, remaining);
+}
+
+static inline void vec_store_some(float *p, vec v, ptrdiff_t remaining) {
+    remaining >= LANES ? vec_store(p, v) : vec_store_first(p, v, remaining);
+}
+
 static inline vec_mask vec_is_nan(vec x) { return vec_not_equal(x, x); }
 
 static inline vec vec_clamp(vec x, vec low, vec high) {

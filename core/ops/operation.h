@@ -67,6 +67,18 @@ iso_tensor *iso_abandon(iso_tensors operands, iso_problem *problem);
 /* A rule's or a computation's problem: "<operation>: <text>". */
 iso_problem *iso_refuse(const call *c, iso_code code, const char *format, ...) PRINTF_LIKE(3);
 
+/* For those who run records: iso_operate and programs. */
+
+/* Asks the rule about a call that has only its first five fields set, and completes its answer. */
+iso_problem *iso_ask_rule(call *c);
+/* The scratch for c->threads threads, in one aligned block; and handing that block to the call. */
+ptrdiff_t iso_scratch_bytes(const call *c);
+void iso_give_scratch(call *c, void *scratch);
+/* Whether the result could take the operand's place, if nothing else needs its values. */
+bool iso_may_overwrite(const call *c, int operand);
+/* Allocates the result of a call that is no view, or reuses an operand, and computes it. */
+iso_tensor *iso_compute(call *c);
+
 static inline void *scratch_of(const call *c, int worker) {
     return c->worker_scratch + worker * c->worker_scratch_bytes;
 }

@@ -11,6 +11,8 @@ typedef struct buffer buffer;
 buffer *iso_buffer_new(ptrdiff_t bytes);
 /* Takes the storage over, and releases it if that fails. */
 buffer *iso_buffer_adopt(iso_storage storage);
+/* Turns the reference into storage that holds `count` of the values, from `data` on. */
+iso_storage iso_buffer_into_storage(buffer *b, void *data, size_t count, iso_dtype dtype);
 void *iso_buffer_data(const buffer *b);
 ptrdiff_t iso_buffer_bytes(const buffer *b);
 /* Both accept NULL. */

@@ -15,7 +15,7 @@ iso_problem *iso_problem_within(iso_problem *cause, const char *format, ...) PRI
 iso_problem *iso_problem_copy(const iso_problem *problem);
 /* "<what>: out of memory", with the live tensors and bytes. */
 iso_problem *iso_out_of_memory(const char *what);
-/* What stands in where not even a problem can be allocated. */
-extern iso_problem iso_no_memory_problem;
+/* These need no memory: for when not even a problem can be allocated, and for a NULL tensor. */
+extern iso_problem iso_no_memory_problem, iso_null_problem;
 
 #endif

@@ -16,6 +16,7 @@ struct iso_tensor {
     void *data;                      /* the first element */
     buffer *buffer;                  /* holds `data` */
     int workers;
+    int mentions; /* in a list that is being freed */
     /* While a model is compiled, its tensors belong to a trace. One without a buffer is a
      * placeholder for the result of the trace's node number `node`. */
     struct trace *trace;
@@ -23,15 +24,23 @@ struct iso_tensor {
 };
 
 static inline bool is_placeholder(const iso_tensor *t) { return t->trace && !t->buffer; }
+static inline ptrdiff_t byte_count(const iso_tensor *t) {
+    return shape_count(&t->shape) * dtype_size(t->dtype);
+}
 
 /* Uses up the problem. */
 iso_tensor *iso_failed(iso_problem *problem);
 /* Row-major and uninitialised, or failed: `operation` names the caller in the problem. */
 iso_tensor *iso_new_tensor(const char *operation, iso_dims shape, iso_dtype dtype);
+/* The same, with the type, checked shape and gapless strides of `model`. */
+iso_tensor *iso_allocate_like(const char *operation, const iso_tensor *model);
 /* A handle with the fields of `model`, and references of its own to what they point at. */
 iso_tensor *iso_new_handle(const iso_tensor *model);
-/* NULL if t's values can be read; else its problem, or that it is a placeholder or ISO_NONE. */
+/* NULL if t can be operated on; else its problem, or that it is ISO_NONE. */
+iso_problem *iso_check_operand(const char *operation, const iso_tensor *t);
+/* The same, and refuses a placeholder too: NULL if t's values can be read. */
 iso_problem *iso_check_values(const char *operation, const iso_tensor *t);
-int64_t iso_live_tensors(void);
+/* Frees each tensor once, however often it is listed. */
+void iso_free_all(iso_tensors list);
 
 #endif

@@ -1,0 +1,80 @@
+#include "graph/graph.h"
+
+#include "runtime/list.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int add_node(graph *g, node_kind kind, const iso_tensor *value) {
+    node added = {.kind = kind, .value = *value}; /* `value` may be a node's, and move below */
+    added.value.trace = NULL;
+    if (!iso_reserve(&g->nodes, &g->capacity, (size_t)g->count + 1, sizeof(node))) return NO_NODE;
+    added.value.buffer = kind == CONSTANT_NODE ? iso_buffer_retain(added.value.buffer) : NULL;
+    g->nodes[g->count] = added;
+    return g->count++;
+}
+
+static void remove_node(node *n) {
+    iso_buffer_release(n->value.buffer);
+    free(n->params);
+    *n = (node){.kind = REMOVED_NODE};
+}
+
+int iso_graph_add_input(graph *g, const iso_tensor *like) {
+    int index = add_node(g, INPUT_NODE, &(iso_tensor){.dtype = like->dtype, .shape = like->shape});
+    if (index == NO_NODE) return NO_NODE;
+    iso_set_layout(&g->nodes[index].value, ROW_MAJOR);
+    g->input_count++;
+    return index;
+}
+
+int iso_graph_add_constant(graph *g, const iso_tensor *value) {
+    return add_node(g, CONSTANT_NODE, value);
+}
+
+int iso_graph_add_operation(graph *g, const operation *op, const void *params, const int *operands,
+                            int count, const iso_tensor *result) {
+    int index = add_node(g, OPERATION_NODE, result);
+    if (index == NO_NODE || iso_graph_rewrite(g, index, op, params, operands, count)) return index;
+    g->count--;
+    return NO_NODE;
+}
+
+bool iso_graph_rewrite(graph *g, int index, const operation *op, const void *params,
+                       const int *operands, int count) {
+    /* The params and the operands share one allocation. */
+    size_t params_bytes = (size_t)round_up((ptrdiff_t)op->params_size + 1, sizeof(int));
+    char *block = malloc(params_bytes + (size_t)count * sizeof(int));
+    if (!block) return false;
+    if (op->params_size) memcpy(block, params, op->params_size);
+    if (count) memcpy(block + params_bytes, operands, (size_t)count * sizeof(int));
+    node *n = &g->nodes[index];
+    free(n->params);
+    n->operation = op;
+    n->params = block;
+    n->operands = (int *)(block + params_bytes);
+    n->operand_count = count;
+    return true;
+}
+
+void iso_graph_prune(graph *g) {
+    for (int i = 0; i < g->count; i++) g->nodes[i].uses = 0;
+    for (int i = 0; i < g->output_count; i++) g->nodes[g->outputs[i]].uses++;
+    for (int i = g->count - 1; i >= 0; i--) {
+        node *n = &g->nodes[i];
+        if (n->kind == OPERATION_NODE && !n->uses) remove_node(n);
+        for (int k = 0; k < n->operand_count; k++)
+            if (n->operands[k] != NO_NODE) g->nodes[n->operands[k]].uses++;
+    }
+    for (int i = 0; i < g->count; i++)
+        if (g->nodes[i].kind == CONSTANT_NODE && !g->nodes[i].uses) remove_node(&g->nodes[i]);
+}
+
+void iso_graph_clear(graph *g) {
+    for (int i = 0; i < g->count; i++) remove_node(&g->nodes[i]);
+    for (int i = 0; i < g->output_count; i++) free(g->output_names[i]);
+    free(g->nodes);
+    free(g->outputs);
+    free(g->output_names);
+    *g = (graph){0};
+}

@@ -1,0 +1,33 @@
+/* What a product or convolution does to its sums before it stores them. */
+#ifndef ISO_OPS_FUSION_H
+#define ISO_OPS_FUSION_H
+
+#include "kernels/product.h"
+#include "ops/operation.h"
+
+/* The operands of every product and convolution. Only a program's passes supply a residual, which
+ * has the result's shape. */
+enum { INPUT, WEIGHTS, BIAS, RESIDUAL, FUSED_OPERANDS };
+
+/* The first member of their params. */
+typedef struct fusion {
+    mapping activation;
+    int32_t residual_is_last; /* it is added after the activation instead of before */
+} fusion;
+
+/* The epilogue for the call's whole result. */
+static inline epilogue epilogue_of(const call *c, ptrdiff_t residual_stride) {
+    const fusion *fused = c->params;
+    const iso_tensor *bias = c->in[BIAS], *residual = c->count > RESIDUAL ? c->in[RESIDUAL] : NULL;
+    return (epilogue){bias ? bias->data : NULL, residual ? residual->data : NULL, residual_stride,
+                      fused->activation, fused->residual_is_last};
+}
+
+/* The epilogue for the part of the result that starts at a row and column. */
+static inline epilogue epilogue_at(epilogue whole, ptrdiff_t row, ptrdiff_t column) {
+    if (whole.bias) whole.bias += column;
+    if (whole.residual) whole.residual += row * whole.residual_stride + column;
+    return whole;
+}
+
+#endif

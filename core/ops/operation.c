@@ -1,0 +1,181 @@
+#include "ops/operation.h"
+
+#include "graph/trace.h"
+#include "ops/copy.h"
+#include "platform.h"
+#include "runtime/settings.h"
+
+#include <stdlib.h>
+
+iso_problem *iso_refuse(const call *c, iso_code code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    iso_problem *cause = iso_problem_from_list(code, format, arguments);
+    va_end(arguments);
+    return iso_problem_within(cause, "%s", c->operation->name);
+}
+
+static ptrdiff_t aligned(ptrdiff_t bytes) {
+    return bytes > PTRDIFF_MAX - HOST_ALIGNMENT ? PTRDIFF_MAX : round_up(bytes, HOST_ALIGNMENT);
+}
+
+iso_problem *iso_ask_rule(call *c) {
+    iso_problem *problem = c->operation->rule(c);
+    if (problem) return problem;
+    if (c->is_view) c->out.dtype = c->in[0]->dtype;
+    problem = iso_check_shape(c->operation->name, c->out.shape, c->out.dtype);
+    if (problem) return problem;
+    if (!c->has_strides && !c->is_view) iso_set_layout(&c->out, ROW_MAJOR);
+    if (!shape_count(&c->out.shape))
+        c->view_offset = c->shared_scratch_bytes = c->worker_scratch_bytes = 0;
+    c->shared_scratch_bytes = aligned(c->shared_scratch_bytes);
+    c->worker_scratch_bytes = aligned(c->worker_scratch_bytes);
+
+    /* A rule may have started from a copy of an operand. */
+    c->out.buffer = NULL;
+    c->out.trace = NULL;
+    c->out.workers = 0;
+    for (int i = 0; i < c->count; i++)
+        if (c->in[i] && c->in[i]->workers > c->out.workers) c->out.workers = c->in[i]->workers;
+    return NULL;
+}
+
+ptrdiff_t iso_scratch_bytes(const call *c) {
+    return saturating_add(c->shared_scratch_bytes, saturating_mul(c->worker_scratch_bytes, c->threads));
+}
+
+void iso_give_scratch(call *c, void *scratch) {
+    c->shared_scratch = scratch;
+    c->worker_scratch = scratch ? (char *)scratch + c->shared_scratch_bytes : NULL;
+}
+
+static iso_tensor *result_on(const call *c, const iso_tensor *holder, ptrdiff_t offset) {
+    iso_tensor result = c->out;
+    result.buffer = holder->buffer;
+    result.data = (char *)holder->data + offset * dtype_size(holder->dtype);
+    return iso_new_handle(&result);
+}
+
+static iso_tensor *allocate_result(const call *c) {
+    for (int i = 0; i < c->count && i < MAX_OPERANDS; i++) {
+        const iso_tensor *t = c->in[i];
+        /* A small slice would keep the whole of a large buffer alive. */
+        if (iso_may_overwrite(c, i) && iso_buffer_is_exclusive(t->buffer) &&
+            iso_buffer_bytes(t->buffer) / 2 <= byte_count(t))
+            return result_on(c, t, 0);
+    }
+    return iso_allocate_like(c->operation->name, &c->out);
+}
+
+bool iso_may_overwrite(const call *c, int operand) {
+    const iso_tensor *t = c->in[operand];
+    return c->may_overwrite & OPERAND(operand) && t && t->dtype == c->out.dtype &&
+           iso_same_layout(t, &c->out);
+}
+
+iso_tensor *iso_compute(call *c) {
+    iso_tensor *result = allocate_result(c);
+    if (!iso_count(result)) return result;
+    c->out.data = result->data;
+
+    ptrdiff_t bytes = iso_scratch_bytes(c);
+    buffer *scratch = bytes ? iso_buffer_new(bytes) : NULL;
+    iso_give_scratch(c, scratch ? iso_buffer_data(scratch) : NULL);
+    iso_problem *problem =
+        bytes && !scratch ? iso_out_of_memory(c->operation->name) : c->operation->compute(c);
+    iso_buffer_release(scratch);
+    if (!problem) return result;
+    iso_free(result);
+    return iso_failed(problem);
+}
+
+/* The trace of a placeholder among the operands, or else the open trace of a constant. */
+static trace *trace_of(const call *c, bool *has_placeholder) {
+    trace *found = NULL;
+    for (int i = 0; i < c->count; i++) {
+        const iso_tensor *t = c->in[i];
+        if (!t || !t->trace) continue;
+        *has_placeholder = is_placeholder(t);
+        if (*has_placeholder) return t->trace;
+        if (t->trace->is_open) found = t->trace;
+    }
+    return found;
+}
+
+/* What the rule wants in an operand's place, or NULL if it is content. */
+static iso_tensor *conversion(const call *c, int operand, bool is_recorded) {
+    const iso_tensor *t = c->in[operand];
+    if (!t) return NULL;
+    if (c->needs_f32 & OPERAND(operand) && t->dtype != ISO_F32) return iso_cast(iso_copy(t), ISO_F32);
+    /* A program settles its layouts in a pass, once the graph is known. */
+    if (is_recorded || iso_has_layout(t, c->needs_layout[operand])) return NULL;
+    return iso_operate(&iso_relayout_op, &c->needs_layout[operand], ISO_TENSORS(iso_copy(t)));
+}
+
+/* `in` is the request's list of operands, in which converted ones take their originals' place. */
+static iso_tensor *apply(const call *request, const iso_tensor **in) {
+    call c = *request;
+    iso_problem *problem = iso_ask_rule(&c);
+    if (problem) return iso_failed(problem);
+    bool is_recorded = false;
+    trace *tracer = trace_of(&c, &is_recorded);
+
+    for (int i = 0; i < c.count && i < MAX_OPERANDS; i++) {
+        iso_tensor *converted = conversion(&c, i, is_recorded);
+        if (!converted) continue;
+        if (converted->problem) return converted;
+        in[i] = converted;
+        iso_tensor *result = apply(request, in);
+        iso_free(converted);
+        return result;
+    }
+
+    if (is_recorded) return iso_trace_record(tracer, &c);
+    if (c.out.workers && c.out.workers < c.threads) c.threads = c.out.workers;
+    if (c.is_view) {
+        c.out.trace = tracer;
+        return result_on(&c, c.in[0], c.view_offset);
+    }
+    return tracer ? iso_trace_fold(tracer, &c) : iso_compute(&c);
+}
+
+static iso_problem *first_failure(iso_tensors operands) {
+    for (size_t i = 0; operands.at && i < operands.count; i++)
+        if (iso_check(operands.at[i])) return iso_problem_copy(iso_check(operands.at[i]));
+    return NULL;
+}
+
+static iso_problem *list_operands(const operation *op, iso_tensors operands, const iso_tensor **in) {
+    iso_problem *problem = first_failure(operands);
+    for (size_t i = 0; !problem && i < operands.count; i++) {
+        bool is_optional = i < MAX_OPERANDS && op->optional & OPERAND(i);
+        in[i] = is_optional && operands.at[i] == ISO_NONE ? NULL : operands.at[i];
+        if (in[i]) problem = iso_check_operand(op->name, in[i]);
+    }
+    return problem;
+}
+
+iso_tensor *iso_operate(const operation *op, const void *params, iso_tensors operands) {
+    const iso_tensor *few[MAX_OPERANDS];
+    const iso_tensor **in = operands.count <= MAX_OPERANDS ? few : calloc(operands.count, sizeof *in);
+    engine current = {0};
+    iso_problem *problem = in ? list_operands(op, operands, in) : iso_out_of_memory(op->name);
+    if (!problem) problem = iso_current_engine(&current);
+
+    call request = {op, params, in, (int)operands.count, current.kernels, .threads = current.threads};
+    uint64_t mode = iso_host_enter_float_mode();
+    iso_tensor *result = problem ? iso_failed(problem) : apply(&request, in);
+    iso_host_leave_float_mode(mode);
+
+    if (in != few) free(in);
+    iso_free_all(operands);
+    return result;
+}
+
+iso_tensor *iso_abandon(iso_tensors operands, iso_problem *problem) {
+    iso_problem *earlier = first_failure(operands);
+    if (earlier) iso_problem_free(problem);
+    iso_tensor *result = iso_failed(earlier ? earlier : problem);
+    iso_free_all(operands);
+    return result;
+}

@@ -1,0 +1,76 @@
+#include "tensor/buffer.h"
+
+#include "platform.h"
+#include "tensor/shape.h"
+
+#include <stdlib.h>
+
+struct buffer {
+    atomic_int references;
+    ptrdiff_t bytes;
+    bool adopted;
+    iso_storage storage; /* only `data`, unless adopted */
+};
+
+static atomic_llong live_bytes;
+
+static void release_owner(void *owner) { iso_buffer_release(owner); }
+
+buffer *iso_buffer_new(ptrdiff_t bytes) {
+    buffer *b = bytes < PTRDIFF_MAX ? malloc(sizeof *b) : NULL;
+    void *data = b ? iso_host_allocate((size_t)bytes) : NULL;
+    if (!data) {
+        free(b);
+        return NULL;
+    }
+    *b = (buffer){.references = 1, .bytes = bytes, .storage.data = data};
+    atomic_fetch_add_explicit(&live_bytes, bytes, memory_order_relaxed);
+    return b;
+}
+
+buffer *iso_buffer_adopt(iso_storage storage) {
+    if (storage.release == release_owner) return storage.owner;
+    buffer *b = malloc(sizeof *b);
+    if (!b) {
+        iso_storage_free(storage);
+        return NULL;
+    }
+    ptrdiff_t bytes = (ptrdiff_t)storage.count * dtype_size(storage.dtype);
+    *b = (buffer){.references = 1, .bytes = bytes, .adopted = true, .storage = storage};
+    return b;
+}
+
+iso_storage iso_buffer_into_storage(buffer *b, void *data, size_t count, iso_dtype dtype) {
+    return (iso_storage){data, count, dtype, release_owner, b};
+}
+
+void iso_storage_free(iso_storage storage) {
+    if (storage.release) storage.release(storage.owner);
+}
+
+void *iso_buffer_data(const buffer *b) { return b->storage.data; }
+ptrdiff_t iso_buffer_bytes(const buffer *b) { return b->bytes; }
+int64_t iso_buffer_live_bytes(void) { return atomic_load(&live_bytes); }
+
+buffer *iso_buffer_retain(buffer *b) {
+    /* Relaxed: the caller's own reference keeps the buffer alive. */
+    if (b) atomic_fetch_add_explicit(&b->references, 1, memory_order_relaxed);
+    return b;
+}
+
+void iso_buffer_release(buffer *b) {
+    /* Acquire and release: every other holder's reads come before the free, or the reuse. */
+    if (!b || atomic_fetch_sub_explicit(&b->references, 1, memory_order_acq_rel) != 1) return;
+    if (b->adopted) {
+        iso_storage_free(b->storage);
+    } else {
+        atomic_fetch_sub_explicit(&live_bytes, b->bytes, memory_order_relaxed);
+        iso_host_release(b->storage.data, (size_t)b->bytes);
+    }
+    free(b);
+}
+
+bool iso_buffer_is_exclusive(const buffer *b) {
+    bool lent = b->adopted && !b->storage.release;
+    return !lent && atomic_load_explicit(&b->references, memory_order_acquire) == 1;
+}

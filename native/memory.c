@@ -1,0 +1,109 @@
+/* Memory for values. Touching fresh pages costs more than most operations do, so large blocks are
+ * kept for reuse, and the largest ask for huge pages. */
+#include "platform.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define KEEPS_BLOCKS false /* a kept block would hide a use after free */
+#else
+#define KEEPS_BLOCKS true
+#endif
+
+enum {
+    SMALLEST_KEPT = 64 << 10,
+    MOST_KEPT_BYTES = 256 << 20,
+    MOST_KEPT_BLOCKS = 32,
+    SIZES_PER_DOUBLING = 8,
+    HUGE_PAGE = 2 << 20
+};
+
+typedef struct block {
+    void *memory;
+    size_t bytes;
+} block;
+
+/* Whoever finds this busy goes without, so nobody waits, not even the child of a fork. */
+static atomic_flag busy = ATOMIC_FLAG_INIT;
+static block kept[MOST_KEPT_BLOCKS]; /* oldest first */
+static size_t kept_count, kept_bytes;
+
+static bool enter(void) { return !atomic_flag_test_and_set_explicit(&busy, memory_order_acquire); }
+static void leave(void) { atomic_flag_clear_explicit(&busy, memory_order_release); }
+
+static bool is_mapped(size_t bytes) { return KEEPS_BLOCKS && bytes >= SMALLEST_KEPT; }
+
+/* Few distinct sizes make a kept block likely to fit. Pages that are never touched cost nothing. */
+static size_t block_size(size_t bytes) {
+    size_t step = SMALLEST_KEPT;
+    while (step * 2 * SIZES_PER_DOUBLING < bytes) step *= 2;
+    return (bytes + step - 1) / step * step;
+}
+
+static void *map(size_t bytes) {
+    size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
+    char *start = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return NULL;
+    if (!slack) return start;
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (before) munmap(start, before);
+    munmap(start + before + bytes, slack - before);
+#ifdef MADV_HUGEPAGE
+    madvise(start + before, bytes, MADV_HUGEPAGE);
+#endif
+    return start + before;
+}
+
+static block take(size_t index) {
+    block taken = kept[index];
+    for (kept_count--; index < kept_count; index++) kept[index] = kept[index + 1];
+    kept_bytes -= taken.bytes;
+    return taken;
+}
+
+static void unmap_oldest(void) {
+    block oldest = take(0);
+    munmap(oldest.memory, oldest.bytes);
+}
+
+static void *reuse(size_t bytes) {
+    if (!enter()) return NULL;
+    void *memory = NULL;
+    for (size_t i = kept_count; !memory && i-- > 0;)
+        if (kept[i].bytes == bytes) memory = take(i).memory;
+    leave();
+    return memory;
+}
+
+void *iso_host_allocate(size_t bytes) {
+    void *memory = NULL;
+    if (!is_mapped(bytes)) return posix_memalign(&memory, HOST_ALIGNMENT, bytes + !bytes) ? NULL : memory;
+    if (bytes > PTRDIFF_MAX) return NULL;
+    bytes = block_size(bytes);
+    memory = reuse(bytes);
+    if (!memory) memory = map(bytes);
+    if (memory || !enter()) return memory;
+    while (kept_count) unmap_oldest();
+    leave();
+    return map(bytes);
+}
+
+void iso_host_release(void *memory, size_t bytes) {
+    if (!memory || !is_mapped(bytes)) {
+        free(memory);
+        return;
+    }
+    bytes = block_size(bytes);
+    if (bytes > MOST_KEPT_BYTES || !enter()) {
+        munmap(memory, bytes);
+        return;
+    }
+    while (kept_count == MOST_KEPT_BLOCKS || kept_bytes + bytes > MOST_KEPT_BYTES) unmap_oldest();
+    kept[kept_count++] = (block){memory, bytes};
+    kept_bytes += bytes;
+    leave();
+}

@@ -1,0 +1,60 @@
+/* Pool threads, and waiting, on pthreads. */
+#include "platform.h"
+#include "runtime/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
+enum { WORKER_STACK_BYTES = 1 << 20 };
+
+/* Waiting is the slow path, so one condition variable serves every word. */
+static pthread_mutex_t waiting = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t woken = PTHREAD_COND_INITIALIZER;
+
+void iso_host_wait(atomic_uint *word, unsigned value) {
+    pthread_mutex_lock(&waiting);
+    while (atomic_load(word) == value) pthread_cond_wait(&woken, &waiting);
+    pthread_mutex_unlock(&waiting);
+}
+
+void iso_host_wake_all(atomic_uint *word) {
+    (void)word;
+    pthread_mutex_lock(&waiting);
+    pthread_cond_broadcast(&woken);
+    pthread_mutex_unlock(&waiting);
+}
+
+void iso_host_yield(void) { sched_yield(); }
+
+static void start_afresh_in_child(void) {
+    waiting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    woken = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    iso_pool_forget_workers();
+}
+
+__attribute__((constructor)) static void watch_for_forks(void) {
+    pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
+static void *work(void *seat) {
+    iso_pool_work((int)(intptr_t)seat);
+    return NULL;
+}
+
+bool iso_host_start_worker(int seat) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return false;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+
+    /* The thread inherits this mask, so the host's signals go to the host's threads. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    bool started = !pthread_create(&thread, &attributes, work, (void *)(intptr_t)seat);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}

@@ -1,0 +1,70 @@
+#include "kernels/move.h"
+
+#include "kernel_set.h"
+#include "vector.h"
+
+static void copy_rows(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
+                      ptrdiff_t rows, ptrdiff_t columns) {
+    for (ptrdiff_t r = 0; r < rows; r++, to += to_row, from += from_row) {
+        ptrdiff_t c = 0;
+        for (; c + LANES <= columns; c += LANES) vec_store(to + c, vec_load(from + c));
+        if (c < columns) vec_store_first(to + c, vec_load_first(from + c, columns - c), columns - c);
+    }
+}
+
+static inline void transpose_square(float *to, ptrdiff_t to_row, const float *from,
+                                    ptrdiff_t from_column) {
+    vec square[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++) square[i] = vec_load(from + i * from_column);
+    vec_transpose(square);
+    UNROLLED
+    for (int i = 0; i < LANES; i++) vec_store(to + i * to_row, square[i]);
+}
+
+static void transpose_corner(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_column,
+                             ptrdiff_t rows, ptrdiff_t columns) {
+    vec square[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        square[i] = i < columns ? vec_load_first(from + i * from_column, rows) : vec_zero();
+    vec_transpose(square);
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        if (i < rows) vec_store_first(to + i * to_row, square[i], columns);
+}
+
+static ptrdiff_t at_most(ptrdiff_t count, ptrdiff_t limit) { return count < limit ? count : limit; }
+
+/* In strips one cache line wide, so that each line is read and written once. */
+static void transpose(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_column,
+                      ptrdiff_t rows, ptrdiff_t columns) {
+    enum { STRIP = 16 };
+    for (ptrdiff_t strip = 0; strip < columns; strip += STRIP)
+        for (ptrdiff_t r = 0; r < rows; r += LANES)
+            for (ptrdiff_t c = strip; c < at_most(strip + STRIP, columns); c += LANES) {
+                float *corner = to + r * to_row + c;
+                const float *source = from + c * from_column + r;
+                if (r + LANES <= rows && c + LANES <= columns)
+                    transpose_square(corner, to_row, source, from_column);
+                else
+                    transpose_corner(corner, to_row, source, from_column, at_most(rows - r, LANES),
+                                     at_most(columns - c, LANES));
+            }
+}
+
+static void copy_block(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
+                       ptrdiff_t from_column, ptrdiff_t rows, ptrdiff_t columns) {
+    if (from_column == 1 && to_row == columns && from_row == columns)
+        copy_rows(to, 0, from, 0, 1, rows * columns);
+    else if (from_column == 1)
+        copy_rows(to, to_row, from, from_row, rows, columns);
+    else if (from_row == 1 && rows > 1 && columns > 1)
+        transpose(to, to_row, from, from_column, rows, columns);
+    else
+        for (ptrdiff_t r = 0; r < rows; r++)
+            for (ptrdiff_t c = 0; c < columns; c++)
+                to[r * to_row + c] = from[r * from_row + c * from_column];
+}
+
+const move_kernels KERNEL_TABLE(move) = {.copy_block = copy_block};

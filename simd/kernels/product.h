@@ -1,0 +1,52 @@
+/* The one matrix kernel, under every product and convolution. */
+#ifndef ISO_SIMD_KERNELS_PRODUCT_H
+#define ISO_SIMD_KERNELS_PRODUCT_H
+
+#include "kernels/math.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The left operand, read in place. Its rows lie on lines, as the pixels of an image do, and each
+ * row is a list of equally long runs of adjacent floats, as a convolution's window is. A plain
+ * matrix has one line and one run. */
+typedef struct left_rows {
+    const float *data;
+    ptrdiff_t count, row_stride;
+    ptrdiff_t line_length, line_stride;
+    const ptrdiff_t *run_offsets;
+    ptrdiff_t run_count, run_length;
+} left_rows;
+
+/* What happens to a finished sum, in this order, while it is in a register or in L1. */
+typedef struct epilogue {
+    const float *bias;     /* per column, or NULL */
+    const float *residual; /* or NULL */
+    ptrdiff_t residual_stride;
+    mapping activation;
+    bool residual_is_last; /* it is added after the activation instead */
+} epilogue;
+
+/* out[r][c] = the chain of multiply-adds of left[r][k] * panel[k][c], in increasing k. */
+typedef struct panel_product {
+    left_rows left;
+    const float *panel; /* rows of `columns` floats, each padded to whole vectors */
+    ptrdiff_t columns;  /* at most panel_width */
+    float *out;
+    ptrdiff_t out_stride;
+    bool resumes; /* the chain starts from `out` instead of +0 */
+    epilogue finish;
+    /* Memory that the caller will need next, fetched evenly while the arithmetic runs. */
+    const void *upcoming;
+    ptrdiff_t upcoming_bytes;
+} panel_product;
+
+typedef struct product_kernels {
+    ptrdiff_t panel_width;
+    void (*multiply)(const panel_product *p);
+    /* Only the epilogue, on sums that are in `out` already. */
+    void (*finish)(const epilogue *e, float *out, ptrdiff_t out_stride, ptrdiff_t rows,
+                   ptrdiff_t columns);
+} product_kernels;
+
+#endif

@@ -1,0 +1,20 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+# iso_add_test(NAME SOURCES files... [LABELS labels...]) builds test_NAME, a cmocka program that
+# may use the library's insides. ISO_ROOT is the repository's folder.
+function(iso_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LABELS")
+  add_executable(test_${name} ${test_SOURCES})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests ${CMOCKA_INCLUDE_DIR})
+  target_compile_definitions(test_${name} PRIVATE _GNU_SOURCE ISO_ROOT="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(test_${name} PRIVATE isotensor iso_internal ${CMOCKA_LIBRARY} m)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}")
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
