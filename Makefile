@@ -1,0 +1,103 @@
+# Each target gets the tools that it lacks, through scripts/with. docs/building.md describes them.
+
+with := scripts/with
+comma := ,
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
+export CTEST_PARALLEL_LEVEL ?= $(JOBS)
+
+# $(call sources,PATTERNS): the files that git does not ignore.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+c_files = $(call sources,'*.c' '*.h' '*.cpp')
+
+# $(call build,PRESET,TOOLS,OPTIONS)
+build = $(with) $(2) sh -c 'cmake --preset $(1) --log-level=WARNING $(3) && cmake --build --preset $(1)'
+
+presets := native sanitize thread-sanitize simde arm64
+tools_native := testing,images,python
+tools_sanitize := $(tools_native),clang
+tools_thread-sanitize := testing,clang
+tools_simde := testing
+tools_arm64 := testing,arm64
+
+.NOTPARALLEL:
+.PHONY: all native wasm demo classify serve bench test $(presets:%=test-%) test-js test-outside \
+        test-networks coverage fuzz lint lint-c lint-js lint-python format clean
+
+all: native wasm
+
+native:
+	$(call build,native,build)
+
+wasm: node_modules
+	$(with) build,emscripten,node npm run build
+
+node_modules: package-lock.json
+	$(with) node npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+demo: all
+	@$(with) node node examples/digits/demo.js
+
+classify: all
+	$(call build,native,build$(comma)images)
+	@$(with) node,python examples/resnet18/classify "$$IMAGE"
+
+serve: wasm
+	$(with) node npm run serve
+
+bench:
+	bench/run $(ARGS)
+
+test: $(presets:%=test-%) test-js test-outside
+
+$(presets:%=test-%): test-%:
+	$(call build,$*,$(tools_$*),-DISO_BUILD_TESTS=ON)
+	$(with) $(tools_$*) ctest --preset $*
+
+test-js: all
+	$(with) build,python,chromium,node npm test
+
+# The examples, the code in the docs and the installed C library, used as a user would.
+test-outside: all
+	$(call build,sanitize,$(tools_sanitize))
+	$(with) testing,clang,chromium,node node --test tests/outside/*.test.js
+
+test-networks: all
+	$(call build,native,build$(comma)images)
+	$(with) reference sh -c 'python bench/make_models.py "$$ISO_CACHE/models" resnet18 yolov5n'
+	$(with) reference sh -c 'python tests/networks/make_photographs.py "$$ISO_CACHE/photographs"'
+	$(with) python,chromium,node node --test --test-concurrency=1 tests/networks/*.test.js
+
+coverage:
+	$(call build,coverage,$(tools_sanitize))
+	$(with) $(tools_sanitize) scripts/coverage
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	$(call build,fuzz,$(tools_sanitize))
+	$(with) clang scripts/fuzz $(FUZZ_SECONDS) $(FORMATS)
+
+lint: lint-python lint-js lint-c
+
+lint-c:
+	@$(with) clang clang-format --dry-run --Werror $(c_files)
+	$(with) $(tools_native) cmake --preset native --log-level=WARNING -DISO_BUILD_TESTS=ON
+	$(with) python,clang python scripts/tidy.py build/native
+
+lint-js: wasm
+	$(with) node npm run lint
+
+lint-python:
+	$(with) python ruff format --check
+	$(with) python ruff check
+	$(with) python mypy
+
+format: node_modules
+	@$(with) clang clang-format -i $(c_files)
+	$(with) python ruff check --select I --fix
+	$(with) python ruff format
+	$(with) node npm run format
+
+clean:
+	rm -rf build dist
