@@ -19,6 +19,9 @@ iso_dtype iso_loaded_dtype(element_type type);
 iso_problem *iso_convert_elements(element_type type, const void *from, size_t count,
                                   iso_dtype dtype, void *to);
 
+/* Refuses a shape from a file unless its elements fill exactly the bytes that are present. */
+iso_problem *iso_check_stored_size(element_type type, iso_dims shape, int64_t present);
+
 /* Streams all that remains of `s` into a new row-major tensor. The shape is checked, and must fill
  * exactly those bytes, before anything is allocated. */
 iso_tensor *iso_read_tensor(stream *s, element_type type, iso_dims shape, iso_dtype dtype);

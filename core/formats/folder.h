@@ -2,16 +2,19 @@
 #ifndef ISO_FORMATS_FOLDER_H
 #define ISO_FORMATS_FOLDER_H
 
-#include <isotensor/files.h>
+#include "formats/names.h"
 
 /* A save is written into STAGING, which one rename turns into COMMITTED; its files then move into
  * place, names.txt last. Until they have, those in COMMITTED count. */
 #define STAGING ".isotensor-staging"
 #define COMMITTED ".isotensor-committed"
 
-/* Problems name the file, but not the operation. */
-iso_weights *iso_load_folder(const char *folder);
+/* Problems name the file within the folder. The store to save has passed iso_check_savable. */
+iso_problem *iso_read_folder(const char *folder, iso_weights *w);
 iso_problem *iso_save_folder(const char *folder, const iso_weights *w);
+
+/* Reads the folder's names.txt. With `found`, a missing file is no problem. */
+iso_problem *iso_load_names(const char *folder, name_list *names, bool *found);
 
 /* For a host that must fetch files before it can open them: the files that the folder's names.txt
  * asks for, relative to the folder, each followed by a NUL. */

@@ -24,6 +24,8 @@ iso_problem *iso_read_at(const reader *r, int64_t offset, void *data, size_t siz
 /* Into a new allocation with a NUL after the bytes, for the caller to free; NULL on failure. */
 iso_problem *iso_read_block(const reader *r, int64_t offset, int64_t size, char **block);
 
+/* What a file that starts so appears to be, such as "a web page"; or NULL. */
+const char *iso_recognize(const void *start, size_t size);
 /* ISO_BAD_FORMAT: "not <expected>", and what the contents look like instead, such as a web page. */
 iso_problem *iso_wrong_format(const reader *r, const char *expected);
 /* ISO_IO_ERROR in the host's words; NULL for a result that is not negative. */
@@ -32,7 +34,7 @@ iso_problem *iso_host_problem(int result);
 /* Bytes in sequence: a range of a reader, or what another stream inflates to. */
 typedef struct stream {
     iso_problem *(*pull)(struct stream *self, void *data, size_t size);
-    const reader *source;
+    const reader *source; /* NULL unless the bytes lie in a reader as they are */
     int64_t offset, remaining;
 } stream;
 

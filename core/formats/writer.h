@@ -33,5 +33,7 @@ iso_problem *iso_encode(encoder *encode, const void *subject, iso_bytes *bytes);
 iso_problem *iso_save(const char *path, encoder *encode, const void *subject);
 /* Fills, syncs and closes a file from iso_host_create. */
 iso_problem *iso_fill_file(int file, encoder *encode, const void *subject);
+/* Makes the renames in a folder last, where the host and the file system can. */
+void iso_sync_folder(const char *folder);
 
 #endif

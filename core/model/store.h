@@ -6,6 +6,8 @@
 
 /* An empty store that carries the problem, which it uses up. */
 iso_weights *iso_failed_weights(iso_problem *problem);
+/* The problem of the store itself, not of a tensor in it, in constant time; or NULL. */
+const iso_problem *iso_own_problem(const iso_weights *w);
 /* The newest tensor of that name, lent; or NULL. */
 const iso_tensor *iso_find_weight(const iso_weights *w, const char *name);
 

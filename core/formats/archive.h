@@ -1,0 +1,26 @@
+/* Files that hold many tensors: what their readers and writers share, and the two formats. */
+#ifndef ISO_FORMATS_ARCHIVE_H
+#define ISO_FORMATS_ARCHIVE_H
+
+#include "formats/reader.h"
+#include "formats/writer.h"
+#include "model/store.h"
+
+/* Against MAX_FILE_TENSORS. */
+iso_problem *iso_check_tensor_count(uint64_t count);
+
+/* Uses up t. A failed tensor is stored too, its problem put within `label`, to fail its own take.
+ * Gives what ends the whole load: a name given twice, too many tensors, or no memory. */
+iso_problem *iso_add_loaded(iso_weights *w, const char *name, iso_tensor *t, const char *label);
+
+/* Refuses a store that no file could give back: a name held twice or not UTF-8, too many tensors.
+ */
+iso_problem *iso_check_savable(const iso_weights *w);
+
+/* These add to `w`. The writers' subject is a store that has passed iso_check_savable. */
+iso_problem *iso_read_npz(const reader *r, iso_weights *w);
+encoder iso_write_npz;
+iso_problem *iso_read_safetensors(const reader *r, iso_weights *w);
+encoder iso_write_safetensors;
+
+#endif

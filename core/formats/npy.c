@@ -1,0 +1,158 @@
+/* A .npy file is a magic string, a version, a header's length, the header, which is a Python
+ * dictionary, and the values. */
+#include "formats/npy.h"
+
+#include "formats/file_limits.h"
+#include "formats/scanner.h"
+#include "runtime/integers.h"
+#include "tensor/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char MAGIC[] = "\x93NUMPY";
+enum { MAGIC_BYTES = 6, VERSION_BYTES = 2, DATA_ALIGNMENT = 64 };
+
+static iso_problem *refuse_type(const char *descriptor, char letter) {
+    const char *kind = "unknown";
+    switch (letter) {
+    case 'c': kind = "complex"; break;
+    case 'f': kind = "long double"; break;
+    case 'S':
+    case 'U': kind = "string"; break;
+    case 'O': kind = "object"; break;
+    case 'V': kind = "void"; break;
+    case 'M': kind = "datetime"; break;
+    case 'm': kind = "timedelta"; break;
+    default: break;
+    }
+    return iso_problem_new(ISO_UNSUPPORTED, "the element type '%.40s' (%s) is not supported",
+                           descriptor, kind);
+}
+
+/* Such as "<f4": a byte order, a letter for the kind, and the size in bytes. */
+static iso_problem *parse_descriptor(const char *descriptor, element_type *type) {
+    const char *code = descriptor + (*descriptor && strchr("<>|=", *descriptor));
+    if (strlen(code) != 2 || !strchr("1248", code[1])) return refuse_type(descriptor, *code);
+    *type = (element_type){.size = code[1] - '0', .big_endian = *descriptor == '>'};
+    if (*code == 'f' && type->size > 1)
+        type->kind = STORED_FLOAT;
+    else if (*code == 'i')
+        type->kind = STORED_SIGNED;
+    else if (*code == 'u')
+        type->kind = STORED_UNSIGNED;
+    else if (*code == 'b' && type->size == 1)
+        type->kind = STORED_BOOL;
+    else
+        return refuse_type(descriptor, *code);
+    return NULL;
+}
+
+static iso_problem *parse_header(scanner *s, npy_header *header) {
+    const char *descriptor = NULL;
+    bool has_order = false, has_shape = false;
+    iso_scan_expect(s, "{");
+    for (size_t i = 0; iso_scan_item(s, "}", i); i++) {
+        const char *key = iso_scan_key(s);
+        if (strcmp(key, "descr") == 0 && !descriptor) {
+            if (iso_scan_accept(s, "["))
+                return iso_problem_new(ISO_UNSUPPORTED,
+                                       "records (structured arrays) are not supported");
+            descriptor = iso_scan_string(s);
+        } else if (strcmp(key, "fortran_order") == 0 && !has_order) {
+            header->fortran_order = iso_scan_accept(s, "True");
+            has_order = header->fortran_order || iso_scan_accept(s, "False");
+            if (!has_order) iso_scan_fail(s, "True or False");
+        } else if (strcmp(key, "shape") == 0 && !has_shape) {
+            iso_scan_expect(s, "(");
+            header->shape = iso_scan_dims(s, ")");
+            has_shape = true;
+        } else {
+            break;
+        }
+    }
+    if (!descriptor || !has_order || !has_shape)
+        iso_scan_fail(s, "descr, fortran_order and shape, once each");
+    iso_problem *problem = iso_scan_finish(s);
+    return problem || !descriptor ? problem : parse_descriptor(descriptor, &header->type);
+}
+
+static iso_problem *read_header_size(stream *s, uint64_t *size) {
+    uint8_t start[MAGIC_BYTES + VERSION_BYTES] = {0}, length[4] = {0};
+    iso_problem *problem = iso_pull(s, start, sizeof start);
+    if (problem) return problem;
+    if (memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+        return iso_problem_new(ISO_BAD_FORMAT, "not a .npy file");
+    int major = start[MAGIC_BYTES], minor = start[MAGIC_BYTES + 1];
+    if (major < 1 || major > 3 || minor != 0)
+        return iso_problem_new(ISO_UNSUPPORTED, ".npy version %d.%d is not supported", major,
+                               minor);
+    problem = iso_pull(s, length, major == 1 ? 2 : 4);
+    *size = little_endian(length, 4);
+    return problem ? problem : check_file_limit("the header's size", *size, MAX_NPY_HEADER_BYTES);
+}
+
+iso_problem *iso_read_npy_header(stream *s, npy_header *header) {
+    *header = (npy_header){0};
+    uint64_t size = 0;
+    iso_problem *problem = read_header_size(s, &size);
+    if (problem) return problem;
+    char *text = calloc((size_t)size + 1, 1);
+    if (!text) return iso_out_of_memory("reading");
+    problem = iso_pull(s, text, (size_t)size);
+    scanner tokens = iso_scanner(text, (size_t)size, true);
+    if (!problem) problem = parse_header(&tokens, header);
+    free(text);
+    return problem ? problem : iso_check_stored_size(header->type, header->shape, s->remaining);
+}
+
+iso_tensor *iso_read_npy_values(stream *s, const npy_header *header) {
+    iso_tensor *t = iso_read_tensor(s, header->type, header->shape, iso_loaded_dtype(header->type));
+    if (!header->fortran_order || iso_check(t)) return t;
+    /* The values stay as they lie, with the first axis the fastest. */
+    for (int axis = 0; axis < t->shape.rank; axis++)
+        t->strides[axis] = iso_extent_product(&t->shape, 0, axis);
+    return t;
+}
+
+iso_tensor *iso_read_npy(const reader *r) {
+    char start[MAGIC_BYTES] = {0};
+    size_t size = r->size < MAGIC_BYTES ? (size_t)r->size : MAGIC_BYTES;
+    iso_problem *problem = iso_read_at(r, 0, start, size);
+    if (!problem && (size == 0 || memcmp(start, MAGIC, size) != 0))
+        problem = iso_wrong_format(r, "a .npy file");
+    stream s = iso_stream_of(r, 0, r->size);
+    npy_header header = {0};
+    if (!problem) problem = iso_read_npy_header(&s, &header);
+    return problem ? iso_failed(problem) : iso_read_npy_values(&s, &header);
+}
+
+static void write_dictionary(writer *w, const iso_tensor *t) {
+    iso_write_text(w, "{'descr': '%s', 'fortran_order': False, 'shape': (",
+                   t->dtype == ISO_I64 ? "<i8" : "<f4");
+    int first_digits = 0;
+    for (int axis = 0; axis < t->shape.rank; axis++) {
+        int64_t before = w->size;
+        iso_write_text(w, "%s%" PRId64, axis ? ", " : "", t->shape.at[axis]);
+        if (axis == 0) first_digits = (int)(w->size - before);
+    }
+    /* NumPy leaves room for the first extent to grow to 21 digits. */
+    iso_write_text(w, "%s), }%*s", t->shape.rank == 1 ? "," : "",
+                   t->shape.rank ? 21 - first_digits : 0, "");
+}
+
+void iso_write_npy(writer *w, const void *subject) {
+    const iso_tensor *t = subject;
+    writer dictionary = {0};
+    write_dictionary(&dictionary, t);
+    int64_t unpadded = dictionary.size + 1;
+    int padding =
+        DATA_ALIGNMENT - (int)(MAGIC_BYTES + VERSION_BYTES + 2 + unpadded) % DATA_ALIGNMENT;
+
+    iso_write(w, MAGIC, MAGIC_BYTES);
+    iso_write_little_endian(w, 1, VERSION_BYTES);
+    iso_write_little_endian(w, (uint64_t)(unpadded + padding), 2);
+    write_dictionary(w, t);
+    iso_write_text(w, "%*s\n", padding, "");
+    iso_write_values(w, t);
+}

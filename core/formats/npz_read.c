@@ -1,0 +1,70 @@
+/* An .npz file is a zip archive of .npy files. */
+#include "formats/archive.h"
+
+#include "formats/file_limits.h"
+#include "formats/npy.h"
+#include "formats/paths.h"
+#include "formats/zip.h"
+#include "tensor/tensor.h"
+
+#include <string.h>
+
+/* Guards against a deflate bomb. */
+typedef struct budget {
+    uint64_t spent, limit;
+} budget;
+
+static iso_problem *spend(budget *b, int64_t bytes) {
+    b->spent += (uint64_t)bytes;
+    return check_file_limit("the unpacked size for an archive so small", b->spent, b->limit);
+}
+
+/* What archivers add when a user packs .npy files by hand. */
+static bool is_clutter(const char *name) {
+    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
+    return !*base || strncmp(name, "__MACOSX/", 9) == 0 || strcmp(base, ".DS_Store") == 0;
+}
+
+/* Refuses what the directory alone shows, before anything is inflated. */
+static iso_problem *check_members(const zip_archive *zip, budget unpacked) {
+    iso_problem *problem = NULL;
+    for (size_t i = 0; i < zip->count && !problem; i++) {
+        if (iso_has_extension(zip->members[i].name, ".pkl"))
+            return iso_problem_new(
+                ISO_UNSUPPORTED,
+                "it looks like a PyTorch checkpoint, which holds pickles; save it as safetensors");
+        problem = spend(&unpacked, zip->members[i].size);
+    }
+    return problem;
+}
+
+static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *loaded,
+                               iso_weights *w) {
+    zip_stream s;
+    npy_header header = {0};
+    iso_problem *fault = iso_open_member(zip, m, &s), *problem = NULL;
+    if (!fault) fault = iso_read_npy_header(&s.contents, &header);
+    /* Narrow elements grow once more as they load. */
+    if (!fault)
+        problem = spend(loaded, s.contents.remaining / header.type.size *
+                                    dtype_size(iso_loaded_dtype(header.type)));
+    if (!problem) {
+        if (iso_has_extension(m->name, ".npy")) *strrchr(m->name, '.') = '\0';
+        iso_tensor *t = fault ? iso_failed(fault) : iso_read_npy_values(&s.contents, &header);
+        problem = iso_add_loaded(w, m->name, t, m->name);
+    }
+    iso_close_member(&s);
+    return problem;
+}
+
+iso_problem *iso_read_npz(const reader *r, iso_weights *w) {
+    budget allowed = {.limit = INFLATE_ALLOWANCE_BYTES + MAX_INFLATE_RATIO * (uint64_t)r->size};
+    zip_archive zip;
+    iso_problem *problem = iso_open_zip(r, &zip);
+    if (!problem) problem = check_members(&zip, allowed);
+    for (size_t i = 0; i < zip.count && !problem; i++)
+        if (!is_clutter(zip.members[i].name))
+            problem = add_member(&zip, &zip.members[i], &allowed, w);
+    iso_close_zip(&zip);
+    return problem;
+}

@@ -1,0 +1,82 @@
+/* The public functions for stores: a folder, .npz and safetensors. */
+#include "formats/archive.h"
+#include "formats/folder.h"
+#include "formats/paths.h"
+#include "tensor/tensor.h"
+
+typedef struct origin {
+    const char *operation, *path;
+} origin;
+
+static iso_tensor *name_origin(const iso_tensor *t, void *context) {
+    const origin *o = context;
+    if (!iso_check(t)) return iso_copy(t);
+    return iso_failed(iso_file_problem(iso_problem_copy(iso_check(t)), o->operation, o->path));
+}
+
+/* Uses up both. Every problem in the result says where it arose. */
+static iso_weights *finish_load(iso_weights *w, iso_problem *problem, origin o) {
+    if (!problem && !iso_check_weights(w)) return w;
+    iso_weights *result = problem
+                              ? iso_failed_weights(iso_file_problem(problem, o.operation, o.path))
+                              : iso_map_weights(w, name_origin, &o);
+    iso_weights_free(w);
+    return result;
+}
+
+static iso_problem *read_archive(const reader *r, iso_weights *w) {
+    uint8_t start[9] = {0};
+    iso_problem *problem = iso_read_at(r, 0, start, r->size < 9 ? (size_t)r->size : 9);
+    if (problem) return problem;
+    /* Safetensors has no signature, but JSON follows a length that is far below 4 GB. */
+    bool json_follows = start[8] == '{' || start[8] == ' ' || start[8] == '\n';
+    if (json_follows && little_endian(start + 4, 4) == 0) return iso_read_safetensors(r, w);
+    if (start[0] == 'P' && start[1] == 'K') return iso_read_npz(r, w);
+    if (start[8] == '{') return iso_read_safetensors(r, w);
+    return iso_wrong_format(r, "an .npz or safetensors file");
+}
+
+static iso_problem *read_path(const char *path, iso_weights *w) {
+    if (path && iso_is_folder(path)) return iso_read_folder(path, w);
+    reader r;
+    iso_problem *problem = iso_open_reader(path, &r);
+    if (!problem) problem = read_archive(&r, w);
+    iso_close_reader(&r);
+    return problem;
+}
+
+iso_weights *iso_load_weights(const char *path) {
+    iso_weights *w = iso_new_weights();
+    return finish_load(w, read_path(path, w), (origin){"load_weights", path});
+}
+
+iso_weights *iso_decode_weights(const void *data, size_t size) {
+    reader r = iso_memory_reader(data, size);
+    iso_weights *w = iso_new_weights();
+    return finish_load(w, read_archive(&r, w), (origin){"decode_weights", NULL});
+}
+
+static iso_problem *write_path(const char *path, const iso_weights *w) {
+    if (!path || iso_has_extension(path, ".safetensors"))
+        return iso_save(path, iso_write_safetensors, w);
+    if (iso_has_extension(path, ".npz")) return iso_save(path, iso_write_npz, w);
+    return iso_save_folder(path, w);
+}
+
+iso_problem *iso_save_weights(const char *path, const iso_weights *w) {
+    if (iso_check_weights(w)) return iso_problem_copy(iso_check_weights(w));
+    iso_problem *problem = iso_check_savable(w);
+    return iso_file_problem(problem ? problem : write_path(path, w), "save_weights", path);
+}
+
+iso_problem *iso_encode_weights(const iso_weights *w, iso_weights_format format, iso_bytes *bytes) {
+    if (bytes) *bytes = (iso_bytes){0};
+    if (iso_check_weights(w)) return iso_problem_copy(iso_check_weights(w));
+    iso_problem *problem =
+        format == ISO_NPZ || format == ISO_SAFETENSORS
+            ? iso_check_savable(w)
+            : iso_problem_new(ISO_INVALID_ARGUMENT, "there is no format %d", (int)format);
+    if (!problem)
+        problem = iso_encode(format == ISO_NPZ ? iso_write_npz : iso_write_safetensors, w, bytes);
+    return iso_file_problem(problem, "encode_weights", NULL);
+}

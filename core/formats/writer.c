@@ -1,0 +1,182 @@
+#include "formats/writer.h"
+
+#include "formats/crc.h"
+#include "formats/paths.h"
+#include "formats/reader.h"
+#include "platform.h"
+#include "runtime/integers.h"
+#include "runtime/list.h"
+#include "tensor/layout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FLUSH_BYTES = 1 << 16, GATHER_BYTES = 1 << 12, MAX_TEXT = 256, MAX_PARTIAL_FILES = 10000 };
+
+void iso_fail_writer(writer *w, iso_problem *problem) {
+    if (w->problem)
+        iso_problem_free(problem);
+    else
+        w->problem = problem;
+}
+
+static void write_to_file(writer *w, const void *data, size_t size) {
+    if (!w->problem && size) w->problem = iso_host_problem(iso_host_write(w->file, data, size));
+}
+
+static void flush(writer *w) {
+    write_to_file(w, w->pending, w->pending_size);
+    w->pending_size = 0;
+}
+
+static void hold(writer *w, const void *data, size_t size) {
+    if (size > SIZE_MAX - w->pending_size ||
+        !iso_reserve((void *)&w->pending, &w->capacity, w->pending_size + size, 1)) {
+        iso_fail_writer(w, iso_out_of_memory("writing"));
+        return;
+    }
+    memcpy(w->pending + w->pending_size, data, size);
+    w->pending_size += size;
+}
+
+void iso_write(writer *w, const void *data, size_t size) {
+    if (w->problem || size == 0) return;
+    w->size += (int64_t)size;
+    if (w->crc) iso_crc_add(w->crc, data, size);
+    if (w->target == COUNTING) return;
+    if (w->target == TO_FILE && w->pending_size + size > FLUSH_BYTES) flush(w);
+    if (w->target == TO_FILE && size > FLUSH_BYTES)
+        write_to_file(w, data, size);
+    else
+        hold(w, data, size);
+}
+
+void iso_write_text(writer *w, const char *format, ...) {
+    char brief[MAX_TEXT];
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)larger(vsnprintf(brief, sizeof brief, format, arguments), 0);
+    va_end(arguments);
+    if (length < sizeof brief) {
+        iso_write(w, brief, length);
+        return;
+    }
+    char *text = malloc(length + 1);
+    if (!text) {
+        iso_fail_writer(w, iso_out_of_memory("writing"));
+        return;
+    }
+    va_start(arguments, format);
+    (void)vsnprintf(text, length + 1, format, arguments);
+    va_end(arguments);
+    iso_write(w, text, length);
+    free(text);
+}
+
+void iso_write_little_endian(writer *w, uint64_t value, int size) {
+    uint8_t bytes[8];
+    for (int i = 0; i < 8; i++) bytes[i] = (uint8_t)(value >> 8 * i);
+    iso_write(w, bytes, (size_t)size);
+}
+
+static void write_strided_row(writer *w, const char *row, ptrdiff_t count, ptrdiff_t stride,
+                              ptrdiff_t size) {
+    char gathered[GATHER_BYTES];
+    for (ptrdiff_t start = 0; start < count; start += GATHER_BYTES / size) {
+        ptrdiff_t part = smaller(count - start, GATHER_BYTES / size);
+        for (ptrdiff_t i = 0; i < part; i++) {
+            const char *element = row + (start + i) * stride * size;
+            if (size == 4)
+                memcpy(gathered + 4 * i, element, 4);
+            else
+                memcpy(gathered + 8 * i, element, 8);
+        }
+        iso_write(w, gathered, (size_t)(part * size));
+    }
+}
+
+void iso_write_values(writer *w, const iso_tensor *t) {
+    iso_fail_writer(w, iso_check_values("writing", t));
+    if (w->problem) return;
+    ptrdiff_t size = dtype_size(t->dtype), count = shape_count(&t->shape);
+    if (iso_has_layout(t, ROW_MAJOR) || (w->target == COUNTING && !w->crc)) {
+        iso_write(w, t->data, (size_t)(count * size));
+        return;
+    }
+    int last = t->shape.rank - 1;
+    ptrdiff_t width = (ptrdiff_t)t->shape.at[last];
+    for (ptrdiff_t row = 0; row < count / width && !w->problem; row++) {
+        ptrdiff_t offset = iso_offset_of(&t->shape, t->strides, last, row);
+        write_strided_row(w, (const char *)t->data + offset * size, width, t->strides[last], size);
+    }
+}
+
+void iso_bytes_free(iso_bytes bytes) { free(bytes.data); }
+
+iso_problem *iso_encode(encoder *encode, const void *subject, iso_bytes *bytes) {
+    if (!bytes) return iso_problem_new(ISO_INVALID_ARGUMENT, "the place for the bytes is NULL");
+    *bytes = (iso_bytes){0};
+    /* Measured first, as a buffer that doubles would need up to three times the memory. */
+    writer measured = {0};
+    encode(&measured, subject);
+    if (measured.problem) return measured.problem;
+    writer w = {.target = TO_MEMORY, .capacity = (size_t)measured.size};
+    if (measured.size < PTRDIFF_MAX) w.pending = malloc(w.capacity + 1);
+    if (!w.pending) return iso_out_of_memory("writing");
+    encode(&w, subject);
+    if (w.problem)
+        free(w.pending);
+    else
+        *bytes = (iso_bytes){w.pending, w.pending_size};
+    return w.problem;
+}
+
+iso_problem *iso_fill_file(int file, encoder *encode, const void *subject) {
+    writer w = {.target = TO_FILE, .file = file};
+    encode(&w, subject);
+    flush(&w);
+    if (!w.problem) w.problem = iso_host_problem(iso_host_sync(file));
+    iso_host_close(file);
+    free(w.pending);
+    return w.problem;
+}
+
+void iso_sync_folder(const char *folder) {
+    int handle = iso_host_open_folder(folder, NO_LOCK);
+    if (handle < 0) return;
+    (void)iso_host_sync(handle);
+    iso_host_close(handle);
+}
+
+/* `partial` has room after the folder for a name, and gets the first that no other save has. */
+static int create_partial(char *partial, size_t folder_length, size_t room, const char *path) {
+    int file = HOST_EXISTS;
+    for (int n = 0; file == HOST_EXISTS && n < MAX_PARTIAL_FILES; n++) {
+        (void)snprintf(partial + folder_length, room, "/.isotensor-partial-%d", n);
+        file = iso_host_create(partial, path);
+    }
+    return file;
+}
+
+iso_problem *iso_save(const char *path, encoder *encode, const void *subject) {
+    if (!path) return iso_problem_new(ISO_INVALID_ARGUMENT, "the path is NULL");
+    enum { ROOM = 32 };
+    char *folder = iso_parent_path(path);
+    size_t length = folder ? strlen(folder) : 0;
+    char *partial = folder ? malloc(length + ROOM) : NULL;
+    if (!partial) {
+        free(folder);
+        return iso_out_of_memory("writing");
+    }
+    int file = create_partial(memcpy(partial, folder, length + 1), length, ROOM, path);
+    iso_problem *problem = file < 0 ? iso_host_problem(file) : iso_fill_file(file, encode, subject);
+    if (!problem) problem = iso_host_problem(iso_host_rename(partial, path));
+    if (!problem)
+        iso_sync_folder(folder);
+    else if (file >= 0)
+        (void)iso_host_remove(partial);
+    free(partial);
+    free(folder);
+    return problem;
+}
