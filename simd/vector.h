@@ -45,6 +45,15 @@ static inline void vec_store_some(float *p, vec v, ptrdiff_t remaining) {
     remaining >= LANES ? vec_store(p, v) : vec_store_first(p, v, remaining);
 }
 
+/* A constant for an inner loop. V8 builds a vector literal anew at each use, in three or four
+ * instructions, so on wasm the value is hidden from the compiler and costs one load. */
+static inline vec vec_constant(const float *value) {
+#ifdef __wasm__
+    __asm__("" : "+r"(value));
+#endif
+    return vec_load_splat(value);
+}
+
 static inline vec_mask vec_is_nan(vec x) { return vec_not_equal(x, x); }
 
 static inline vec vec_clamp(vec x, vec low, vec high) {

@@ -1,0 +1,56 @@
+/* Written by fit.py. Each polynomial P lists its lowest term first. */
+#ifndef ISO_SIMD_MATH_COEFFICIENTS_H
+#define ISO_SIMD_MATH_COEFFICIENTS_H
+
+/* e^r = 1 + r + r^2 P(r) for |r| <= ln(2) / 2 */
+static const float EXP_TERMS[] = {0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f,
+                                  0.0013870646f};
+
+/* 2^f = 1 + f P(f) for |f| <= 1/2 */
+static const float EXP2_TERMS[] = {0.693147f, 0.24022247f, 0.055507112f, 0.009671294f,
+                                   0.0013269407f};
+
+/* 2^f = 1 + f P(f) for |f| <= 1/2 */
+static const double WIDE_EXP2_TERMS[] = {
+    0.693147180704532,   0.24022651066561188,    0.055504103659917245,  0.009618038132045533,
+    0.00133339350553135, 0.00015466756321989893, 1.5196156614038068e-05};
+
+/* ln(1 + f) = f + f^2 P(f) for 1 + f from sqrt(1/2) to sqrt(2) */
+static const float LOG_TERMS[] = {-0.4999999f,  0.33333945f, -0.25001773f, 0.19962235f,
+                                  -0.16570395f, 0.149165f,   -0.14307174f, 0.08737681f};
+
+/* log2(m) = s P(s^2) with s = (m - 1) / (m + 1), for m in the same range */
+static const double WIDE_LOG2_TERMS[] = {2.8853900817900713, 0.961796673354192, 0.5770835827619313,
+                                         0.41167284990015146, 0.34072766113599634};
+
+/* erf(x) = x + x P(x^2) for |x| <= 1 */
+static const float ERF_TERMS[] = {0.12837912f,   -0.37612322f, 0.112801455f,
+                                  -0.026710276f, 0.004916276f, -0.00056259235f};
+
+/* 1 - erf(x) = 2^(x P(x)) for x from 1 to 4 */
+static const float ERFC_TERMS[] = {-1.6280462f,  -0.91733235f,  -0.15162253f,
+                                   0.032873407f, -0.004592269f, 0.00030322754f};
+
+/* gelu(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126 */
+static const float GELU_END = -10.420898f;
+static const float GELU_TERMS[] = {1.1511109f,      -0.45916128f,   0.052633565f,
+                                   0.0072561787f,   0.00028089495f, -0.00012780493f,
+                                   -2.7304786e-05f, -1.8418489e-06f};
+
+/* gelu_tanh(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126 */
+static const float GELU_TANH_END = -7.807617f;
+static const float GELU_TANH_TERMS[] = {1.1510602f,      -0.45966747f,   0.04984102f,
+                                        0.0047300244f,   -0.0027992774f, -0.0018455943f,
+                                        -0.00022940956f, 1.3876996e-05f, 3.1828472e-06f};
+
+/* sin(pi f) = f P(f^2) for |f| <= 1/2 */
+static const double WIDE_SINE_TERMS[] = {3.1415926535233996,  -5.167712762119899,
+                                         2.550163240406193,   -0.5992513308923763,
+                                         0.08204648189870524, -0.007022167900956286};
+
+/* 1 / pi as a sum; all but the last have 26 bits, and so multiply a float exactly */
+static const double INVERSE_PI_PIECES[] = {0.31830988079309464,    5.390696000695527e-09,
+                                           3.583247317342332e-17,  1.3826520146280356e-24,
+                                           5.0908320365671166e-33, 1.5718273777458022e-40};
+
+#endif

@@ -1,0 +1,89 @@
+/* e^x and the functions that are a step away from it. */
+#ifndef ISO_SIMD_MATH_EXP_H
+#define ISO_SIMD_MATH_EXP_H
+
+#include "parts.h"
+
+/* Up to this size of x, e^x is a normal float and one power of two can scale it. */
+static const float EXP_NORMAL_RANGE = 87.0f;
+
+/* e^x = 2^n (1 + r slope), where `rounded` is n + ROUNDER. */
+typedef struct exp_parts {
+    vec rounded, n, r, slope;
+} exp_parts;
+
+static ALWAYS_INLINE exp_parts split_exp(vec x) {
+    static const float log2_e = 1.44269504f, minus_ln2[] = {-LN2_HIGH, -LN2_LOW};
+    vec rounder = vec_constant(&ROUNDER);
+    exp_parts e;
+    e.rounded = vec_madd(x, vec_constant(&log2_e), rounder);
+    e.n = vec_sub(e.rounded, rounder);
+    e.r = vec_madd(e.n, vec_constant(&minus_ln2[0]), x);
+    e.r = vec_madd(e.n, vec_constant(&minus_ln2[1]), e.r);
+    e.slope = vec_madd(POLYNOMIAL(e.r, EXP_TERMS), e.r, vec_constant(&ONE));
+    return e;
+}
+
+static ALWAYS_INLINE vec exp_fraction(exp_parts e) {
+    return vec_madd(e.slope, e.r, vec_constant(&ONE));
+}
+
+/* factor e^x for any x, through overflow and subnormal results. Lanes that vanish are multiplied by
+ * zero and not left to underflow, which takes x86 a hundred cycles and is usual in masked softmax.
+ */
+static ALWAYS_INLINE vec times_exp(vec factor, vec x) {
+    vec low = vec_splat(-110.0f);
+    exp_parts e = split_exp(vec_clamp(x, low, vec_splat(89.0f)));
+    vec fraction = vec_select(vec_less(x, low), vec_zero(), exp_fraction(e));
+    return times_power_of_two(vec_mul(factor, fraction), e.n);
+}
+
+/* Within 2 ULP. */
+static ALWAYS_INLINE vec vec_exp(vec x) {
+    if (RARELY(vec_mask_any(vec_less(vec_constant(&EXP_NORMAL_RANGE), vec_abs(x)))))
+        return times_exp(vec_splat(1.0f), x);
+    exp_parts e = split_exp(x);
+    return vec_mul(exp_fraction(e), power_of_two(e.rounded));
+}
+
+/* e^x - 1 for x up to EXP_NORMAL_RANGE, but for the sign of a zero. */
+static ALWAYS_INLINE vec bounded_expm1(vec x) {
+    static const float saturated = -20.0f;
+    exp_parts e = split_exp(vec_at_least(x, vec_constant(&saturated)));
+    vec scale = power_of_two(e.rounded);
+    vec excess = vec_madd(vec_mul(e.r, e.r), POLYNOMIAL(e.r, EXP_TERMS), e.r);
+    return vec_madd(excess, scale, vec_sub(scale, vec_constant(&ONE)));
+}
+
+/* Within 4 ULP. */
+static ALWAYS_INLINE vec vec_expm1(vec x) {
+    vec_mask huge = vec_less(vec_constant(&EXP_NORMAL_RANGE), x);
+    vec y = vec_or(bounded_expm1(x), sign_of(x));
+    if (RARELY(vec_mask_any(huge))) return vec_select(huge, times_exp(vec_splat(1.0f), x), y);
+    return y;
+}
+
+/* Within 4 ULP. */
+static ALWAYS_INLINE vec vec_tanh(vec x) {
+    static const float two = 2.0f;
+    vec below = minus_abs(x);
+    vec e = bounded_expm1(vec_add(below, below));
+    return vec_or(vec_abs(vec_div(e, vec_add(e, vec_constant(&two)))), sign_of(x));
+}
+
+/* factor / (1 + e^-x). Where e^-x would overflow, that is factor e^x. */
+static ALWAYS_INLINE vec times_sigmoid(vec factor, vec x) {
+    static const float lowest = -87.0f;
+    vec low = vec_constant(&lowest);
+    exp_parts e = split_exp(vec_at_least(vec_xor(x, vec_constant(&SIGN_BIT)), low));
+    vec y = vec_div(factor, vec_madd(exp_fraction(e), power_of_two(e.rounded), vec_constant(&ONE)));
+    vec_mask tiny = vec_less(x, low);
+    if (RARELY(vec_mask_any(tiny))) return vec_select(tiny, times_exp(factor, x), y);
+    return y;
+}
+
+/* Both within 4 ULP. As in PyTorch, silu(-inf) is NaN. */
+static ALWAYS_INLINE vec vec_sigmoid(vec x) { return times_sigmoid(vec_constant(&ONE), x); }
+static ALWAYS_INLINE vec vec_silu(vec x) { return times_sigmoid(x, x); }
+
+#endif

@@ -1,0 +1,171 @@
+"""Fits the polynomials of the math functions and prints coefficients.h.
+
+scripts/with python python simd/math/fit.py > simd/math/coefficients.h
+scripts/with clang clang-format -i simd/math/coefficients.h
+"""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+erf = np.vectorize(math.erf)
+erfc = np.vectorize(math.erfc)
+
+
+def points(low: float, high: float) -> Array:
+    """Chebyshev nodes: dense near the ends, where the error swings fastest, and never on them."""
+    angles = (np.arange(2000) + 0.5) * np.pi / 2000
+    return np.asarray(low + (high - low) * (1 - np.cos(angles)) / 2)
+
+
+def minimax(basis: Array, target: Array) -> Array:
+    """Lawson's algorithm: least squares, weighted again and again towards the worst points."""
+    emphasis = np.ones(len(target))
+    scales = np.abs(basis).max(axis=0)
+    for _ in range(300):
+        root = np.sqrt(emphasis / emphasis.sum())
+        solution = (
+            np.linalg.lstsq(basis / scales * root[:, None], target * root)[0] / scales
+        )
+        emphasis = root**2 * np.abs(basis @ solution - target) + 1e-300
+    return np.asarray(solution)
+
+
+def fit(
+    x: Array, y: Array, weight: Array, count: int, *, single: bool = True
+) -> list[float]:
+    """The `count` coefficients, lowest first, that minimise the largest |weight * (P(x) - y)|.
+
+    Each is rounded to its type before the later ones are fitted, so that they make up for it.
+    """
+    terms: list[float] = []
+    for power in range(count):
+        basis = x[:, None] ** np.arange(power, count) * weight[:, None]
+        term = minimax(basis, y * weight)[0]
+        terms.append(float(np.float32(term) if single else term))
+        y = y - terms[-1] * x**power
+    return terms
+
+
+def literal(value: float, *, single: bool = True) -> str:
+    return f"{np.float32(value)!s}f" if single else repr(value)
+
+
+def declare(
+    name: str, meaning: str, terms: list[float], *, single: bool = True
+) -> None:
+    values = ", ".join(literal(term, single=single) for term in terms)
+    print(f"/* {meaning} */")
+    print(f"static const {'float' if single else 'double'} {name}[] = {{{values}}};\n")
+
+
+def exponentials() -> None:
+    r = points(-0.3467, 0.3467)
+    terms = fit(r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)), 5)
+    declare("EXP_TERMS", "e^r = 1 + r + r^2 P(r) for |r| <= ln(2) / 2", terms)
+    f = points(-0.5, 0.5)
+    y, weight = (2**f - 1) / f, np.abs(f) / 2**f
+    meaning = "2^f = 1 + f P(f) for |f| <= 1/2"
+    declare("EXP2_TERMS", meaning, fit(f, y, weight, 5))
+    declare(
+        "WIDE_EXP2_TERMS", meaning, fit(f, y, weight, 7, single=False), single=False
+    )
+
+
+def logarithms() -> None:
+    f = points(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+    terms = fit(f, (np.log1p(f) - f) / f**2, np.abs(f**2 / np.log1p(f)), 8)
+    declare(
+        "LOG_TERMS",
+        "ln(1 + f) = f + f^2 P(f) for 1 + f from sqrt(1/2) to sqrt(2)",
+        terms,
+    )
+    s = points(0, 3 - math.sqrt(8))
+    y = 2 * np.arctanh(s) / math.log(2) / s
+    terms = fit(s**2, y, 1 / y, 5, single=False)
+    meaning = "log2(m) = s P(s^2) with s = (m - 1) / (m + 1), for m in the same range"
+    declare("WIDE_LOG2_TERMS", meaning, terms, single=False)
+
+
+def error_function() -> None:
+    x = points(0, 1)
+    terms = fit(x**2, erf(x) / x - 1, x / erf(x), 6)
+    declare("ERF_TERMS", "erf(x) = x + x P(x^2) for |x| <= 1", terms)
+    x = points(1, 4)
+    terms = fit(x, np.log2(erfc(x)) / x, x * erfc(x), 6)
+    declare("ERFC_TERMS", "1 - erf(x) = 2^(x P(x)) for x from 1 to 4", terms)
+
+
+def gelu(name: str, x: Array, gate: Array, count: int) -> None:
+    """Fits the factor that GELU gives to x < 0: closely in ratio down to -1, then in difference."""
+    weight = -x * np.minimum(1, gate * -x / 0.1)
+    terms = fit(x, np.log2(2 * gate) / x, weight, count)
+    below = np.arange(0, -32, -1 / 1024)
+    exponent = below * np.polyval(terms[::-1], below)
+    end = int(np.argmax(exponent < -125.75))
+    if end == 0 or exponent[end] < -126.25 or np.any(np.diff(exponent[:end]) >= 0):
+        raise ArithmeticError(f"{name} does not fall steadily to zero")
+    meaning = f"{name.lower()}(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126"
+    print(f"/* {meaning} */")
+    print(f"static const float {name}_END = {literal(below[end])};")
+    print(
+        f"static const float {name}_TERMS[] = {{{', '.join(map(literal, terms))}}};\n"
+    )
+
+
+def gelus() -> None:
+    x = points(-6.5, 0)
+    gelu("GELU", x, erfc(-x / math.sqrt(2)) / 2, 8)
+    gelu(
+        "GELU_TANH",
+        x,
+        1 / (1 + np.exp(-math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))),
+        9,
+    )
+
+
+def arctangent_of_inverse(n: int) -> Fraction:
+    return sum(
+        (Fraction((-1) ** k, (2 * k + 1) * n ** (2 * k + 1)) for k in range(60)),
+        Fraction(),
+    )
+
+
+def sines() -> None:
+    f = points(0, 0.5)
+    y = np.sin(np.pi * f) / f
+    terms = fit(f**2, y, 1 / y, 6, single=False)
+    declare(
+        "WIDE_SINE_TERMS", "sin(pi f) = f P(f^2) for |f| <= 1/2", terms, single=False
+    )
+    rest = 1 / (
+        16 * arctangent_of_inverse(5) - 4 * arctangent_of_inverse(239)
+    )  # Machin's pi
+    pieces = []
+    for bits in range(27, 132, 26):
+        piece = Fraction(math.floor(rest * 2**bits), 2**bits)
+        pieces.append(float(piece))
+        rest -= piece
+    meaning = "1 / pi as a sum; all but the last have 26 bits, and so multiply a float exactly"
+    declare("INVERSE_PI_PIECES", meaning, [*pieces, float(rest)], single=False)
+
+
+def main() -> None:
+    print("/* Written by fit.py. Each polynomial P lists its lowest term first. */")
+    print(
+        "#ifndef ISO_SIMD_MATH_COEFFICIENTS_H\n#define ISO_SIMD_MATH_COEFFICIENTS_H\n"
+    )
+    exponentials()
+    logarithms()
+    error_function()
+    gelus()
+    sines()
+    print("#endif")
+
+
+if __name__ == "__main__":
+    main()
