@@ -1,0 +1,11 @@
+if(NOT ISO_FUZZ)
+  return()
+endif()
+
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${targets})
+  cmake_path(GET source STEM target)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE isotensor iso_internal)
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,6 @@
+#include "loaded.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    exercise_weights(data, size, ISO_NPZ);
+    return 0;
+}
