@@ -1,0 +1,10 @@
+#ifndef EXAMPLES_DIGITS_H
+#define EXAMPLES_DIGITS_H
+
+#include <isotensor.h>
+
+/* From [N, 1, 28, 28] images, white (1) on black (0), to the [N, 10] probabilities of each digit.
+ */
+iso_tensor *digits(iso_weights *w, iso_tensor *x, void *user);
+
+#endif
