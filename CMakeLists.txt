@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(isotensor VERSION 0.1.0 LANGUAGES C)
 
 option(ISO_BUILD_TESTS "Build the tests" OFF)
+option(ISO_BUILD_EXAMPLES "Build the examples" OFF)
+option(ISO_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ISO_SIMDE "Emulate the AVX-512 back end through SIMDe, to test it on any CPU" OFF)
 option(ISO_WERROR "Treat warnings as errors" OFF)
 
@@ -34,6 +36,13 @@ if(EMSCRIPTEN)
   add_subdirectory(web)
 else()
   add_subdirectory(native)
+  if(ISO_INSTALL)
+    include(cmake/install.cmake)
+  endif()
+endif()
+
+if(ISO_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()
 
 if(ISO_BUILD_TESTS)

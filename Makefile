@@ -39,7 +39,7 @@ node_modules: package-lock.json
 demo: all
 	@$(with) node node examples/digits/demo.js
 
-classify: all
+classify: wasm
 	$(call build,native,build$(comma)images)
 	@$(with) node,python examples/resnet18/classify "$$IMAGE"
 
@@ -59,15 +59,14 @@ test-js: all
 	$(with) build,python,chromium,node npm test
 
 # The examples, the code in the docs and the installed C library, used as a user would.
-test-outside: all
+test-outside: wasm
+	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
 	$(call build,sanitize,$(tools_sanitize))
 	$(with) testing,clang,chromium,node node --test tests/outside/*.test.js
 
-test-networks: all
-	$(call build,native,build$(comma)images)
-	$(with) reference sh -c 'python bench/make_models.py "$$ISO_CACHE/models" resnet18 yolov5n'
-	$(with) reference sh -c 'python tests/networks/make_photographs.py "$$ISO_CACHE/photographs"'
-	$(with) python,chromium,node node --test --test-concurrency=1 tests/networks/*.test.js
+test-networks: wasm
+	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
+	$(with) reference,chromium,node tests/networks/run
 
 coverage:
 	$(call build,coverage,$(tools_sanitize))

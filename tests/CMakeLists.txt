@@ -2,7 +2,8 @@ find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 # iso_add_test(NAME SOURCES files... [LABELS labels...]) builds test_NAME, a cmocka program that
-# may use the library's insides. ISO_ROOT is the repository's folder.
+# may use the library's insides. ISO_ROOT is the repository's folder. The target LABEL_tests
+# builds just the tests with that label.
 function(iso_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LABELS")
   add_executable(test_${name} ${test_SOURCES})
@@ -11,6 +12,12 @@ function(iso_add_test name)
   target_link_libraries(test_${name} PRIVATE isotensor iso_internal ${CMOCKA_LIBRARY} m)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}")
+  foreach(label ${test_LABELS})
+    if(NOT TARGET ${label}_tests)
+      add_custom_target(${label}_tests)
+    endif()
+    add_dependencies(${label}_tests test_${name})
+  endforeach()
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
