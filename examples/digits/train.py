@@ -56,7 +56,8 @@ def train(images: Tensor, labels: Tensor) -> Digits:
             loss.backward()
             optimizer.step()
             schedule.step()
-    return network.eval()
+    network.eval()
+    return network
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 # The ways to install something: conda-forge, pip and the system's packages.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/isotensor
-export ISO_CACHE=$cache
+export ISO_CACHE=$cache ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
 
 say() { echo "isotensor: $*" >&2; }
 fail() { say "$@" && exit 1; }
