@@ -7,8 +7,8 @@ static const float EXP_TERMS[] = {0.49999997f, 0.16666546f, 0.041667435f, 0.0083
                                   0.0013870646f};
 
 /* 2^f = 1 + f P(f) for |f| <= 1/2 */
-static const float EXP2_TERMS[] = {0.693147f, 0.24022247f, 0.055507112f, 0.009671294f,
-                                   0.0013269407f};
+static const float EXP2_TERMS[] = {0.6931472f,   0.24022648f,   0.0555036f,
+                                   0.009618506f, 0.0013390806f, 0.00015326463f};
 
 /* 2^f = 1 + f P(f) for |f| <= 1/2 */
 static const double WIDE_EXP2_TERMS[] = {
@@ -31,17 +31,13 @@ static const float ERF_TERMS[] = {0.12837912f,   -0.37612322f, 0.112801455f,
 static const float ERFC_TERMS[] = {-1.6280462f,  -0.91733235f,  -0.15162253f,
                                    0.032873407f, -0.004592269f, 0.00030322754f};
 
-/* gelu(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126 */
-static const float GELU_END = -10.420898f;
-static const float GELU_TERMS[] = {1.1511109f,      -0.45916128f,   0.052633565f,
-                                   0.0072561787f,   0.00028089495f, -0.00012780493f,
-                                   -2.7304786e-05f, -1.8418489e-06f};
+/* gelu(x) = x 2^(x P(x) - 1) for x < 0 */
+static const float GELU_TERMS[] = {1.1511061f,      -0.4591988f,    0.0525282f,
+                                   0.0071143527f,   0.00017951183f, -0.00016706318f,
+                                   -3.5046054e-05f, -2.4485323e-06f};
 
-/* gelu_tanh(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126 */
-static const float GELU_TANH_END = -7.807617f;
-static const float GELU_TANH_TERMS[] = {1.1510602f,      -0.45966747f,   0.04984102f,
-                                        0.0047300244f,   -0.0027992774f, -0.0018455943f,
-                                        -0.00022940956f, 1.3876996e-05f, 3.1828472e-06f};
+/* Here that exponent rounds to -127, which makes the power zero. */
+static const float GELU_END = -10.125977f;
 
 /* sin(pi f) = f P(f^2) for |f| <= 1/2 */
 static const double WIDE_SINE_TERMS[] = {3.1415926535233996,  -5.167712762119899,

@@ -1,4 +1,4 @@
-/* The error function and the two GELUs. Each one's tail is 2 to the power of a polynomial, which
+/* The error function and GELU. Each one's tail is 2 to the power of a polynomial, which
  * takes no division. */
 #ifndef ISO_SIMD_MATH_ERF_H
 #define ISO_SIMD_MATH_ERF_H
@@ -24,22 +24,14 @@ static ALWAYS_INLINE vec vec_erf(vec x) {
     return vec_or(vec_select(vec_less(size, one), centre, tail), sign_of(x));
 }
 
-/* x gate(x) for a gate with gate(x) = 1 - gate(-x), which makes it max(x, 0) - |x| gate(-|x|). */
-static ALWAYS_INLINE vec gated(vec x, const float *terms, int count, const float *end) {
-    static const float halving_rounder = 0x1.8p23f + 126;
-    vec below = vec_at_least(minus_abs(x), vec_constant(end));
-    vec gate = exp2_of_product(below, polynomial(below, terms, count), &halving_rounder);
-    /* Taking the lower of the two keeps inf, and turns -inf into NaN as PyTorch's formula does. */
-    return vec_madd(vec_at_most(x, below), gate, vec_at_least(x, vec_constant(&SIGN_BIT)));
-}
-
-/* Both within 4 ULP from -1 up. Below that, where PyTorch's formula cancels, within 1e-7. */
+/* max(x, 0) - |x| tail(|x|), with the normal distribution's tail. Within 4 ULP from -1 up; below
+ * that, where PyTorch's formula cancels, within 1e-7. */
 static ALWAYS_INLINE vec vec_gelu(vec x) {
-    return gated(x, GELU_TERMS, TERM_COUNT(GELU_TERMS), &GELU_END);
-}
-
-static ALWAYS_INLINE vec vec_gelu_tanh(vec x) {
-    return gated(x, GELU_TANH_TERMS, TERM_COUNT(GELU_TANH_TERMS), &GELU_TANH_END);
+    static const float halving_rounder = 0x1.8p23f + 126;
+    vec below = vec_at_least(minus_abs(x), vec_constant(&GELU_END));
+    vec tail = exp2_of_product(below, POLYNOMIAL(below, GELU_TERMS), &halving_rounder);
+    /* Taking the lower of the two keeps inf, and turns -inf into NaN as PyTorch's formula does. */
+    return vec_madd(vec_at_most(x, below), tail, vec_at_least(x, vec_constant(&SIGN_BIT)));
 }
 
 #endif

@@ -86,4 +86,11 @@ static ALWAYS_INLINE vec times_sigmoid(vec factor, vec x) {
 static ALWAYS_INLINE vec vec_sigmoid(vec x) { return times_sigmoid(vec_constant(&ONE), x); }
 static ALWAYS_INLINE vec vec_silu(vec x) { return times_sigmoid(x, x); }
 
+/* x (1 + tanh(u)) / 2 = x sigmoid(2u), with u = sqrt(2 / pi) (x + 0.044715 x^3). Within 4 ULP from
+ * -1 up; below that, where PyTorch's formula cancels, within 1e-7. */
+static ALWAYS_INLINE vec vec_gelu_tanh(vec x) {
+    static const float terms[] = {0.595769122f, 0.0713548163f};
+    return times_sigmoid(x, vec_madd(x, POLYNOMIAL(vec_mul(x, x), terms), x));
+}
+
 #endif

@@ -28,16 +28,12 @@ def minimax(basis: Array, target: Array) -> Array:
     scales = np.abs(basis).max(axis=0)
     for _ in range(300):
         root = np.sqrt(emphasis / emphasis.sum())
-        solution = (
-            np.linalg.lstsq(basis / scales * root[:, None], target * root)[0] / scales
-        )
+        solution = np.linalg.lstsq(basis / scales * root[:, None], target * root)[0] / scales
         emphasis = root**2 * np.abs(basis @ solution - target) + 1e-300
     return np.asarray(solution)
 
 
-def fit(
-    x: Array, y: Array, weight: Array, count: int, *, single: bool = True
-) -> list[float]:
+def fit(x: Array, y: Array, weight: Array, count: int, *, single: bool = True) -> list[float]:
     """The `count` coefficients, lowest first, that minimise the largest |weight * (P(x) - y)|.
 
     Each is rounded to its type before the later ones are fitted, so that they make up for it.
@@ -55,9 +51,7 @@ def literal(value: float, *, single: bool = True) -> str:
     return f"{np.float32(value)!s}f" if single else repr(value)
 
 
-def declare(
-    name: str, meaning: str, terms: list[float], *, single: bool = True
-) -> None:
+def declare(name: str, meaning: str, terms: list[float], *, single: bool = True) -> None:
     values = ", ".join(literal(term, single=single) for term in terms)
     print(f"/* {meaning} */")
     print(f"static const {'float' if single else 'double'} {name}[] = {{{values}}};\n")
@@ -70,10 +64,8 @@ def exponentials() -> None:
     f = points(-0.5, 0.5)
     y, weight = (2**f - 1) / f, np.abs(f) / 2**f
     meaning = "2^f = 1 + f P(f) for |f| <= 1/2"
-    declare("EXP2_TERMS", meaning, fit(f, y, weight, 5))
-    declare(
-        "WIDE_EXP2_TERMS", meaning, fit(f, y, weight, 7, single=False), single=False
-    )
+    declare("EXP2_TERMS", meaning, fit(f, y, weight, 6))
+    declare("WIDE_EXP2_TERMS", meaning, fit(f, y, weight, 7, single=False), single=False)
 
 
 def logarithms() -> None:
@@ -100,32 +92,19 @@ def error_function() -> None:
     declare("ERFC_TERMS", "1 - erf(x) = 2^(x P(x)) for x from 1 to 4", terms)
 
 
-def gelu(name: str, x: Array, gate: Array, count: int) -> None:
-    """Fits the factor that GELU gives to x < 0: closely in ratio down to -1, then in difference."""
-    weight = -x * np.minimum(1, gate * -x / 0.1)
-    terms = fit(x, np.log2(2 * gate) / x, weight, count)
+def gelu() -> None:
+    """Fits the normal distribution's tail: closely in ratio down to -1, then in difference."""
+    x = points(-6.5, 0)
+    tail = erfc(-x / math.sqrt(2)) / 2
+    terms = fit(x, np.log2(2 * tail) / x, -x * np.where(x > -1.05, 1, -2 * x * tail), 8)
+    declare("GELU_TERMS", "gelu(x) = x 2^(x P(x) - 1) for x < 0", terms)
     below = np.arange(0, -32, -1 / 1024)
     exponent = below * np.polyval(terms[::-1], below)
     end = int(np.argmax(exponent < -125.75))
     if end == 0 or exponent[end] < -126.25 or np.any(np.diff(exponent[:end]) >= 0):
-        raise ArithmeticError(f"{name} does not fall steadily to zero")
-    meaning = f"{name.lower()}(x) = x 2^(x P(x) - 1) for x < 0; at the end, x P(x) rounds to -126"
-    print(f"/* {meaning} */")
-    print(f"static const float {name}_END = {literal(below[end])};")
-    print(
-        f"static const float {name}_TERMS[] = {{{', '.join(map(literal, terms))}}};\n"
-    )
-
-
-def gelus() -> None:
-    x = points(-6.5, 0)
-    gelu("GELU", x, erfc(-x / math.sqrt(2)) / 2, 8)
-    gelu(
-        "GELU_TANH",
-        x,
-        1 / (1 + np.exp(-math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))),
-        9,
-    )
+        raise ArithmeticError("GELU's exponent does not fall steadily to -127")
+    print("/* Here that exponent rounds to -127, which makes the power zero. */")
+    print(f"static const float GELU_END = {literal(below[end])};\n")
 
 
 def arctangent_of_inverse(n: int) -> Fraction:
@@ -139,12 +118,8 @@ def sines() -> None:
     f = points(0, 0.5)
     y = np.sin(np.pi * f) / f
     terms = fit(f**2, y, 1 / y, 6, single=False)
-    declare(
-        "WIDE_SINE_TERMS", "sin(pi f) = f P(f^2) for |f| <= 1/2", terms, single=False
-    )
-    rest = 1 / (
-        16 * arctangent_of_inverse(5) - 4 * arctangent_of_inverse(239)
-    )  # Machin's pi
+    declare("WIDE_SINE_TERMS", "sin(pi f) = f P(f^2) for |f| <= 1/2", terms, single=False)
+    rest = 1 / (16 * arctangent_of_inverse(5) - 4 * arctangent_of_inverse(239))  # Machin's pi
     pieces = []
     for bits in range(27, 132, 26):
         piece = Fraction(math.floor(rest * 2**bits), 2**bits)
@@ -156,13 +131,11 @@ def sines() -> None:
 
 def main() -> None:
     print("/* Written by fit.py. Each polynomial P lists its lowest term first. */")
-    print(
-        "#ifndef ISO_SIMD_MATH_COEFFICIENTS_H\n#define ISO_SIMD_MATH_COEFFICIENTS_H\n"
-    )
+    print("#ifndef ISO_SIMD_MATH_COEFFICIENTS_H\n#define ISO_SIMD_MATH_COEFFICIENTS_H\n")
     exponentials()
     logarithms()
     error_function()
-    gelus()
+    gelu()
     sines()
     print("#endif")
 
