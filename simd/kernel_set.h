@@ -7,9 +7,11 @@
 /* Each family is declared in kernels/<family>.h and written once, in kernels/<family>.c. */
 // clang-format off
 #define KERNEL_FAMILIES(X) \
+    X(depthwise) \
     X(math) \
     X(move) \
-    X(product)
+    X(product) \
+    X(winograd)
 // clang-format on
 
 typedef struct kernel_set {

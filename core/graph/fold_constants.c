@@ -38,7 +38,8 @@ static void append(key *k, const void *bytes, size_t size) {
     if (!size || k->is_short_of_memory) return;
     k->words[k->count + words - 1] = 0;
     memcpy(k->words + k->count, bytes, size);
-    for (; words; words--) k->hash = (k->hash ^ k->hash >> 29 ^ k->words[k->count++]) * 0x9E3779B97F4A7C15U;
+    for (; words; words--)
+        k->hash = (k->hash ^ k->hash >> 29 ^ k->words[k->count++]) * 0x9E3779B97F4A7C15U;
 }
 
 static bool is_known_by_values(const iso_tensor *t) {

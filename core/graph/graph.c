@@ -6,7 +6,9 @@
 #include <string.h>
 
 static int add_node(graph *g, node_kind kind, const iso_tensor *value) {
-    node added = {.kind = kind, .value = *value}; /* `value` may be a node's, and move below */
+    node added = {.kind = kind,
+                  .value = *value,
+                  .host = NO_NODE}; /* `value` may be a node's, and move below */
     added.value.trace = NULL;
     if (!iso_reserve(&g->nodes, &g->capacity, (size_t)g->count + 1, sizeof(node))) return NO_NODE;
     added.value.buffer = kind == CONSTANT_NODE ? iso_buffer_retain(added.value.buffer) : NULL;
@@ -17,7 +19,7 @@ static int add_node(graph *g, node_kind kind, const iso_tensor *value) {
 static void remove_node(node *n) {
     iso_buffer_release(n->value.buffer);
     free(n->params);
-    *n = (node){.kind = REMOVED_NODE};
+    *n = (node){.kind = REMOVED_NODE, .host = NO_NODE};
 }
 
 int iso_graph_add_input(graph *g, const iso_tensor *like) {
@@ -77,4 +79,18 @@ void iso_graph_clear(graph *g) {
     free(g->outputs);
     free(g->output_names);
     *g = (graph){0};
+}
+
+int iso_graph_most_operands(const graph *g) {
+    int most = 1;
+    for (int i = 0; i < g->count; i++) most = (int)larger(most, g->nodes[i].operand_count);
+    return most;
+}
+
+iso_problem *iso_graph_ask_rule(const graph *g, const node *n, const int *operands,
+                                const struct kernel_set *kernels, const iso_tensor **in, call *c) {
+    for (int i = 0; i < n->operand_count; i++)
+        in[i] = operands[i] == NO_NODE ? NULL : &g->nodes[operands[i]].value;
+    *c = (call){n->operation, n->params, in, n->operand_count, .kernels = kernels};
+    return iso_ask_rule(c);
 }

@@ -16,6 +16,9 @@ typedef struct node {
     int *operands; /* node numbers, or NO_NODE for one that is left out */
     int operand_count;
     int uses; /* by other nodes and as an output, as iso_graph_prune last counted them */
+    /* A result that is computed straight into a concatenation: that node, and the place in it. */
+    int host;
+    ptrdiff_t host_offset, host_pixel_stride;
 } node;
 
 /* The first `input_count` nodes are the inputs. */
@@ -34,12 +37,18 @@ int iso_graph_add_constant(graph *g, const iso_tensor *value);
 int iso_graph_add_operation(graph *g, const operation *op, const void *params, const int *operands,
                             int count, const iso_tensor *result);
 
-/* Makes a node compute the same result another way, from at most MAX_OPERANDS earlier nodes or
+/* Makes a node compute the same result another way, from earlier nodes or
  * constants. False when memory is short. */
 bool iso_graph_rewrite(graph *g, int index, const operation *op, const void *params,
                        const int *operands, int count);
 /* Removes the nodes that no output depends on, and counts the uses of the others. */
 void iso_graph_prune(graph *g);
 void iso_graph_clear(graph *g);
+
+/* At least 1. */
+int iso_graph_most_operands(const graph *g);
+/* Asks the rule of a node's operation about these operands, which it lists in `in`. */
+iso_problem *iso_graph_ask_rule(const graph *g, const node *n, const int *operands,
+                                const struct kernel_set *kernels, const iso_tensor **in, call *c);
 
 #endif

@@ -16,8 +16,10 @@ typedef struct program_source {
     void *self;
     const iso_port *inputs, *outputs; /* lent by `self` */
     size_t input_count, output_count;
+    bool takes_any_shape; /* the ports' shapes are only an example's */
     /* Called for each new set of input shapes, with a placeholder per input, which it borrows. Puts
-     * in `results` each output and, if some have to wait for values, whatever `finish` will need. */
+     * in `results` each output and, if some have to wait for values, whatever `finish` will need.
+     */
     iso_problem *(*trace)(void *self, struct trace *trace, const iso_tensor *const *inputs,
                           iso_weights *results);
     /* Optional. Called after a run whose results lack an output, by any number of threads at once,

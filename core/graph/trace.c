@@ -6,7 +6,9 @@
 
 trace *iso_trace_open(fold_cache *cache, int64_t memory_limit) {
     trace *t = malloc(sizeof *t);
-    if (t) *t = (trace){.references = 1, .is_open = true, .cache = cache, .memory_limit = memory_limit};
+    if (t)
+        *t =
+            (trace){.references = 1, .is_open = true, .cache = cache, .memory_limit = memory_limit};
     return t;
 }
 

@@ -12,6 +12,9 @@ typedef struct trace {
     atomic_int references;
     bool is_open;
     graph graph;
+    /* If set, constants fold on these, so that packed weights suit the plan even when another
+     * thread changes the settings meanwhile. */
+    const struct kernel_set *kernels;
     fold_cache *cache; /* the program's; NULL if the trace only bounds memory */
     fold_list folds;   /* what this trace has used of the cache */
     int64_t folded_bytes, memory_limit;

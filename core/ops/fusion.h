@@ -5,9 +5,13 @@
 #include "kernels/product.h"
 #include "ops/operation.h"
 
-/* The operands of every product and convolution. Only a program's passes supply a residual, which
- * has the result's shape. */
-enum { INPUT, WEIGHTS, BIAS, RESIDUAL, FUSED_OPERANDS };
+/* The operands of every product and convolution. Only a program's passes supply the last two: a
+ * residual, which has the result's shape, and the weights packed ahead of time. */
+enum { INPUT, WEIGHTS, BIAS, RESIDUAL, PACKED, FUSED_OPERANDS };
+
+static inline const iso_tensor *fused_operand(const call *c, int operand) {
+    return operand < c->count ? c->in[operand] : NULL;
+}
 
 /* The first member of their params. */
 typedef struct fusion {
@@ -15,10 +19,16 @@ typedef struct fusion {
     int32_t residual_is_last; /* it is added after the activation instead of before */
 } fusion;
 
+/* The part of the rule that they share, once the result's shape is set: types, the bias, and what
+ * the residual needs. */
+iso_problem *iso_fusion_rule(call *c, int64_t outputs, layout result_layout);
+/* Lets the result replace the residual. For calls that store each sum once, and only when done. */
+void iso_offer_residual(call *c);
+
 /* The epilogue for the call's whole result. */
 static inline epilogue epilogue_of(const call *c, ptrdiff_t residual_stride) {
     const fusion *fused = c->params;
-    const iso_tensor *bias = c->in[BIAS], *residual = c->count > RESIDUAL ? c->in[RESIDUAL] : NULL;
+    const iso_tensor *bias = fused_operand(c, BIAS), *residual = fused_operand(c, RESIDUAL);
     return (epilogue){bias ? bias->data : NULL, residual ? residual->data : NULL, residual_stride,
                       fused->activation, fused->residual_is_last};
 }

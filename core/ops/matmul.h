@@ -7,4 +7,7 @@
 /* As traced, neither has an activation, and matmul has no bias. */
 extern const operation iso_matmul_op, iso_linear_op;
 
+/* Packs a matrix, [depth, columns] with any strides, to be their PACKED operand. */
+extern const operation iso_pack_matrix_op;
+
 #endif

@@ -15,7 +15,7 @@ iso_problem *iso_refuse(const call *c, iso_code code, const char *format, ...) {
     return iso_problem_within(cause, "%s", c->operation->name);
 }
 
-static ptrdiff_t aligned(ptrdiff_t bytes) {
+ptrdiff_t iso_aligned_bytes(ptrdiff_t bytes) {
     return bytes > PTRDIFF_MAX - HOST_ALIGNMENT ? PTRDIFF_MAX : round_up(bytes, HOST_ALIGNMENT);
 }
 
@@ -28,8 +28,8 @@ iso_problem *iso_ask_rule(call *c) {
     if (!c->has_strides && !c->is_view) iso_set_layout(&c->out, ROW_MAJOR);
     if (!shape_count(&c->out.shape))
         c->view_offset = c->shared_scratch_bytes = c->worker_scratch_bytes = 0;
-    c->shared_scratch_bytes = aligned(c->shared_scratch_bytes);
-    c->worker_scratch_bytes = aligned(c->worker_scratch_bytes);
+    c->shared_scratch_bytes = iso_aligned_bytes(c->shared_scratch_bytes);
+    c->worker_scratch_bytes = iso_aligned_bytes(c->worker_scratch_bytes);
 
     /* A rule may have started from a copy of an operand. */
     c->out.buffer = NULL;
@@ -41,7 +41,8 @@ iso_problem *iso_ask_rule(call *c) {
 }
 
 ptrdiff_t iso_scratch_bytes(const call *c) {
-    return saturating_add(c->shared_scratch_bytes, saturating_mul(c->worker_scratch_bytes, c->threads));
+    return saturating_add(c->shared_scratch_bytes,
+                          saturating_mul(c->worker_scratch_bytes, c->threads));
 }
 
 void iso_give_scratch(call *c, void *scratch) {
@@ -106,7 +107,8 @@ static trace *trace_of(const call *c, bool *has_placeholder) {
 static iso_tensor *conversion(const call *c, int operand, bool is_recorded) {
     const iso_tensor *t = c->in[operand];
     if (!t) return NULL;
-    if (c->needs_f32 & OPERAND(operand) && t->dtype != ISO_F32) return iso_cast(iso_copy(t), ISO_F32);
+    if (c->needs_f32 & OPERAND(operand) && t->dtype != ISO_F32)
+        return iso_cast(iso_copy(t), ISO_F32);
     /* A program settles its layouts in a pass, once the graph is known. */
     if (is_recorded || iso_has_layout(t, c->needs_layout[operand])) return NULL;
     return iso_operate(&iso_relayout_op, &c->needs_layout[operand], ISO_TENSORS(iso_copy(t)));
@@ -115,10 +117,11 @@ static iso_tensor *conversion(const call *c, int operand, bool is_recorded) {
 /* `in` is the request's list of operands, in which converted ones take their originals' place. */
 static iso_tensor *apply(const call *request, const iso_tensor **in) {
     call c = *request;
-    iso_problem *problem = iso_ask_rule(&c);
-    if (problem) return iso_failed(problem);
     bool is_recorded = false;
     trace *tracer = trace_of(&c, &is_recorded);
+    if (tracer && tracer->kernels) c.kernels = tracer->kernels;
+    iso_problem *problem = iso_ask_rule(&c);
+    if (problem) return iso_failed(problem);
 
     for (int i = 0; i < c.count && i < MAX_OPERANDS; i++) {
         iso_tensor *converted = conversion(&c, i, is_recorded);
@@ -145,7 +148,8 @@ static iso_problem *first_failure(iso_tensors operands) {
     return NULL;
 }
 
-static iso_problem *list_operands(const operation *op, iso_tensors operands, const iso_tensor **in) {
+static iso_problem *list_operands(const operation *op, iso_tensors operands,
+                                  const iso_tensor **in) {
     iso_problem *problem = first_failure(operands);
     for (size_t i = 0; !problem && i < operands.count; i++) {
         bool is_optional = i < MAX_OPERANDS && op->optional & OPERAND(i);
@@ -157,12 +161,14 @@ static iso_problem *list_operands(const operation *op, iso_tensors operands, con
 
 iso_tensor *iso_operate(const operation *op, const void *params, iso_tensors operands) {
     const iso_tensor *few[MAX_OPERANDS];
-    const iso_tensor **in = operands.count <= MAX_OPERANDS ? few : calloc(operands.count, sizeof *in);
+    const iso_tensor **in =
+        operands.count <= MAX_OPERANDS ? few : calloc(operands.count, sizeof *in);
     engine current = {0};
     iso_problem *problem = in ? list_operands(op, operands, in) : iso_out_of_memory(op->name);
     if (!problem) problem = iso_current_engine(&current);
 
-    call request = {op, params, in, (int)operands.count, current.kernels, .threads = current.threads};
+    call request = {
+        op, params, in, (int)operands.count, current.kernels, .threads = current.threads};
     uint64_t mode = iso_host_enter_float_mode();
     iso_tensor *result = problem ? iso_failed(problem) : apply(&request, in);
     iso_host_leave_float_mode(mode);

@@ -28,7 +28,8 @@ typedef struct call {
     /* Operands that do not meet these requests are converted, and the rule is asked again. */
     unsigned needs_f32; /* a bit per operand */
     layout needs_layout[MAX_OPERANDS];
-    /* A bit per operand whose memory may serve as the result's, if their types and layouts agree. */
+    /* A bit per operand whose memory may serve as the result's, if their types and layouts agree.
+     */
     unsigned may_overwrite;
     ptrdiff_t shared_scratch_bytes, worker_scratch_bytes;
     double flops; /* for profiles */
@@ -44,10 +45,11 @@ typedef struct operation {
     size_t params_size;
     unsigned optional; /* a bit per operand that may be ISO_NONE */
     /* Checks the operands and describes the result. It sees no values, and may be asked many times,
-     * with operands in other layouts. The shape that it gives is checked for overflow afterwards. */
+     * with operands in other layouts. The shape that it gives is checked for overflow afterwards.
+     */
     iso_problem *(*rule)(call *c);
-    /* Fills the result, which is never empty, from operands with any strides that the rule accepted.
-     * It fails only for a cause in the values. */
+    /* Fills the result, which is never empty, from operands with any strides that the rule
+     * accepted. It fails only for a cause in the values. */
     iso_problem *(*compute)(const call *c);
     /* The result may be a channels-last slice of a wider tensor where the rule made it
      * channels-last: that is how a program concatenates without copying. */
@@ -71,6 +73,8 @@ iso_problem *iso_refuse(const call *c, iso_code code, const char *format, ...) P
 
 /* Asks the rule about a call that has only its first five fields set, and completes its answer. */
 iso_problem *iso_ask_rule(call *c);
+/* Rounds up to HOST_ALIGNMENT, or sticks at PTRDIFF_MAX. */
+ptrdiff_t iso_aligned_bytes(ptrdiff_t bytes);
 /* The scratch for c->threads threads, in one aligned block; and handing that block to the call. */
 ptrdiff_t iso_scratch_bytes(const call *c);
 void iso_give_scratch(call *c, void *scratch);

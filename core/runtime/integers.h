@@ -24,5 +24,8 @@ static inline ptrdiff_t saturating_add(ptrdiff_t a, ptrdiff_t b) {
 static inline ptrdiff_t saturating_mul(ptrdiff_t a, ptrdiff_t b) {
     return b != 0 && a > PTRDIFF_MAX / b ? PTRDIFF_MAX : a * b;
 }
+static inline ptrdiff_t float_bytes(ptrdiff_t count) {
+    return saturating_mul(count, sizeof(float));
+}
 
 #endif

@@ -46,6 +46,13 @@ ptrdiff_t iso_pixel_stride(const iso_tensor *t) {
     return (ptrdiff_t)t->shape.at[channels];
 }
 
+void iso_set_pixel_stride(iso_tensor *t, ptrdiff_t stride) {
+    int64_t *channels = &t->shape.at[t->shape.rank - 3], own = *channels;
+    *channels = stride;
+    iso_set_layout(t, CHANNELS_LAST);
+    *channels = own;
+}
+
 bool iso_has_layout(const iso_tensor *t, layout wanted) {
     int rank = t->shape.rank;
     if (wanted == ANY_LAYOUT || !shape_count(&t->shape)) return true;
@@ -77,7 +84,8 @@ void iso_broadcast_strides(const iso_tensor *t, const iso_dims *shape, ptrdiff_t
     }
 }
 
-ptrdiff_t iso_offset_of(const iso_dims *shape, const ptrdiff_t *strides, int rank, ptrdiff_t index) {
+ptrdiff_t iso_offset_of(const iso_dims *shape, const ptrdiff_t *strides, int rank,
+                        ptrdiff_t index) {
     ptrdiff_t offset = 0;
     for (int axis = rank - 1; axis >= 0 && index; axis--) {
         ptrdiff_t extent = (ptrdiff_t)shape->at[axis];

@@ -18,6 +18,8 @@ void iso_set_layout_like(iso_tensor *t, const iso_tensor *model);
 bool iso_same_layout(const iso_tensor *a, const iso_tensor *b);
 /* The distance between pixels of a channels-last tensor. */
 ptrdiff_t iso_pixel_stride(const iso_tensor *t);
+/* Makes t channels-last, with its pixels that far apart. */
+void iso_set_pixel_stride(iso_tensor *t, ptrdiff_t stride);
 /* The strides that read t as if it were broadcast to `shape`. */
 void iso_broadcast_strides(const iso_tensor *t, const iso_dims *shape, ptrdiff_t *strides);
 /* The offset of item `index`, in row-major order, among the first `rank` axes. */

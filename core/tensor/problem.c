@@ -12,7 +12,8 @@ struct iso_problem {
 };
 
 iso_problem iso_no_memory_problem = {.code = ISO_OUT_OF_MEMORY, .text = "out of memory"};
-iso_problem iso_null_problem = {.code = ISO_INVALID_ARGUMENT, .text = "the tensor is NULL"};
+iso_problem iso_null_problem = {.code = ISO_INVALID_ARGUMENT,
+                                .text = "a tensor, store or program is NULL"};
 
 static bool is_counted(const iso_problem *problem) {
     return problem && problem != &iso_no_memory_problem && problem != &iso_null_problem;
@@ -70,4 +71,6 @@ void iso_problem_free(iso_problem *problem) {
 }
 
 iso_code iso_problem_code(const iso_problem *problem) { return problem ? problem->code : ISO_OK; }
-const char *iso_describe(const iso_problem *problem) { return problem ? problem->text : "no problem"; }
+const char *iso_describe(const iso_problem *problem) {
+    return problem ? problem->text : "no problem";
+}

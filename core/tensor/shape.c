@@ -41,8 +41,8 @@ iso_problem *iso_check_shape(const char *operation, iso_dims shape, iso_dtype dt
         if (shape.at[i]) overflows |= __builtin_mul_overflow(bytes, shape.at[i], &bytes);
     }
     if (!overflows) return NULL;
-    return iso_problem_new(ISO_LIMIT_EXCEEDED, "%s: shape %s is too large for one tensor", operation,
-                           iso_dims_text(shape).text);
+    return iso_problem_new(ISO_LIMIT_EXCEEDED, "%s: shape %s is too large for one tensor",
+                           operation, iso_dims_text(shape).text);
 }
 
 ptrdiff_t iso_extent_product(const iso_dims *shape, int begin, int end) {

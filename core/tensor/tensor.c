@@ -114,7 +114,8 @@ int64_t iso_count(const iso_tensor *t) {
 iso_tensor *iso_with_workers(iso_tensor *t, int count) {
     iso_problem *problem = iso_check_operand("with_workers", t);
     if (!problem && count < 0)
-        problem = iso_problem_new(ISO_INVALID_ARGUMENT, "with_workers: the count %d is negative", count);
+        problem =
+            iso_problem_new(ISO_INVALID_ARGUMENT, "with_workers: the count %d is negative", count);
     iso_tensor *result = problem ? iso_failed(problem) : iso_new_handle(t);
     if (!result->problem) result->workers = count;
     iso_free(t);

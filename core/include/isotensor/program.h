@@ -47,6 +47,10 @@ ISO_API size_t iso_program_output_count(const iso_program *program);
 ISO_API const iso_port *iso_program_input(const iso_program *program, size_t index);
 ISO_API const iso_port *iso_program_output(const iso_program *program, size_t index);
 
+/* The bytes that a run needs for its intermediate results and outputs, at the latest input shapes;
+ * 0 before a loaded program's first run. */
+ISO_API int64_t iso_program_memory(const iso_program *program);
+
 typedef struct iso_node_time {
     const char *operation;
     iso_dims shape; /* of its result */

@@ -1,0 +1,98 @@
+#include "graph/passes/pass.h"
+
+#include "graph/source.h"
+#include "ops/binary.h"
+
+#include <isotensor/shaping.h>
+#include <math.h>
+
+iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
+                            const iso_program_options *options) {
+    static void (*const node_passes[])(compiler *, int) = {
+        iso_recognise_silu,  iso_recognise_gelu, iso_recognise_layer_norm,
+        iso_fold_batch_norm, iso_fuse_epilogue,  iso_pack_weights};
+    compiler cx = {t, &t->graph, kernels, options, NULL};
+    for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {
+        for (int i = 0; !cx.problem && i < cx.graph->count; i++)
+            if (node_at(&cx, i)->kind == OPERATION_NODE) node_passes[pass](&cx, i);
+        iso_graph_prune(cx.graph);
+    }
+    if (!cx.problem) iso_concatenate_in_place(&cx);
+    if (!cx.problem) iso_settle_layouts(&cx);
+    return cx.problem;
+}
+
+bool iso_is_operation(const compiler *cx, int index, const operation *op) {
+    return index != NO_NODE && node_at(cx, index)->operation == op;
+}
+
+bool iso_is_constant(const compiler *cx, int index) {
+    return index != NO_NODE && node_at(cx, index)->kind == CONSTANT_NODE;
+}
+
+int iso_operand_of(const compiler *cx, int index, const operation *op, int position) {
+    bool exists = iso_is_operation(cx, index, op) && position < node_at(cx, index)->operand_count;
+    return exists ? node_at(cx, index)->operands[position] : NO_NODE;
+}
+
+bool iso_is_scalar(const compiler *cx, int index, float *value) {
+    if (!iso_is_constant(cx, index)) return false;
+    const iso_tensor *t = &node_at(cx, index)->value;
+    if (t->dtype != ISO_F32 || shape_count(&t->shape) != 1) return false;
+    *value = *(const float *)t->data;
+    return true;
+}
+
+bool iso_is_near(const compiler *cx, int index, float value) {
+    float actual;
+    return iso_is_scalar(cx, index, &actual) && fabsf(actual - value) <= 1e-6f * value;
+}
+
+int iso_scaled_operand(const compiler *cx, int index, float *factor) {
+    const operation *mul = &iso_binary_ops[FORMULA_MUL], *div = &iso_binary_ops[FORMULA_DIV];
+    for (int side = 0; side < 2; side++)
+        if (iso_is_scalar(cx, iso_operand_of(cx, index, mul, side), factor))
+            return iso_operand_of(cx, index, mul, !side);
+    if (!iso_is_scalar(cx, iso_operand_of(cx, index, div, 1), factor)) return NO_NODE;
+    *factor = 1 / *factor;
+    return iso_operand_of(cx, index, div, 0);
+}
+
+bool iso_is_vector_along(const compiler *cx, int constant, int index, int axis) {
+    if (!iso_is_constant(cx, constant)) return false;
+    const iso_dims *vector = &node_at(cx, constant)->value.shape,
+                   *shape = &node_at(cx, index)->value.shape;
+    int own_axis = axis - (shape->rank - vector->rank);
+    return vector->rank <= shape->rank && own_axis >= 0 &&
+           vector->at[own_axis] == shape->at[axis] && shape_count(vector) == shape->at[axis] &&
+           shape->at[axis];
+}
+
+bool iso_are_alike(const compiler *cx, int a, int b) {
+    if (a == NO_NODE || b == NO_NODE) return false;
+    const iso_tensor *first = &node_at(cx, a)->value, *second = &node_at(cx, b)->value;
+    return first->dtype == ISO_F32 && second->dtype == ISO_F32 &&
+           iso_same_dims(&first->shape, &second->shape);
+}
+
+iso_tensor *iso_constant_at(compiler *cx, int index) {
+    return index == NO_NODE ? ISO_NONE : iso_trace_constant(cx->trace, &node_at(cx, index)->value);
+}
+
+int iso_add_constant(compiler *cx, iso_tensor *value) {
+    int index = NO_NODE;
+    if (!cx->problem) cx->problem = iso_problem_copy(iso_check(value));
+    if (!cx->problem) cx->problem = iso_trace_node(cx->trace, value, &index);
+    iso_free(value);
+    return index;
+}
+
+int iso_add_flattened(compiler *cx, int constant) {
+    return iso_add_constant(cx, iso_reshape(iso_constant_at(cx, constant), ISO_DIMS(-1)));
+}
+
+void iso_rewrite(compiler *cx, int index, const operation *op, const void *params,
+                 const int *operands, int count) {
+    if (!cx->problem && !iso_graph_rewrite(cx->graph, index, op, params, operands, count))
+        cx->problem = iso_out_of_memory("compile");
+}

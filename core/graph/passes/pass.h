@@ -1,0 +1,65 @@
+/* The passes, in the order in which they run, and what they are written with. */
+#ifndef ISO_GRAPH_PASSES_PASS_H
+#define ISO_GRAPH_PASSES_PASS_H
+
+#include "graph/trace.h"
+
+#include <isotensor/program.h>
+
+/* A pass's first problem stays here, and makes the functions below do nothing. */
+typedef struct compiler {
+    trace *trace;
+    graph *graph;
+    const struct kernel_set *kernels;
+    const iso_program_options *options;
+    iso_problem *problem;
+} compiler;
+
+/* Most passes look at one node at a time, first to last, and may rewrite it to do the work of
+ * those before it. What is then unused is removed before the next pass. Their choices may change
+ * rounding only on the grounds of the graph and one item's shapes. */
+void iso_recognise_silu(compiler *cx, int index);
+void iso_recognise_gelu(compiler *cx, int index);
+void iso_recognise_layer_norm(compiler *cx, int index);
+void iso_fold_batch_norm(compiler *cx, int index);
+void iso_fuse_epilogue(compiler *cx, int index);
+void iso_pack_weights(compiler *cx, int index);
+/* These work on the whole graph. */
+void iso_concatenate_in_place(compiler *cx);
+void iso_settle_layouts(compiler *cx);
+
+iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
+                            const iso_program_options *options);
+
+/* Matching. Each accepts NO_NODE and then finds nothing, so that matches can be chained. */
+
+/* Adding a constant moves the nodes, and so ends this pointer's life. */
+static inline node *node_at(const compiler *cx, int index) { return &cx->graph->nodes[index]; }
+bool iso_is_operation(const compiler *cx, int index, const operation *op);
+bool iso_is_constant(const compiler *cx, int index);
+/* The node's operand at a position, if the node is that operation; otherwise NO_NODE. */
+int iso_operand_of(const compiler *cx, int index, const operation *op, int position);
+/* Whether the node is an f32 constant of one element, and its value. */
+bool iso_is_scalar(const compiler *cx, int index, float *value);
+/* Whether it is a scalar that an exporter may have written for `value`. */
+bool iso_is_near(const compiler *cx, int index, float value);
+/* For x * scalar, scalar * x or x / scalar: x, and the factor. Otherwise NO_NODE. */
+int iso_scaled_operand(const compiler *cx, int index, float *factor);
+/* Whether a constant, broadcast against the node, varies along the whole of one axis and no other.
+ */
+bool iso_is_vector_along(const compiler *cx, int constant, int index, int axis);
+/* Whether two nodes are f32 and have the same shape. */
+bool iso_are_alike(const compiler *cx, int a, int b);
+
+/* Rewriting. */
+
+/* A constant node's value, or ISO_NONE for NO_NODE, to compute new constants from. */
+iso_tensor *iso_constant_at(compiler *cx, int index);
+/* Uses up the tensor. */
+int iso_add_constant(compiler *cx, iso_tensor *value);
+/* The constant as a tensor of one axis. */
+int iso_add_flattened(compiler *cx, int constant);
+void iso_rewrite(compiler *cx, int index, const operation *op, const void *params,
+                 const int *operands, int count);
+
+#endif

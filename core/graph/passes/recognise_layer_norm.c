@@ -1,0 +1,61 @@
+/* d / sqrt(mean(d * d) + eps) * weight + bias, where d = x - mean(x), over the last axis. */
+#include "graph/passes/pass.h"
+#include "ops/binary.h"
+#include "ops/normalize.h"
+#include "ops/reduce.h"
+#include "ops/unary.h"
+
+enum { NORM_INPUT, NORM_WEIGHT, NORM_BIAS, NORM_OPERANDS };
+
+static int operand(const compiler *cx, int index, formula f, int position) {
+    return iso_operand_of(cx, index, &iso_binary_ops[f], position);
+}
+
+/* The operand of a mean that keeps the last axis as 1, or NO_NODE. */
+static int averaged(const compiler *cx, int index) {
+    int x = iso_operand_of(cx, index, &iso_reduce_ops[REDUCE_MEAN], 0);
+    if (x == NO_NODE) return NO_NODE;
+    const reduce_params *p = node_at(cx, index)->params;
+    int rank = node_at(cx, x)->value.shape.rank;
+    return rank && p->keepdim && p->axes == 1U << (rank - 1) ? x : NO_NODE;
+}
+
+static bool is_square_of(const compiler *cx, int index, int d) {
+    if (operand(cx, index, FORMULA_POW, 0) == d)
+        return iso_is_near(cx, operand(cx, index, FORMULA_POW, 1), 2);
+    return operand(cx, index, FORMULA_MUL, 0) == d && operand(cx, index, FORMULA_MUL, 1) == d;
+}
+
+static void recognise_quotient(compiler *cx, int index) {
+    int d = operand(cx, index, FORMULA_DIV, 0), x = operand(cx, d, FORMULA_SUB, 0);
+    if (!iso_are_alike(cx, x, index) || averaged(cx, operand(cx, d, FORMULA_SUB, 1)) != x) return;
+    int sum = iso_operand_of(cx, operand(cx, index, FORMULA_DIV, 1), &iso_unary_ops[MAP_SQRT], 0);
+    float eps;
+    for (int side = 0; side < 2; side++)
+        if (iso_is_scalar(cx, operand(cx, sum, FORMULA_ADD, side), &eps) && eps >= 0 &&
+            is_square_of(cx, averaged(cx, operand(cx, sum, FORMULA_ADD, !side)), d))
+            iso_rewrite(cx, index, &iso_layer_norm_op, &eps, (int[]){x, NO_NODE, NO_NODE},
+                        NORM_OPERANDS);
+}
+
+static void absorb(compiler *cx, int index, formula f, int position) {
+    for (int side = 0; side < 2; side++) {
+        int norm = operand(cx, index, f, side), vector = operand(cx, index, f, !side);
+        if (!iso_is_operation(cx, norm, &iso_layer_norm_op)) continue;
+        const node *n = node_at(cx, norm);
+        int operands[] = {n->operands[NORM_INPUT], n->operands[NORM_WEIGHT],
+                          n->operands[NORM_BIAS]};
+        if (n->uses != 1 || operands[position] != NO_NODE || operands[NORM_BIAS] != NO_NODE ||
+            !iso_is_vector_along(cx, vector, norm, n->value.shape.rank - 1))
+            continue;
+        const void *eps = n->params;
+        operands[position] = iso_add_flattened(cx, vector);
+        iso_rewrite(cx, index, &iso_layer_norm_op, eps, operands, NORM_OPERANDS);
+    }
+}
+
+void iso_recognise_layer_norm(compiler *cx, int index) {
+    recognise_quotient(cx, index);
+    absorb(cx, index, FORMULA_MUL, NORM_WEIGHT);
+    absorb(cx, index, FORMULA_ADD, NORM_BIAS);
+}

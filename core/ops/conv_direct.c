@@ -1,0 +1,206 @@
+/* Direct convolution, in bands of output lines. A channels-last input without padding is read in
+ * place. Otherwise the few lines under a band are first copied, padded and channels-last, so that
+ * every window is the same list of runs and the kernels never meet an edge. */
+#include "kernels/depthwise.h"
+#include "kernels/move.h"
+#include "ops/conv.h"
+#include "ops/conv_pack.h"
+#include "ops/product.h"
+#include "runtime/parallel.h"
+
+#include <string.h>
+
+typedef struct conv_job {
+    const call *call;
+    const conv_params *params;
+    conv_shape shape;
+    bool is_depthwise, is_staged;
+    ptrdiff_t depth, outputs;            /* of one group's product */
+    ptrdiff_t pixel_stride, line_stride; /* of what the kernels read */
+    ptrdiff_t most_lines;                /* of output, in a band */
+    ptrdiff_t run_count;
+
+    const float *weights;
+    const ptrdiff_t *run_offsets;
+    division tasks;
+    ptrdiff_t staged[ISO_MAX_THREADS]; /* the band in each worker's scratch, counted from 1 */
+} conv_job;
+
+/* The input lines or columns under so many outputs. */
+static ptrdiff_t reach(const conv_job *job, int axis, ptrdiff_t outputs) {
+    ptrdiff_t window = saturating_mul(job->shape.kernel[axis] - 1, job->params->dilation[axis]);
+    return saturating_add(saturating_mul(outputs - 1, job->params->stride[axis]),
+                          saturating_add(window, 1));
+}
+
+static void plan(conv_job *job, const call *c) {
+    const conv_params *p = c->params;
+    const iso_tensor *input = c->in[INPUT];
+    *job = (conv_job){c, p, iso_conv_shape(c),
+                      .is_depthwise = is_depthwise(&c->in[WEIGHTS]->shape, p->groups)};
+    conv_shape *s = &job->shape;
+    job->is_staged = p->padding[0] || p->padding[1] || p->padding[2] || p->padding[3] ||
+                     !iso_has_layout(input, CHANNELS_LAST);
+    bool is_pointwise = s->kernel[0] * s->kernel[1] == 1 && p->stride[0] == 1 && p->stride[1] == 1;
+    if (is_pointwise && !job->is_staged && !job->is_depthwise) {
+        /* All pixels are alike, so bands need not follow lines or items. */
+        s->input[0] = s->output[0] = s->batch * s->output[0] * s->output[1];
+        s->batch = s->input[1] = s->output[1] = 1;
+    }
+
+    job->pixel_stride = job->is_staged ? s->channels : iso_pixel_stride(input);
+    job->line_stride = saturating_mul(job->pixel_stride,
+                                      job->is_staged ? reach(job, 1, s->output[1]) : s->input[1]);
+    job->depth = iso_extent_product(&c->in[WEIGHTS]->shape, 1, 4);
+    job->outputs = job->is_depthwise ? 1 : s->outputs / p->groups;
+    bool taps_are_adjacent = job->pixel_stride == s->channels / p->groups && p->dilation[1] == 1;
+    job->run_count = job->depth ? s->kernel[0] * (taps_are_adjacent ? 1 : s->kernel[1]) : 0;
+
+    ptrdiff_t floats_per_pixel =
+        saturating_mul(saturating_mul(s->channels, p->stride[0]), p->stride[1]);
+    ptrdiff_t pixels = iso_rows_per_block(floats_per_pixel, job->depth, s->outputs);
+    /* Neighbouring bands copy the lines that they share twice. */
+    ptrdiff_t fewest_lines = job->is_staged ? 2 * (s->kernel[0] - 1) / p->stride[0] : 1;
+    job->most_lines = smaller(larger(divide_up(pixels, s->output[1]), fewest_lines), s->output[0]);
+}
+
+static ptrdiff_t offsets_bytes(const conv_job *job) {
+    enum { OFFSETS_PER_CACHE_LINE = 16 };
+    return saturating_mul(round_up(job->run_count, OFFSETS_PER_CACHE_LINE), sizeof(ptrdiff_t));
+}
+
+static iso_problem *conv_rule(call *c) {
+    conv_job job;
+    iso_problem *problem = iso_conv_rule(c, false, &job.shape);
+    if (problem || !shape_count(&c->out.shape)) return problem;
+    plan(&job, c);
+    if (!job.is_depthwise && job.depth && job.depth <= LONGEST_PIECE) iso_offer_residual(c);
+    ptrdiff_t packed =
+        fused_operand(c, PACKED)
+            ? 0
+            : iso_packed_conv_floats(c->kernels, &c->in[WEIGHTS]->shape, job.params->groups);
+    c->shared_scratch_bytes = saturating_add(offsets_bytes(&job), float_bytes(packed));
+    if (job.is_staged)
+        c->worker_scratch_bytes =
+            float_bytes(saturating_mul(reach(&job, 0, job.most_lines), job.line_stride));
+    return NULL;
+}
+
+static void clear(float *floats, ptrdiff_t count) {
+    if (count > 0) memset(floats, 0, (size_t)count * sizeof(float));
+}
+
+static void stage(const conv_job *job, float *band, const float *item, block b) {
+    const conv_shape *s = &job->shape;
+    const iso_tensor *input = job->call->in[INPUT];
+    const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
+    ptrdiff_t width = reach(job, 1, s->output[1]);
+    ptrdiff_t left = smaller(job->params->padding[1], width),
+              inside = smaller(s->input[1], width - left);
+    int64_t y = (int64_t)b.first_row * job->params->stride[0] - job->params->padding[0];
+    for (ptrdiff_t n = reach(job, 0, b.rows); n; n--, y++, band += job->line_stride) {
+        if (y < 0 || y >= s->input[0]) {
+            clear(band, job->line_stride);
+            continue;
+        }
+        clear(band, left * s->channels);
+        job->call->kernels->move->copy_block(band + left * s->channels, s->channels,
+                                             item + y * strides[1], strides[2], strides[0], inside,
+                                             s->channels);
+        clear(band + (left + inside) * s->channels, (width - left - inside) * s->channels);
+    }
+}
+
+/* Where a band's first window starts. */
+static const float *band_input(conv_job *job, ptrdiff_t item, block b, int worker) {
+    const iso_tensor *input = job->call->in[INPUT];
+    const float *data = input->data;
+    if (!job->depth) return data;
+    data += item * input->strides[0];
+    if (!job->is_staged) return data + b.first_row * job->params->stride[0] * job->line_stride;
+    float *band = scratch_of(job->call, worker);
+    ptrdiff_t number = item * job->tasks.row_blocks + b.row_block + 1;
+    if (job->staged[worker] != number) stage(job, band, data, b);
+    job->staged[worker] = number;
+    return band;
+}
+
+/* `whole` holds the band's rows and its place in the result. */
+static void multiply_groups(const conv_job *job, const product *whole) {
+    const kernel_set *k = job->call->kernels;
+    for (ptrdiff_t group = 0; group < job->params->groups; group++) {
+        product p = *whole;
+        p.left.data += group * (job->shape.channels / job->params->groups);
+        p.right.data += group * round_up(job->outputs, k->lanes) * job->depth;
+        p.out += group * job->outputs;
+        p.finish = epilogue_at(p.finish, 0, group * job->outputs);
+        iso_multiply(k, &p, NULL);
+    }
+}
+
+static void convolve_channels(const conv_job *job, const product *whole) {
+    const conv_shape *s = &job->shape;
+    const int *dilation = job->params->dilation;
+    for (ptrdiff_t y = 0, pixel = 0; pixel < whole->left.count; y++, pixel += s->output[1]) {
+        depthwise_line line = {whole->left.data + y * whole->left.line_stride,
+                               whole->left.row_stride,
+                               {dilation[0] * job->line_stride, dilation[1] * job->pixel_stride},
+                               {s->kernel[0], s->kernel[1]},
+                               job->weights,
+                               s->channels,
+                               s->output[1],
+                               whole->out + pixel * whole->out_stride,
+                               whole->out_stride,
+                               epilogue_at(whole->finish, pixel, 0)};
+        job->call->kernels->depthwise->convolve(&line);
+    }
+}
+
+static void convolve_band(void *context, ptrdiff_t task, int worker) {
+    conv_job *job = context;
+    const call *c = job->call;
+    const conv_shape *s = &job->shape;
+    ptrdiff_t item = task / task_count(&job->tasks);
+    block b = iso_block_of(&job->tasks, task % task_count(&job->tasks));
+    ptrdiff_t pixel = (item * s->output[0] + b.first_row) * s->output[1];
+    product p = {{band_input(job, item, b, worker), b.rows * s->output[1],
+                  saturating_mul(job->params->stride[1], job->pixel_stride), s->output[1],
+                  saturating_mul(job->params->stride[0], job->line_stride), job->run_offsets,
+                  job->run_count, job->depth ? job->depth / job->run_count : 0},
+                 {job->weights, .is_packed = true},
+                 b.first_column,
+                 b.end_column,
+                 .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
+                 .out_stride = iso_pixel_stride(&c->out),
+                 .finish = epilogue_at(conv_epilogue(c), pixel, 0)};
+    job->is_depthwise ? convolve_channels(job, &p) : multiply_groups(job, &p);
+}
+
+static iso_problem *conv_compute(const call *c) {
+    conv_job job;
+    plan(&job, c);
+    const conv_shape *s = &job.shape;
+    ptrdiff_t *offsets = c->shared_scratch, runs_per_line = job.run_count / s->kernel[0];
+    for (ptrdiff_t run = 0; run < job.run_count; run++)
+        offsets[run] = run / runs_per_line * job.params->dilation[0] * job.line_stride +
+                       run % runs_per_line * job.params->dilation[1] * job.pixel_stride;
+    job.run_offsets = offsets;
+
+    const iso_tensor *packed = fused_operand(c, PACKED);
+    job.weights = (packed ? packed : c->in[WEIGHTS])->data;
+    if (!packed && job.depth) {
+        float *fresh = (float *)((char *)c->shared_scratch + offsets_bytes(&job));
+        iso_pack_conv(c, fresh, c->in[WEIGHTS], job.params->groups);
+        job.weights = fresh;
+    }
+
+    int threads = iso_threads_for(c->threads, c->flops);
+    job.tasks = iso_divide(
+        c->kernels, threads,
+        (workload){s->batch, s->output[0], s->output[1], job.most_lines, job.depth, job.outputs});
+    iso_parallel_for(threads, s->batch * task_count(&job.tasks), convolve_band, &job);
+    return NULL;
+}
+
+const operation iso_conv2d_op = {"conv2d",          sizeof(conv_params),     OPERAND(BIAS),
+                                 .rule = conv_rule, .compute = conv_compute, .writes_slices = true};

@@ -1,0 +1,78 @@
+#include "ops/conv_pack.h"
+
+#include "kernels/move.h"
+#include "ops/conv.h"
+#include "runtime/parallel.h"
+
+#include <string.h>
+
+ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups) {
+    if (is_depthwise(weights, groups)) groups = 1;
+    ptrdiff_t width = round_up((ptrdiff_t)weights->at[0] / groups, k->lanes);
+    return saturating_mul(saturating_mul(width, groups), iso_extent_product(weights, 1, 4));
+}
+
+void iso_pack_conv_panel(const kernel_set *k, float *panel, const float *from, ptrdiff_t outputs,
+                         ptrdiff_t channels, ptrdiff_t taps) {
+    ptrdiff_t width = round_up(outputs, k->lanes), depth = channels * taps;
+    if (width != outputs) memset(panel, 0, (size_t)(depth * width) * sizeof(float));
+    if (taps == 1) {
+        k->move->copy_block(panel, width, from, 1, depth, depth, outputs);
+        return;
+    }
+    for (ptrdiff_t c = 0; c < channels; c++)
+        k->move->copy_block(panel + c * width, channels * width, from + c * taps, 1, depth, taps,
+                            outputs);
+}
+
+typedef struct packing {
+    const kernel_set *kernels;
+    float *packed;
+    const float *weights;
+    ptrdiff_t outputs, channels, taps, panels; /* each per group */
+} packing;
+
+static void pack_panels(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const packing *p = context;
+    ptrdiff_t width = p->kernels->product->panel_width, depth = p->channels * p->taps;
+    for (ptrdiff_t i = begin; i < end; i++) {
+        ptrdiff_t group = i / p->panels, column = i % p->panels * width;
+        float *panel =
+            p->packed + (group * round_up(p->outputs, p->kernels->lanes) + column) * depth;
+        iso_pack_conv_panel(p->kernels, panel, p->weights + (group * p->outputs + column) * depth,
+                            smaller(width, p->outputs - column), p->channels, p->taps);
+    }
+}
+
+void iso_pack_conv(const call *c, float *packed, const iso_tensor *weights, int groups) {
+    ptrdiff_t width = c->kernels->product->panel_width;
+    ptrdiff_t outputs = (ptrdiff_t)weights->shape.at[0] / groups;
+    packing p = {c->kernels,
+                 packed,
+                 weights->data,
+                 outputs,
+                 (ptrdiff_t)weights->shape.at[1],
+                 iso_extent_product(&weights->shape, 2, 4),
+                 divide_up(outputs, width)};
+    if (is_depthwise(&weights->shape, groups))
+        iso_pack_conv_panel(c->kernels, packed, p.weights, groups, 1, p.taps);
+    else if (p.channels)
+        iso_parallel_ranges(c->threads, groups * p.panels, 1,
+                            p.channels * p.taps * smaller(width, outputs), pack_panels, &p);
+}
+
+static iso_problem *pack_rule(call *c) {
+    c->needs_layout[0] = ROW_MAJOR;
+    c->out.shape =
+        ISO_DIMS(iso_packed_conv_floats(c->kernels, &c->in[0]->shape, *(const int *)c->params));
+    return NULL;
+}
+
+static iso_problem *pack_compute(const call *c) {
+    iso_pack_conv(c, c->out.data, c->in[0], *(const int *)c->params);
+    return NULL;
+}
+
+const operation iso_pack_conv_op = {"pack", sizeof(int), .rule = pack_rule,
+                                    .compute = pack_compute};

@@ -1,0 +1,19 @@
+/* A convolution's weights as a packed matrix per group: a row per kernel row, kernel column and
+ * input channel, in that order, and a column per output. Depthwise weights are a row per tap. */
+#ifndef ISO_OPS_CONV_PACK_H
+#define ISO_OPS_CONV_PACK_H
+
+#include "kernel_set.h"
+#include "ops/operation.h"
+
+/* Its params are the groups, an int. The result is a convolution's PACKED operand. */
+extern const operation iso_pack_conv_op;
+
+ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups);
+/* From row-major weights, on the call's threads. */
+void iso_pack_conv(const call *c, float *packed, const iso_tensor *weights, int groups);
+/* One panel of it, for `outputs` outputs whose weights start at `from`. */
+void iso_pack_conv_panel(const kernel_set *k, float *panel, const float *from, ptrdiff_t outputs,
+                         ptrdiff_t channels, ptrdiff_t taps);
+
+#endif

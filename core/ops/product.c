@@ -1,0 +1,137 @@
+#include "ops/product.h"
+
+#include "kernels/move.h"
+#include "ops/fusion.h"
+
+#include <string.h>
+
+enum {
+    CACHED_RIGHT_FLOATS = 96 << 10,
+    STREAMED_LEFT_FLOATS = 16 << 10,
+    CACHED_LEFT_FLOATS = 192 << 10,
+    ROW_MULTIPLE = 24, /* of every tall tile's height */
+    TASKS_PER_THREAD = 4,
+    SMALLEST_SHARED_FLOPS = 1 << 19
+};
+
+ptrdiff_t iso_piece_bytes(const kernel_set *k, ptrdiff_t depth) {
+    return smaller(depth, LONGEST_PIECE) * k->product->panel_width * (ptrdiff_t)sizeof(float);
+}
+
+void iso_pack_panel(const kernel_set *k, float *panel, right_matrix from, ptrdiff_t depth,
+                    ptrdiff_t first_column, ptrdiff_t columns) {
+    ptrdiff_t width = round_up(columns, k->lanes);
+    /* No result depends on the padding, but leftover subnormals there would be slow. */
+    if (width != columns) memset(panel, 0, (size_t)(depth * width) * sizeof(float));
+    k->move->copy_block(panel, width, from.data + first_column * from.column_stride,
+                        from.row_stride, from.column_stride, depth, columns);
+}
+
+/* The part of the chain from position `start`: some whole runs, or a part of one. */
+static left_rows piece_of(left_rows whole, ptrdiff_t start) {
+    left_rows piece = whole;
+    ptrdiff_t run = start / whole.run_length, within = start % whole.run_length;
+    piece.run_offsets += run;
+    piece.data += within;
+    if (whole.run_length <= LONGEST_PIECE) {
+        piece.run_count = smaller(LONGEST_PIECE / whole.run_length, whole.run_count - run);
+    } else {
+        ptrdiff_t rest = whole.run_length - within;
+        piece.run_count = 1;
+        piece.run_length = divide_up(rest, divide_up(rest, LONGEST_PIECE));
+    }
+    return piece;
+}
+
+static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t column,
+                           float *scratch) {
+    static const ptrdiff_t no_offset = 0;
+    left_rows left = p->left;
+    if (!left.run_offsets) left.run_offsets = &no_offset;
+    ptrdiff_t depth = left.run_count * left.run_length;
+    panel_product step = {.columns = smaller(k->product->panel_width, p->end_column - column),
+                          .out = p->out + column,
+                          .out_stride = p->out_stride};
+    ptrdiff_t width = round_up(step.columns, k->lanes);
+
+    for (ptrdiff_t start = 0, length; start < depth; start += length) {
+        step.left = depth <= LONGEST_PIECE ? left : piece_of(left, start);
+        length = step.left.run_count * step.left.run_length;
+        step.resumes = p->resumes || start > 0;
+        if (start + length == depth) step.finish = epilogue_at(p->finish, 0, column);
+        if (p->right.is_packed) {
+            step.panel = p->right.data + column * depth + start * width;
+            step.upcoming = step.panel + length * width;
+            step.upcoming_bytes = length * width * (ptrdiff_t)sizeof(float);
+        } else {
+            right_matrix rest = p->right;
+            rest.data += start * rest.row_stride;
+            iso_pack_panel(k, scratch, rest, length, column, step.columns);
+            step.panel = scratch;
+        }
+        if (p->upcoming) {
+            step.upcoming = p->upcoming;
+            step.upcoming_bytes = column == p->first_column && !start ? p->upcoming_bytes : 0;
+        }
+        k->product->multiply(&step);
+    }
+}
+
+void iso_multiply(const kernel_set *k, const product *p, float *scratch) {
+    if (p->left.run_count && p->left.run_length) {
+        for (ptrdiff_t c = p->first_column; c < p->end_column; c += k->product->panel_width)
+            multiply_panel(k, p, c, scratch);
+        return;
+    }
+    float *out = p->out + p->first_column;
+    ptrdiff_t columns = p->end_column - p->first_column;
+    for (ptrdiff_t r = 0; !p->resumes && r < p->left.count; r++)
+        memset(out + r * p->out_stride, 0, (size_t)columns * sizeof(float));
+    epilogue finish = epilogue_at(p->finish, 0, p->first_column);
+    k->product->finish(&finish, out, p->out_stride, p->left.count, columns);
+}
+
+bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns) {
+    return saturating_mul(depth, columns) <= CACHED_RIGHT_FLOATS;
+}
+
+ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns) {
+    ptrdiff_t rows = iso_right_stays_cached(depth, columns)
+                         ? STREAMED_LEFT_FLOATS / larger(larger(row_floats, columns / 2), 1)
+                         : CACHED_LEFT_FLOATS / larger(row_floats, LONGEST_PIECE / 2);
+    return larger(round_up(rows, ROW_MULTIPLE), 2 * (ptrdiff_t)ROW_MULTIPLE);
+}
+
+int iso_threads_for(int threads, double flops) {
+    return flops < SMALLEST_SHARED_FLOPS ? 1 : threads;
+}
+
+division iso_divide(const kernel_set *k, int threads, workload w) {
+    division d = {w.rows, divide_up(w.rows, w.most_rows), w.columns, 1, k->product->panel_width};
+    ptrdiff_t wanted = divide_up((ptrdiff_t)threads * TASKS_PER_THREAD, w.items);
+    if (threads == 1 || d.row_blocks >= wanted) return d;
+
+    /* Each thread reads all of the operand that is not divided, so divide the larger. */
+    ptrdiff_t panels = divide_up(w.columns, d.panel_width);
+    ptrdiff_t true_rows = w.rows * w.row_weight;
+    ptrdiff_t most_row_blocks = larger(smaller(w.rows, true_rows / ROW_MULTIPLE), d.row_blocks);
+    if (true_rows < w.columns || !iso_right_stays_cached(w.depth, w.columns))
+        d.column_blocks = smaller(panels, round_up(divide_up(2 * wanted, d.row_blocks), threads));
+    if (d.column_blocks == 1)
+        d.row_blocks = smaller(wanted, most_row_blocks);
+    else if (task_count(&d) < wanted && task_count(&d) % threads)
+        d.row_blocks = smaller(round_up(d.row_blocks, threads), most_row_blocks);
+    if (task_count(&d) < threads) d.column_blocks = smaller(panels, wanted);
+    return d;
+}
+
+block iso_block_of(const division *d, ptrdiff_t task) {
+    ptrdiff_t row_block = task / d->column_blocks, column_block = task % d->column_blocks;
+    ptrdiff_t panels = divide_up(d->columns, d->panel_width);
+    ptrdiff_t first_row = part_start(d->rows, d->row_blocks, row_block);
+    return (block){row_block, first_row,
+                   part_start(d->rows, d->row_blocks, row_block + 1) - first_row,
+                   part_start(panels, d->column_blocks, column_block) * d->panel_width,
+                   smaller(part_start(panels, d->column_blocks, column_block + 1) * d->panel_width,
+                           d->columns)};
+}

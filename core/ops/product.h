@@ -1,0 +1,72 @@
+/* Matrix products of any size on the panel kernel: packing, cache blocking and sharing out. */
+#ifndef ISO_OPS_PRODUCT_H
+#define ISO_OPS_PRODUCT_H
+
+#include "kernel_set.h"
+#include "kernels/product.h"
+
+/* A packed matrix is its panels, one after another; so the panel that starts at a column starts
+ * column * depth floats in. Any other is packed piece by piece, as it is needed. */
+typedef struct right_matrix {
+    const float *data;
+    bool is_packed;
+    ptrdiff_t row_stride, column_stride;
+} right_matrix;
+
+typedef struct product {
+    left_rows left; /* without run_offsets it has one run, at offset 0 */
+    right_matrix right;
+    ptrdiff_t first_column, end_column; /* the end is a panel's or the matrix's */
+    float *out;                         /* this and the epilogue are for column 0 */
+    ptrdiff_t out_stride;
+    bool resumes;
+    epilogue finish;
+    const void *upcoming; /* if set, fetched ahead instead of the right matrix */
+    ptrdiff_t upcoming_bytes;
+} product;
+
+static inline left_rows matrix_rows(const float *data, ptrdiff_t count, ptrdiff_t stride,
+                                    ptrdiff_t depth) {
+    return (left_rows){
+        data, count, stride, .line_length = count, .run_count = 1, .run_length = depth};
+}
+
+/* A longer chain is cut into pieces, between which its sums wait in the result. */
+enum { LONGEST_PIECE = 1024 };
+
+/* On the calling thread. An unpacked right matrix needs iso_piece_bytes of scratch. */
+void iso_multiply(const kernel_set *k, const product *p, float *scratch);
+ptrdiff_t iso_piece_bytes(const kernel_set *k, ptrdiff_t depth);
+
+/* Packs `columns`, at most a panel's, from `first_column` on. */
+void iso_pack_panel(const kernel_set *k, float *panel, right_matrix from, ptrdiff_t depth,
+                    ptrdiff_t first_column, ptrdiff_t columns);
+
+/* A product's tasks: each block of rows by each block of panels. */
+typedef struct division {
+    ptrdiff_t rows, row_blocks;
+    ptrdiff_t columns, column_blocks, panel_width;
+} division;
+
+typedef struct block {
+    ptrdiff_t row_block, first_row, rows, first_column, end_column;
+} block;
+
+/* Whether a right matrix stays in L2 while the left one streams past, instead of the reverse. */
+bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns);
+/* How many rows, each `row_floats` long in memory, one block should have at most. */
+ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns);
+
+/* What is to be divided: `items` products of one size. A row may stand for several, such as a line
+ * of pixels: `row_weight` says how many. */
+typedef struct workload {
+    ptrdiff_t items, rows, row_weight, most_rows, depth, columns;
+} workload;
+
+division iso_divide(const kernel_set *k, int threads, workload w);
+static inline ptrdiff_t task_count(const division *d) { return d->row_blocks * d->column_blocks; }
+block iso_block_of(const division *d, ptrdiff_t task);
+/* 1 for work that is too small to share. */
+int iso_threads_for(int threads, double flops);
+
+#endif
