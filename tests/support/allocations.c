@@ -62,7 +62,9 @@ size_t largest_allocation(void) { return atomic_exchange(&largest, 0); }
 static bool run_failing(attempt *run, void *context, long first, long last) {
     long blocks = live_blocks;
     iso_memory_use before = iso_memory();
-    asked = 0, first_failing = first, last_failing = last;
+    asked = 0;
+    first_failing = first;
+    last_failing = last;
     iso_problem *problem = run(context);
     first_failing = LONG_MAX;
 
