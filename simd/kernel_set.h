@@ -8,6 +8,8 @@
 // clang-format off
 #define KERNEL_FAMILIES(X) \
     X(depthwise) \
+    X(element) \
+    X(fold) \
     X(math) \
     X(move) \
     X(product) \

@@ -10,11 +10,18 @@ extern const operation iso_relayout_op;
 /* Its params are the `iso_dtype` to give. A view if the operand has that type already. */
 extern const operation iso_cast_op;
 
+/* The cast of one value: it saturates, and NaN gives 0. */
+static inline int64_t truncated(float x) {
+    if (x >= 0x1p63F) return INT64_MAX;
+    if (x <= -0x1p63F) return INT64_MIN;
+    return x == x ? (int64_t)x : 0;
+}
+
 /* Uses up t, and gives the same values with `data` in row-major order. */
 iso_tensor *iso_row_major(iso_tensor *t);
 
-/* Copies on the call's threads, with any strides, broadcasting and casting `from` as needed. It does
- * nothing when the elements already lie at their place. */
+/* Copies on the call's threads, with any strides, broadcasting and casting `from` as needed. It
+ * does nothing when the elements already lie at their place. */
 void iso_copy_elements(const call *c, const iso_tensor *to, const iso_tensor *from);
 
 #endif

@@ -16,4 +16,7 @@ typedef struct slice_params {
 
 extern const operation iso_slice_op;
 
+/* Refuses a shape that does not broadcast to exactly the other. */
+iso_problem *iso_check_broadcast(const char *operation, const iso_dims *from, const iso_dims *to);
+
 #endif

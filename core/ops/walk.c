@@ -1,0 +1,154 @@
+#include "ops/walk.h"
+
+#include "runtime/parallel.h"
+
+#include <stdlib.h>
+
+enum {
+    TILE_SIZE = 8192,
+    TURNED_TILE_WIDTH = 64, /* where an operand's adjacent elements run down the tile */
+    SHORT_AXIS = 16
+};
+
+typedef struct walk_axis {
+    ptrdiff_t extent, strides[MAX_WALKED];
+    ptrdiff_t per_tile, tiles;
+} walk_axis;
+
+/* Axes are innermost first: a tile's columns, its rows, and then those that only count tiles. */
+typedef struct route {
+    const call *call;
+    walk walk;
+    int tensor_count, rank;
+    walk_axis axes[ISO_MAX_RANK];
+} route;
+
+/* A broadcast axis goes outermost. */
+static size_t distance(const walk_axis *axis) { return (size_t)labs(axis->strides[0]) - 1; }
+
+static void sort_axes(route *r) {
+    const iso_dims *shape = &r->walk.tensors[0]->shape;
+    ptrdiff_t strides[MAX_WALKED][ISO_MAX_RANK];
+    for (int t = 0; t < r->tensor_count; t++)
+        iso_broadcast_strides(r->walk.tensors[t], shape, strides[t]);
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        if (shape->at[i] == 1) continue;
+        walk_axis axis = {.extent = (ptrdiff_t)shape->at[i]};
+        for (int t = 0; t < r->tensor_count; t++) axis.strides[t] = strides[t][i];
+        int place = r->rank++;
+        for (; place && distance(&r->axes[place - 1]) > distance(&axis); place--)
+            r->axes[place] = r->axes[place - 1];
+        r->axes[place] = axis;
+    }
+}
+
+static bool continues(const walk_axis *inner, const walk_axis *outer) {
+    for (int t = 0; t < MAX_WALKED; t++)
+        if (outer->strides[t] != inner->strides[t] * inner->extent) return false;
+    return true;
+}
+
+static void merge_axes(route *r) {
+    int kept = 0;
+    for (int i = 0; i < r->rank; i++) {
+        if (kept && continues(&r->axes[kept - 1], &r->axes[i]))
+            r->axes[kept - 1].extent *= r->axes[i].extent;
+        else
+            r->axes[kept++] = r->axes[i];
+    }
+    for (r->rank = kept; r->rank < 2; r->rank++) r->axes[r->rank] = (walk_axis){.extent = 1};
+}
+
+/* An axis along which a tensor that jumps from column to column is adjacent, or 0. */
+static int turned_axis(const route *r) {
+    for (int t = 1; t < r->tensor_count; t++)
+        for (int i = 1; i < r->rank && labs(r->axes[0].strides[t]) > 1; i++)
+            if (r->axes[i].strides[t] == 1 && r->axes[i].extent * r->axes[0].extent >= SHORT_AXIS)
+                return i;
+    return 0;
+}
+
+/* The innermost axis that makes a tile worth its start. */
+static int long_axis(const route *r) {
+    for (int i = 1; i < r->rank; i++)
+        if (r->axes[i].extent >= SHORT_AXIS ||
+            r->axes[i].extent * r->axes[0].extent >= TILE_SIZE / 8)
+            return i;
+    return 1;
+}
+
+/* Returns the number of tiles. */
+static ptrdiff_t cut_tiles(route *r) {
+    int turned = turned_axis(r), down = turned ? turned : long_axis(r);
+    walk_axis rows = r->axes[down];
+    for (; down > 1; down--) r->axes[down] = r->axes[down - 1];
+    r->axes[1] = rows;
+
+    ptrdiff_t size = r->walk.tile_size ? r->walk.tile_size : TILE_SIZE, tiles = 1;
+    ptrdiff_t width = size;
+    if (turned && !r->walk.tile_size)
+        width = larger(TURNED_TILE_WIDTH, size / rows.extent / 16 * 16);
+    for (int i = 0; i < r->rank; i++) {
+        walk_axis *axis = &r->axes[i];
+        ptrdiff_t room = i == 0 ? width : i == 1 ? size / r->axes[0].per_tile : 1;
+        axis->per_tile = smaller(axis->extent, room);
+        axis->tiles = divide_up(axis->extent, axis->per_tile);
+        tiles *= axis->tiles;
+    }
+    return tiles;
+}
+
+static void visit_tiles(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    const route *r = job;
+    const walk_axis *axes = r->axes;
+    for (ptrdiff_t index = begin; index < end; index++) {
+        ptrdiff_t first[ISO_MAX_RANK] = {0}, rest = index;
+        for (int i = 0; rest; rest /= axes[i++].tiles)
+            first[i] = rest % axes[i].tiles * axes[i].per_tile;
+        tile t = {.rows = smaller(axes[1].per_tile, axes[1].extent - first[1]),
+                  .columns = smaller(axes[0].per_tile, axes[0].extent - first[0]),
+                  .worker = worker};
+        for (int k = 0; k < r->tensor_count; k++) {
+            ptrdiff_t offset = 0;
+            for (int i = 0; i < r->rank; i++) offset += first[i] * axes[i].strides[k];
+            t.at[k] = (grid){element_at(r->walk.tensors[k], offset), axes[1].strides[k],
+                             axes[0].strides[k]};
+        }
+        r->walk.visit(r->call, &t, r->walk.job);
+    }
+}
+
+void iso_walk(const call *c, walk w) {
+    if (!shape_count(&w.tensors[0]->shape)) return;
+    route r = {.call = c, .walk = w};
+    while (r.tensor_count < MAX_WALKED && w.tensors[r.tensor_count]) r.tensor_count++;
+    sort_axes(&r);
+    merge_axes(&r);
+    ptrdiff_t tiles = cut_tiles(&r);
+    ptrdiff_t cost = saturating_mul(shape_count(&w.tensors[0]->shape) / tiles, larger(w.cost, 1));
+    iso_parallel_ranges(c->threads, tiles, 1, cost, visit_tiles, &r);
+}
+
+/* The elements that t holds before any broadcast. */
+static ptrdiff_t stored_count(const iso_tensor *t) {
+    ptrdiff_t count = 1;
+    for (int i = 0; i < t->shape.rank; i++)
+        if (t->strides[i]) count *= (ptrdiff_t)t->shape.at[i];
+    return count;
+}
+
+iso_problem *iso_element_wise_rule(call *c) {
+    iso_dims *shape = &c->out.shape;
+    *shape = c->in[0]->shape;
+    const iso_tensor *largest = c->in[0];
+    for (int i = 1; i < c->count; i++) {
+        if (!iso_broadcast_shapes(shape, &c->in[i]->shape, shape))
+            return iso_refuse(c, ISO_SHAPE_MISMATCH, "shapes %s and %s do not broadcast",
+                              iso_dims_text(*shape).text, iso_dims_text(c->in[i]->shape).text);
+        if (stored_count(c->in[i]) > stored_count(largest)) largest = c->in[i];
+    }
+    c->has_strides = largest->shape.rank == shape->rank;
+    if (c->has_strides) iso_set_layout_like(&c->out, largest);
+    c->may_overwrite = OPERAND(c->count) - 1;
+    return NULL;
+}

@@ -1,0 +1,55 @@
+/* Visiting tensors of any rank and strides together, in two-dimensional tiles. */
+#ifndef ISO_OPS_WALK_H
+#define ISO_OPS_WALK_H
+
+#include "kernels/element.h"
+#include "ops/operation.h"
+
+enum { MAX_WALKED = 4 };
+
+/* The same elements of each tensor. A grid counts in elements of its tensor's type. */
+typedef struct tile {
+    grid at[MAX_WALKED];
+    ptrdiff_t rows, columns;
+    int worker;
+} tile;
+
+typedef struct walk {
+    /* The first gives the shape and the order; the others broadcast to it. The rest are NULL. */
+    const iso_tensor *tensors[MAX_WALKED];
+    void (*visit)(const call *c, const tile *t, const void *job);
+    const void *job;
+    ptrdiff_t cost;      /* per element, as iso_parallel_ranges counts; default 1 */
+    ptrdiff_t tile_size; /* the most elements in a tile; the default suits element-wise work */
+} walk;
+
+/* Visits each element once, on the call's threads. */
+void iso_walk(const call *c, walk w);
+
+/* For a rule: gives the result the shape that the operands broadcast to and the order in memory of
+ * the largest, and lets it overwrite any of them. */
+iso_problem *iso_element_wise_rule(call *c);
+
+/* The first element of each line along an axis. Walk these to visit the lines. */
+static inline iso_tensor line_starts(const iso_tensor *t, int axis) {
+    iso_tensor starts = *t;
+    starts.shape.at[axis] = 1;
+    return starts;
+}
+
+/* One f32 that broadcasts to any shape. It borrows the value. */
+static inline iso_tensor scalar_at(float *value) { return (iso_tensor){.data = value}; }
+
+static inline void *element_at(const iso_tensor *t, ptrdiff_t offset) {
+    return (char *)t->data + offset * dtype_size(t->dtype);
+}
+
+static inline float *f32_at(grid g, ptrdiff_t row, ptrdiff_t column) {
+    return g.data + row * g.row + column * g.column;
+}
+
+static inline int64_t *i64_at(grid g, ptrdiff_t row, ptrdiff_t column) {
+    return (int64_t *)(void *)g.data + row * g.row + column * g.column;
+}
+
+#endif

@@ -1,0 +1,202 @@
+#include "kernels/element.h"
+
+#include "kernel_set.h"
+#include "kernels/math.h"
+#include "kernels/move.h"
+#include "math/exp.h"
+#include "math/pow.h"
+
+extern const math_kernels KERNEL_TABLE(math);
+extern const move_kernels KERNEL_TABLE(move);
+
+enum {
+    MAX_GRIDS = 4,
+    PACK_FLOATS = 2048, /* per operand: all of them stay in L1 */
+    SHORT_ROW = 16      /* shorter rows cost more to start than to pack */
+};
+
+/* A formula, or else a mapping, on grids[0] to grids[count - 1]. */
+typedef struct work {
+    formula formula;
+    const mapping *mapping;
+    int count;
+    grid at[MAX_GRIDS];
+    ptrdiff_t rows, columns;
+} work;
+
+static inline ptrdiff_t fewer(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+static inline grid transposed(grid g) { return (grid){g.data, g.column, g.row}; }
+
+static inline grid moved(grid g, ptrdiff_t row, ptrdiff_t column) {
+    return (grid){g.data + row * g.row + column * g.column, g.row, g.column};
+}
+
+/* Whether the result's adjacent elements, if it has any, run down its columns. */
+static inline bool runs_down(grid result, ptrdiff_t rows, ptrdiff_t columns) {
+    return columns == 1 || (result.column != 1 && result.row == 1 && rows > 1);
+}
+
+static void copy_singly(grid to, grid from, ptrdiff_t rows, ptrdiff_t columns) {
+    for (ptrdiff_t r = 0; r < rows; r++)
+        for (ptrdiff_t c = 0; c < columns; c++)
+            to.data[r * to.row + c * to.column] = from.data[r * from.row + c * from.column];
+}
+
+static void fill_rows(grid to, grid from, ptrdiff_t rows, ptrdiff_t columns) {
+    for (ptrdiff_t r = 0; r < rows; r++) {
+        vec value = vec_load_splat(from.data + r * from.row);
+        float *row = to.data + r * to.row;
+        for (ptrdiff_t c = 0; c < columns - LANES; c += LANES) vec_store(row + c, value);
+        vec_store(row + columns - LANES, value);
+    }
+}
+
+static void copy(const grid *at, ptrdiff_t rows, ptrdiff_t columns) {
+    bool turns = runs_down(at[0], rows, columns);
+    grid to = turns ? transposed(at[0]) : at[0], from = turns ? transposed(at[1]) : at[1];
+    ptrdiff_t height = turns ? columns : rows, width = turns ? rows : columns;
+    if (width < LANES && width < height)
+        copy_singly(transposed(to), transposed(from), width, height);
+    else if (width < LANES || to.column != 1)
+        copy_singly(to, from, height, width);
+    else if (from.column == 0)
+        fill_rows(to, from, height, width);
+    else
+        KERNEL_TABLE(move).copy_block(to.data, to.row, from.data, from.row, from.column, height,
+                                      width);
+}
+
+static inline vec truth(vec_mask mask) { return vec_select(mask, vec_splat(1), vec_zero()); }
+
+static ALWAYS_INLINE vec evaluate(formula f, vec a, vec b, vec c) {
+    switch (f) {
+    case FORMULA_ADD: return vec_add(a, b);
+    case FORMULA_SUB: return vec_sub(a, b);
+    case FORMULA_MUL: return vec_mul(a, b);
+    case FORMULA_DIV: return vec_div(a, b);
+    case FORMULA_MAXIMUM: return vec_max(a, b);
+    case FORMULA_MINIMUM: return vec_min(a, b);
+    case FORMULA_POW: return vec_pow(a, b);
+    case FORMULA_LESS: return truth(vec_less(a, b));
+    case FORMULA_LESS_EQUAL: return truth(vec_less_equal(a, b));
+    case FORMULA_GREATER: return truth(vec_less(b, a));
+    case FORMULA_GREATER_EQUAL: return truth(vec_less_equal(b, a));
+    case FORMULA_EQUAL: return truth(vec_equal(a, b));
+    case FORMULA_NOT_EQUAL: return truth(vec_not_equal(a, b));
+    case FORMULA_EXP_OF_DIFFERENCE: return vec_exp(vec_sub(a, b));
+    case FORMULA_SELECT: return vec_select(vec_not_equal(a, vec_zero()), b, c);
+    default: return vec_madd(a, b, c);
+    }
+}
+
+/* An operand that is constant along the row is read again and again from one vector in memory,
+ * so that one loop serves every way to broadcast. */
+static inline const float *row_of(grid g, ptrdiff_t row, float spread[LANES]) {
+    const float *first = g.data + row * g.row;
+    if (g.column) return first;
+    vec_store(spread, vec_load_splat(first));
+    return spread;
+}
+
+static ALWAYS_INLINE void sweep_as(formula f, const work *w) {
+    grid to = w->at[0], a = w->at[1], b = w->at[2], c = f >= FORMULA_SELECT ? w->at[3] : b;
+    float spread[3][LANES];
+    for (ptrdiff_t r = 0; r < w->rows; r++) {
+        const float *x = row_of(a, r, spread[0]), *y = row_of(b, r, spread[1]);
+        const float *z = f >= FORMULA_SELECT ? row_of(c, r, spread[2]) : y;
+        float *result = to.data + r * to.row, *end = result + w->columns;
+        for (; result < end; result += LANES) {
+            vec_store(result, evaluate(f, vec_load(x), vec_load(y), vec_load(z)));
+            x += a.column * LANES;
+            y += b.column * LANES;
+            z += c.column * LANES;
+        }
+    }
+}
+
+/* For rows of whole vectors, in which each operand is constant or adjacent. */
+static void sweep(const work *w) {
+    if (w->mapping) {
+        KERNEL_TABLE(math).map(w->mapping, w->at[0].data, w->at[0].row, w->at[1].data, w->at[1].row,
+                               w->rows, w->columns);
+        return;
+    }
+    switch (w->formula) {
+#define CASE(f)                                                                                    \
+    case f: sweep_as(f, w); break
+        CASE(FORMULA_ADD);
+        CASE(FORMULA_SUB);
+        CASE(FORMULA_MUL);
+        CASE(FORMULA_DIV);
+        CASE(FORMULA_MAXIMUM);
+        CASE(FORMULA_MINIMUM);
+        CASE(FORMULA_POW);
+        CASE(FORMULA_LESS);
+        CASE(FORMULA_LESS_EQUAL);
+        CASE(FORMULA_GREATER);
+        CASE(FORMULA_GREATER_EQUAL);
+        CASE(FORMULA_EQUAL);
+        CASE(FORMULA_NOT_EQUAL);
+        CASE(FORMULA_EXP_OF_DIFFERENCE);
+        CASE(FORMULA_SELECT);
+        CASE(FORMULA_MADD);
+#undef CASE
+    }
+}
+
+/* Packs a block of each operand into one row, sweeps that, and unpacks the result. */
+static void sweep_block(const work *w, ptrdiff_t top, ptrdiff_t left, ptrdiff_t rows,
+                        ptrdiff_t columns) {
+    float packs[MAX_GRIDS - 1][PACK_FLOATS];
+    work packed = *w;
+    packed.rows = 1;
+    packed.columns = (rows * columns + LANES - 1) / LANES * LANES;
+    packed.at[0] = (grid){packs[0], columns, 1};
+    for (int i = 1; i < w->count; i++) {
+        if (!w->mapping && !w->at[i].row && !w->at[i].column) continue;
+        packed.at[i] = (grid){packs[i - 1], columns, 1};
+        vec_store(packs[i - 1] + packed.columns - LANES, vec_zero());
+        copy((grid[]){packed.at[i], moved(w->at[i], top, left)}, rows, columns);
+    }
+    sweep(&packed);
+    copy((grid[]){moved(w->at[0], top, left), packed.at[0]}, rows, columns);
+}
+
+static void perform(work *w, const grid *at, ptrdiff_t rows, ptrdiff_t columns) {
+    bool turns = runs_down(at[0], rows, columns);
+    w->rows = turns ? columns : rows;
+    ptrdiff_t width = turns ? rows : columns;
+    bool is_direct = width >= SHORT_ROW;
+    for (int i = 0; i < w->count; i++) {
+        w->at[i] = turns ? transposed(at[i]) : at[i];
+        is_direct &= w->at[i].column == 1 || (w->at[i].column == 0 && !w->mapping);
+    }
+    w->columns = is_direct ? width / LANES * LANES : 0;
+    if (is_direct) sweep(w);
+
+    for (ptrdiff_t left = w->columns; left < width; left += PACK_FLOATS) {
+        ptrdiff_t across = fewer(width - left, PACK_FLOATS), down = PACK_FLOATS / across;
+        for (ptrdiff_t top = 0; top < w->rows; top += down)
+            sweep_block(w, top, left, fewer(w->rows - top, down), across);
+    }
+}
+
+static void combine(formula f, const grid *at, ptrdiff_t rows, ptrdiff_t columns) {
+    perform(&(work){.formula = f, .count = f >= FORMULA_SELECT ? 4 : 3}, at, rows, columns);
+}
+
+static void map(const mapping *m, const grid *at, ptrdiff_t rows, ptrdiff_t columns) {
+    perform(&(work){.mapping = m, .count = 2}, at, rows, columns);
+}
+
+static void blend(float *to, const float *a, float a_weight, const float *b, float b_weight,
+                  ptrdiff_t count) {
+    vec of_a = vec_splat(a_weight), of_b = vec_splat(b_weight);
+    ptrdiff_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        vec_store(to + i, vec_add(vec_mul(vec_load(a + i), of_a), vec_mul(vec_load(b + i), of_b)));
+    for (; i < count; i++) to[i] = a[i] * a_weight + b[i] * b_weight;
+}
+
+const element_kernels KERNEL_TABLE(element) = {combine, map, copy, blend};
