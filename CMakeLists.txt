@@ -43,6 +43,7 @@ endif()
 
 if(ISO_BUILD_EXAMPLES)
   add_subdirectory(examples)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()
 
 if(ISO_BUILD_TESTS)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILT = REPOSITORY / "build" / "bench"
+C_WORKER = REPOSITORY / "build" / "native" / "bench" / "bench_worker"
 CACHE = Path(os.environ["ISO_CACHE"])
 MODELS, TASKS = CACHE / "models", CACHE / "bench" / "tasks"
 CONVERTED = CACHE / "bench" / "converted"

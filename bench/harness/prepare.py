@@ -50,13 +50,11 @@ def build_wasm_limit(arithmetic: str) -> None:
 def build(entries: list[Entry]) -> None:
     own = [e for e in entries if e.contestant.is_ours or e.contestant.engine == "limit"]
     if any(e.host == "native" for e in own):
-        if not (c.BUILT / "build.ninja").exists():
-            quietly("cmake", "-S", BENCH, "-B", c.BUILT, "-G", "Ninja")
-        quietly("cmake", "--build", c.BUILT, "--target", "bench_worker")
+        if not c.C_WORKER.exists():
+            quietly("cmake", "--preset", "native")
+        quietly("cmake", "--build", "--preset", "native", "--target", c.C_WORKER.name)
     if any(e.host in c.WASM_HOSTS and e.contestant.is_ours for e in own):
-        if not (c.REPOSITORY / "node_modules").exists():
-            quietly("npm", "ci", "--ignore-scripts")
-        quietly("npm", "run", "build")
+        quietly("make", "wasm")
     if any(e.host in c.WASM_HOSTS for e in entries):
         build_wasm_limit("fused")
         build_wasm_limit("unfused")

@@ -66,12 +66,12 @@ def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
 
 
 def measure_scaling(seats: list[Seat], schedule: Schedule) -> None:
-    def written(seat: Seat) -> None:
-        seat.result.figures["written_mb"] = seat.worker.ask("written") / 1e6
+    def activations(seat: Seat) -> None:
+        seat.result.figures["activation_mb"] = seat.worker.ask("memory") / 1e6
 
     race(seats, schedule)
     for seat in seats:
-        seat.attempt(written)
+        seat.attempt(activations)
 
 
 def measure_pool(seats: list[Seat], schedule: Schedule) -> None:

@@ -139,7 +139,7 @@ def scaling(results: Results) -> Iterator[Target]:
     def pool(name: str, network: str, host: str, threads: int) -> float | None:
         return results.figure(name, "threads", network, host, c.OURS, threads)
 
-    costs = {"ms": "time", "written_mb": "activation memory"}
+    costs = {"ms": "time", "activation_mb": "activation memory"}
     for (size, title), (name, cost) in product(c.SCALES.items(), costs.items()):
         cases = {
             c.NETWORKS[network]: ratio(figure(name, network, size), figure(name, network, "any"))

@@ -6,7 +6,7 @@ A worker answers each line that it reads with `reply JSON`:
     load          the milliseconds from nothing loaded to a first result
     time BUDGET   the milliseconds of each of the runs that use up BUDGET milliseconds
     save          null, once the last result is in the output file as raw float32
-    written       the bytes that one run writes to (the C worker only)
+    memory        the bytes that a run needs for its activations (the C worker only)
 
 or with {"failure": cause}, or by exiting with the cause as the last line that it prints.
 """
@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .catalogue import BUILT, CONVERTED, REPOSITORY, WASM_PEERS, Contestant, task_folder
+from .catalogue import BUILT, C_WORKER, CONVERTED, REPOSITORY, WASM_PEERS, Contestant, task_folder
 
 PATIENCE_SECONDS = 120
 
@@ -73,7 +73,7 @@ class Worker:
             return ["node", BUILT / "node.mjs", json.dumps(self.job())]
         arguments = [str(value) for value in self.job().values()][:5]
         if self.entry.contestant.is_ours or self.entry.contestant.engine == "limit":
-            return [BUILT / "bench_worker", *arguments]
+            return [C_WORKER, *arguments]
         return [sys.executable, REPOSITORY / "bench" / "workers" / "peers.py", *arguments]
 
     def environment(self) -> dict[str, str]:

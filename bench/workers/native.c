@@ -2,15 +2,11 @@
  *
  *     bench_worker ENGINE TASK_FOLDER CONVERTED_FOLDER THREADS OUTPUT_FILE
  */
-#define _DEFAULT_SOURCE
-
+#include <inttypes.h>
 #include <isotensor.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -99,25 +95,6 @@ static void reply_times(const contestant *self, double budget_ms, iso_storage *r
     puts("]");
 }
 
-static long page_faults(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_minflt;
-}
-
-/* A forked child faults once on each page that it writes, and not on the weights that it reads. */
-static void reply_bytes_written(const contestant *self) {
-    if (fork() == 0) {
-        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-        const long before = page_faults();
-        iso_storage_free(run(self));
-        dprintf(STDOUT_FILENO, "reply %ld\n", (page_faults() - before) * sysconf(_SC_PAGESIZE));
-        _exit(0);
-    }
-    int status = 0;
-    if (wait(&status) < 0 || status != 0) exit(1);
-}
-
 static void save(const char *path, iso_storage result) {
     iso_tensor *values = iso_from_list(ISO_DIMS((int64_t)result.count), result.data, result.count);
     exit_on(iso_save_raw(path, values));
@@ -149,8 +126,8 @@ int main(int argc, char **argv) {
     while (fgets(line, sizeof line, stdin)) {
         if (is(line, "save\n"))
             save(argv[5], result);
-        else if (is(line, "written\n"))
-            reply_bytes_written(&self);
+        else if (is(line, "memory\n"))
+            printf("reply %" PRId64 "\n", iso_program_memory(self.program));
         else
             reply_times(&self, strtod(line + strlen("time"), NULL), &result);
     }
