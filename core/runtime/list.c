@@ -10,9 +10,9 @@ bool iso_reserve(void *items, size_t *capacity, size_t needed, size_t item_size)
     size_t grown = needed > *capacity * 2 ? needed : *capacity * 2;
     void *array; /* copied, because the caller's pointer has a type of its own */
     memcpy(&array, items, sizeof array);
-    array = realloc(array, grown * item_size);
-    if (!array) return false;
-    memcpy(items, &array, sizeof array);
+    void *moved = realloc(array, grown * item_size);
+    if (!moved) return false;
+    memcpy(items, &moved, sizeof moved);
     *capacity = grown;
     return true;
 }
