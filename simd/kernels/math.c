@@ -18,7 +18,7 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
     X(MAP_SILU, vec_silu(x))                                                                       \
     X(MAP_TANH, vec_tanh(x))                                                                       \
     X(MAP_HARD_SIGMOID, vec_div(hard_gate(x), vec_splat(6.0f)))                                    \
-    X(MAP_HARD_SWISH, vec_div(vec_mul(x, hard_gate(x)), vec_splat(6.0f)))                          \
+    X(MAP_HARD_SWISH, vec_mul(x, vec_div(hard_gate(x), vec_splat(6.0f))))                          \
     X(MAP_GELU, vec_gelu(x))                                                                       \
     X(MAP_GELU_TANH, vec_gelu_tanh(x))                                                             \
     X(MAP_CLAMP, vec_clamp(x, a, b))                                                               \
