@@ -218,4 +218,34 @@ static void fold(fold_kind kind, float *to, const lines *from) {
     fold_range(kind, to, from, 0, from->length);
 }
 
-const fold_kernels KERNEL_TABLE(fold) = {fold};
+static inline vec_mask matches(vec x, vec extreme) {
+    return vec_mask_or(vec_equal(x, extreme), vec_is_nan(x));
+}
+
+static ptrdiff_t locate_along(float extreme, const float *line, ptrdiff_t length, ptrdiff_t step) {
+    ptrdiff_t i = 0;
+    while (step == 1 && i + LANES < length &&
+           !vec_mask_any(matches(vec_load(line + i), vec_splat(extreme))))
+        i += LANES;
+    while (i + 1 < length && line[i * step] != extreme && line[i * step] == line[i * step]) i++;
+    return i;
+}
+
+static void locate(float *places, const float *extremes, const lines *in) {
+    ptrdiff_t across = in->stride == 1 ? in->count / LANES * LANES : 0;
+    start(FOLD_SUM, places, across);
+    /* Backwards, so that the first match is written last. */
+    for (ptrdiff_t i = in->length - 1; across && i >= 0; i--) {
+        const float *row = in->data + i * in->step;
+        vec place = vec_splat((float)i);
+        for (ptrdiff_t n = 0; n < across; n += LANES) {
+            vec_mask found = matches(vec_load(row + n), vec_load(extremes + n));
+            vec_store(places + n, vec_select(found, place, vec_load(places + n)));
+        }
+    }
+    for (ptrdiff_t n = across; n < in->count; n++)
+        places[n] =
+            (float)locate_along(extremes[n], in->data + n * in->stride, in->length, in->step);
+}
+
+const fold_kernels KERNEL_TABLE(fold) = {fold, locate};

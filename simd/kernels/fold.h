@@ -28,6 +28,9 @@ typedef struct lines {
 typedef struct fold_kernels {
     /* to[n] is the fold of line n. Lanes divide the lines, so many at once are fastest. */
     void (*fold)(fold_kind kind, float *to, const lines *from);
+    /* places[n] is the first place in line n of a NaN or of extremes[n], one of which must be
+     * there. The lines are no windows, and no longer than a float can count. */
+    void (*locate)(float *places, const float *extremes, const lines *in);
 } fold_kernels;
 
 #endif
