@@ -36,43 +36,116 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
     X(MAP_SOFTPLUS, vec_softplus(x))                                                               \
     X(MAP_EXPM1, vec_expm1(x))
 
-/* The same as map, for columns that fill whole vectors. */
-typedef void vector_loop(const mapping *m, float *to, ptrdiff_t to_row, const float *from,
-                         ptrdiff_t from_row, ptrdiff_t rows, ptrdiff_t columns);
+/* The functions that networks spend their time in also have a loop over groups of vectors, which
+ * share their constants and one test for rare inputs. V8 runs it a quarter faster. Each has the
+ * mask of those inputs, and an expression that holds for all others. */
+#define GROUPED_FUNCTIONS(X)                                                                       \
+    X(MAP_SILU, beyond_sigmoid(x), bounded_times_sigmoid(x, x))                                    \
+    X(MAP_GELU, no_lanes(), vec_gelu(x))                                                           \
+    X(MAP_EXP, beyond_exp(x), bounded_exp(x))
+
+#define X(name, expression) COUNTED_##name,
+enum { FUNCTIONS(X) FUNCTION_COUNT };
+#undef X
+
+enum { GROUP = 4, BATCH = 32 };
+
+static inline vec_mask no_lanes(void) { return vec_less(vec_zero(), vec_zero()); }
+
+/* Maps `count` whole vectors, each a step after the last. */
+typedef void vector_loop(const mapping *m, float *to, ptrdiff_t to_step, const float *from,
+                         ptrdiff_t from_step, ptrdiff_t count);
 
 #define X(name, expression)                                                                        \
-    static void loop_##name(const mapping *m, float *to, ptrdiff_t to_row, const float *from,      \
-                            ptrdiff_t from_row, ptrdiff_t rows, ptrdiff_t columns) {               \
+    static void each_##name(const mapping *m, float *to, ptrdiff_t to_step, const float *from,     \
+                            ptrdiff_t from_step, ptrdiff_t count) {                                \
         vec a = vec_splat(m->a), b = vec_splat(m->b);                                              \
         (void)a, (void)b;                                                                          \
-        for (ptrdiff_t r = 0; r < rows; r++)                                                       \
-            for (ptrdiff_t c = 0; c < columns; c += LANES) {                                       \
-                vec x = vec_load(from + r * from_row + c);                                         \
-                vec_store(to + r * to_row + c, expression);                                        \
-            }                                                                                      \
+        for (ptrdiff_t i = 0; i < count; i++) {                                                    \
+            vec x = vec_load(from + i * from_step);                                                \
+            vec_store(to + i * to_step, expression);                                               \
+        }                                                                                          \
     }
 FUNCTIONS(X)
 #undef X
 
-static vector_loop *const LOOPS[] = {
-#define X(name, expression) [name] = loop_##name,
-    FUNCTIONS(X)
+#define X(name, expression) [name] = each_##name,
+static vector_loop *const SINGLE_LOOPS[FUNCTION_COUNT] = {FUNCTIONS(X)};
 #undef X
-};
 
-/* Rows shorter than a vector pass through a buffer, so that each function is compiled only once. */
+/* Maps whole groups up to the first that holds a rare input, and returns how many vectors. */
+typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, ptrdiff_t from_step,
+                             ptrdiff_t count);
+
+#define X(name, rare, expression)                                                                  \
+    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from,                \
+                                   ptrdiff_t from_step, ptrdiff_t count) {                         \
+        ptrdiff_t done = 0;                                                                        \
+        for (; done + GROUP <= count; done += GROUP) {                                             \
+            vec x, group[GROUP];                                                                   \
+            vec_mask any = no_lanes();                                                             \
+            UNROLLED for (int i = 0; i < GROUP; i++) {                                             \
+                x = group[i] = vec_load(from + (done + i) * from_step);                            \
+                any = vec_mask_or(any, rare);                                                      \
+            }                                                                                      \
+            if (vec_mask_any(any)) break;                                                          \
+            UNROLLED for (int i = 0; i < GROUP; i++) {                                             \
+                x = group[i];                                                                      \
+                group[i] = (expression);                                                           \
+            }                                                                                      \
+            UNROLLED for (int i = 0; i < GROUP; i++)                                               \
+                vec_store(to + (done + i) * to_step, group[i]);                                    \
+        }                                                                                          \
+        return done;                                                                               \
+    }
+GROUPED_FUNCTIONS(X)
+#undef X
+
+#define X(name, rare, expression) [name] = groups_##name,
+static group_loop *const GROUP_LOOPS[FUNCTION_COUNT] = {GROUPED_FUNCTIONS(X)};
+#undef X
+
+static inline ptrdiff_t up_to(ptrdiff_t limit, ptrdiff_t n) { return n < limit ? n : limit; }
+
+static void map_vectors(const mapping *m, float *to, ptrdiff_t to_step, const float *from,
+                        ptrdiff_t from_step, ptrdiff_t count) {
+    group_loop *groups = GROUP_LOOPS[m->function];
+    for (ptrdiff_t i = 0; i < count;) {
+        if (groups)
+            i += groups(to + i * to_step, to_step, from + i * from_step, from_step, count - i);
+        if (i == count) return;
+        /* Rare inputs come in crowds, so the loop that takes them goes on for a while. */
+        ptrdiff_t singles = groups ? up_to(BATCH, count - i) : count;
+        SINGLE_LOOPS[m->function](m, to + i * to_step, to_step, from + i * from_step, from_step,
+                                  singles);
+        i += singles;
+    }
+}
+
+/* The ends of 1 to BATCH rows pass through a buffer, and so through the same instructions. */
 static void map_tails(const mapping *m, float *to, ptrdiff_t to_row, const float *from,
                       ptrdiff_t from_row, ptrdiff_t rows, ptrdiff_t columns) {
-    enum { BATCH = 32 };
     float buffer[BATCH * LANES];
-    for (ptrdiff_t first = 0; first < rows; first += BATCH) {
-        ptrdiff_t count = rows - first < BATCH ? rows - first : BATCH;
-        for (ptrdiff_t r = 0; r < count; r++)
-            vec_store(buffer + r * LANES, vec_load_first(from + (first + r) * from_row, columns));
-        LOOPS[m->function](m, buffer, 0, buffer, 0, 1, count * LANES);
-        for (ptrdiff_t r = 0; r < count; r++)
-            vec_store_first(to + (first + r) * to_row, vec_load(buffer + r * LANES), columns);
-    }
+    vec_store(buffer, vec_load_first(from, columns));
+    for (ptrdiff_t r = 1; r < rows; r++)
+        vec_store(buffer + r * LANES, vec_load_first(from + r * from_row, columns));
+    map_vectors(m, buffer, LANES, buffer, LANES, rows);
+    for (ptrdiff_t r = 0; r < rows; r++)
+        vec_store_first(to + r * to_row, vec_load(buffer + r * LANES), columns);
+}
+
+/* Runs along the rows, or down the columns where that makes fewer and longer loops. */
+static void map_batch(const mapping *m, float *to, ptrdiff_t to_row, const float *from,
+                      ptrdiff_t from_row, ptrdiff_t rows, ptrdiff_t columns) {
+    ptrdiff_t vectors = columns / LANES, whole = vectors * LANES;
+    if (vectors < up_to(2 * GROUP, rows))
+        for (ptrdiff_t c = 0; c < whole; c += LANES)
+            map_vectors(m, to + c, to_row, from + c, from_row, rows);
+    else
+        for (ptrdiff_t r = 0; r < rows; r++)
+            map_vectors(m, to + r * to_row, LANES, from + r * from_row, LANES, vectors);
+    if (whole < columns)
+        map_tails(m, to + whole, to_row, from + whole, from_row, rows, columns - whole);
 }
 
 static void map(const mapping *m, float *to, ptrdiff_t to_row, const float *from,
@@ -81,10 +154,9 @@ static void map(const mapping *m, float *to, ptrdiff_t to_row, const float *from
         columns *= rows;
         rows = 1;
     }
-    ptrdiff_t whole = columns - columns % LANES;
-    if (whole > 0) LOOPS[m->function](m, to, to_row, from, from_row, rows, whole);
-    if (whole < columns)
-        map_tails(m, to + whole, to_row, from + whole, from_row, rows, columns - whole);
+    for (ptrdiff_t r = 0; r < rows && columns > 0; r += BATCH)
+        map_batch(m, to + r * to_row, to_row, from + r * from_row, from_row, up_to(BATCH, rows - r),
+                  columns);
 }
 
 const math_kernels KERNEL_TABLE(math) = {.map = map};

@@ -4,8 +4,8 @@
 
 #include "parts.h"
 
-/* Up to this size of x, e^x is a normal float and one power of two can scale it. */
-static const float EXP_NORMAL_RANGE = 87.0f;
+/* Between this and its negative, e^x is a normal float and one power of two can scale it. */
+static const float EXP_LOWEST = -87.0f;
 
 /* e^x = 2^n (1 + r slope), where `rounded` is n + ROUNDER. */
 typedef struct exp_parts {
@@ -38,15 +38,23 @@ static ALWAYS_INLINE vec times_exp(vec factor, vec x) {
     return times_power_of_two(vec_mul(factor, fraction), e.n);
 }
 
-/* Within 2 ULP. */
-static ALWAYS_INLINE vec vec_exp(vec x) {
-    if (RARELY(vec_mask_any(vec_less(vec_constant(&EXP_NORMAL_RANGE), vec_abs(x)))))
-        return times_exp(vec_splat(1.0f), x);
+/* e^x for |x| up to -EXP_LOWEST. */
+static ALWAYS_INLINE vec bounded_exp(vec x) {
     exp_parts e = split_exp(x);
     return vec_mul(exp_fraction(e), power_of_two(e.rounded));
 }
 
-/* e^x - 1 for x up to EXP_NORMAL_RANGE, but for the sign of a zero. */
+static ALWAYS_INLINE vec_mask beyond_exp(vec x) {
+    return vec_less(minus_abs(x), vec_constant(&EXP_LOWEST));
+}
+
+/* Within 2 ULP. */
+static ALWAYS_INLINE vec vec_exp(vec x) {
+    if (RARELY(vec_mask_any(beyond_exp(x)))) return times_exp(vec_splat(1.0f), x);
+    return bounded_exp(x);
+}
+
+/* e^x - 1 for x up to -EXP_LOWEST, but for the sign of a zero. */
 static ALWAYS_INLINE vec bounded_expm1(vec x) {
     static const float saturated = -20.0f;
     exp_parts e = split_exp(vec_at_least(x, vec_constant(&saturated)));
@@ -57,7 +65,7 @@ static ALWAYS_INLINE vec bounded_expm1(vec x) {
 
 /* Within 4 ULP. */
 static ALWAYS_INLINE vec vec_expm1(vec x) {
-    vec_mask huge = vec_less(vec_constant(&EXP_NORMAL_RANGE), x);
+    vec_mask huge = vec_less(vec_splat(-EXP_LOWEST), x);
     vec y = vec_or(bounded_expm1(x), sign_of(x));
     if (RARELY(vec_mask_any(huge))) return vec_select(huge, times_exp(vec_splat(1.0f), x), y);
     return y;
@@ -71,15 +79,22 @@ static ALWAYS_INLINE vec vec_tanh(vec x) {
     return vec_or(vec_abs(vec_div(e, vec_add(e, vec_constant(&two)))), sign_of(x));
 }
 
-/* factor / (1 + e^-x). Where e^-x would overflow, that is factor e^x. */
+/* factor / (1 + e^-x) for x from EXP_LOWEST up. */
+static ALWAYS_INLINE vec bounded_times_sigmoid(vec factor, vec x) {
+    vec negated = vec_xor(x, vec_constant(&SIGN_BIT));
+    exp_parts e = split_exp(vec_at_least(negated, vec_constant(&EXP_LOWEST)));
+    return vec_div(factor, vec_madd(exp_fraction(e), power_of_two(e.rounded), vec_constant(&ONE)));
+}
+
+static ALWAYS_INLINE vec_mask beyond_sigmoid(vec x) {
+    return vec_less(x, vec_constant(&EXP_LOWEST));
+}
+
+/* The same for any x: where e^-x would overflow, it is factor e^x. */
 static ALWAYS_INLINE vec times_sigmoid(vec factor, vec x) {
-    static const float lowest = -87.0f;
-    vec low = vec_constant(&lowest);
-    exp_parts e = split_exp(vec_at_least(vec_xor(x, vec_constant(&SIGN_BIT)), low));
-    vec y = vec_div(factor, vec_madd(exp_fraction(e), power_of_two(e.rounded), vec_constant(&ONE)));
-    vec_mask tiny = vec_less(x, low);
-    if (RARELY(vec_mask_any(tiny))) return vec_select(tiny, times_exp(factor, x), y);
-    return y;
+    vec y = bounded_times_sigmoid(factor, x);
+    vec_mask beyond = beyond_sigmoid(x);
+    return RARELY(vec_mask_any(beyond)) ? vec_select(beyond, times_exp(factor, x), y) : y;
 }
 
 /* Both within 4 ULP. As in PyTorch, silu(-inf) is NaN. */
