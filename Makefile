@@ -22,7 +22,7 @@ tools_arm64 := testing,arm64
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test $(presets:%=test-%) test-js test-outside \
-        test-networks coverage fuzz lint lint-c lint-js lint-python format clean
+        test-networks test-accuracy coverage fuzz lint lint-c lint-js lint-python format clean
 
 all: native wasm
 
@@ -67,6 +67,12 @@ test-outside: wasm
 test-networks: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
 	$(with) reference,chromium,node tests/networks/run
+
+# The math functions on every float32; FUNCTIONS="exp log" chooses some.
+test-accuracy:
+	$(with) $(tools_native) cmake --preset native --log-level=WARNING -DISO_BUILD_TESTS=ON
+	$(with) $(tools_native) cmake --build --preset native --target accuracy_sweep
+	nice build/native/tests/simd/accuracy_sweep $(FUNCTIONS)
 
 coverage:
 	$(call build,coverage,$(tools_sanitize))
