@@ -7,6 +7,7 @@
 /* Each family is declared in kernels/<family>.h and written once, in kernels/<family>.c. */
 // clang-format off
 #define KERNEL_FAMILIES(X) \
+    X(attention) \
     X(depthwise) \
     X(element) \
     X(fold) \

@@ -18,7 +18,8 @@ typedef struct node {
     int uses; /* by other nodes and as an output, as iso_graph_prune last counted them */
     /* A result that is computed straight into a concatenation: that node, and the place in it. */
     int host;
-    ptrdiff_t host_offset, host_pixel_stride;
+    ptrdiff_t host_offset;
+    ptrdiff_t host_pixel_stride; /* 0 for a row-major part */
 } node;
 
 /* The first `input_count` nodes are the inputs. */

@@ -2,11 +2,12 @@
  * arithmetic stays the same, and so do the bits. */
 #include "graph/passes/fused_node.h"
 #include "ops/binary.h"
+#include "ops/copy.h"
 #include "ops/unary.h"
+#include "ops/views.h"
 
-static bool read_producer(const compiler *cx, int index, int consumer, fused_node *f) {
-    return iso_read_fused(cx, index, f) && node_at(cx, index)->uses == 1 &&
-           iso_are_alike(cx, index, consumer);
+static bool read_producer(const compiler *cx, int index, fused_node *f) {
+    return iso_read_fused(cx, index, f) && node_at(cx, index)->uses == 1;
 }
 
 static bool has_activation(const fused_node *f) {
@@ -23,7 +24,7 @@ static bool is_bias(const compiler *cx, const fused_node *f, int producer, int a
 
 static bool fuse_addend(compiler *cx, int index, int producer, int addend) {
     fused_node f;
-    if (!read_producer(cx, producer, index, &f) || f.operands[RESIDUAL] != NO_NODE) return false;
+    if (!read_producer(cx, producer, &f) || !iso_are_alike(cx, producer, index) || f.operands[RESIDUAL] != NO_NODE) return false;
     if (is_bias(cx, &f, producer, addend)) {
         f.operands[BIAS] = iso_add_flattened(cx, addend);
     } else if (iso_are_alike(cx, addend, index)) {
@@ -36,15 +37,25 @@ static bool fuse_addend(compiler *cx, int index, int producer, int addend) {
     return true;
 }
 
+static bool only_rearranges(const node *n) {
+    return n->uses == 1 && (n->operation == &iso_reshape_op || n->operation == &iso_transpose_op);
+}
+
+/* An activation does not mind how its elements are arranged, so it can pass such nodes. */
+static void fuse_activation(compiler *cx, int index) {
+    int operand = node_at(cx, index)->operands[0], producer = operand;
+    while (only_rearranges(node_at(cx, producer))) producer = node_at(cx, producer)->operands[0];
+    fused_node f;
+    if (!read_producer(cx, producer, &f) || has_activation(&f)) return;
+    f.params.fused.activation = *(const mapping *)node_at(cx, index)->params;
+    write_fused(cx, producer == operand ? index : producer, &f);
+    if (producer != operand) iso_rewrite(cx, index, &iso_relayout_op, &(layout){ANY_LAYOUT}, &operand, 1);
+}
+
 void iso_fuse_epilogue(compiler *cx, int index) {
     const node *n = node_at(cx, index);
-    fused_node f;
-    if (n->operation == &iso_binary_ops[FORMULA_ADD]) {
-        int a = n->operands[0], b = n->operands[1];
-        if (!fuse_addend(cx, index, a, b)) fuse_addend(cx, index, b, a);
-    } else if (is_unary(n->operation) && read_producer(cx, n->operands[0], index, &f) &&
-               !has_activation(&f)) {
-        f.params.fused.activation = *(const mapping *)n->params;
-        write_fused(cx, index, &f);
-    }
+    if (is_unary(n->operation)) fuse_activation(cx, index);
+    if (n->operation != &iso_binary_ops[FORMULA_ADD]) return;
+    int a = n->operands[0], b = n->operands[1];
+    if (!fuse_addend(cx, index, a, b)) fuse_addend(cx, index, b, a);
 }

@@ -71,21 +71,24 @@ static int add_operation(const settling *s, const node *n) {
     call c = settled_call(s, n);
     if (s->cx->problem) return NO_NODE;
     c.out.workers = n->value.workers;
-    bool is_placed = n->host != NO_NODE && !c.is_view && iso_has_layout(&c.out, CHANNELS_LAST);
-    if (is_placed) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
+    bool is_placed = n->host != NO_NODE && !c.is_view &&
+ iso_has_layout(&c.out, n->host_pixel_stride ? CHANNELS_LAST : ROW_MAJOR);
+ if (is_placed && n->host_pixel_stride) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
     int index = added(s, iso_graph_add_operation(s->cx->graph, n->operation, n->params, s->operands,
                                                  c.count, &c.out));
     if (index != NO_NODE && is_placed) {
         node_at(s->cx, index)->host = n->host; /* an old number, until all nodes are across */
         node_at(s->cx, index)->host_offset = n->host_offset;
+ node_at(s->cx, index)->host_pixel_stride = n->host_pixel_stride;
     }
     return index;
 }
 
-static bool lies_inside(const iso_tensor *part, const iso_tensor *whole) {
+static bool lies_inside(const node *part, const iso_tensor *whole) {
+    if (!part->host_pixel_stride) return iso_has_layout(whole, ROW_MAJOR);
     iso_tensor place = *whole;
-    place.shape = part->shape;
-    return iso_same_layout(part, &place) && iso_has_layout(whole, CHANNELS_LAST);
+    place.shape = part->value.shape;
+    return iso_same_layout(&part->value, &place) && iso_has_layout(whole, CHANNELS_LAST);
 }
 
 static void settle(settling *s) {
@@ -100,7 +103,7 @@ static void settle(settling *s) {
         node *part = node_at(cx, i);
         if (part->host == NO_NODE) continue;
         part->host = s->versions[part->host].in[ANY_LAYOUT];
-        if (!lies_inside(&part->value, &node_at(cx, part->host)->value)) part->host = NO_NODE;
+        if (!lies_inside(part, &node_at(cx, part->host)->value)) part->host = NO_NODE;
     }
     for (int i = 0; i < cx->graph->output_count; i++)
         cx->graph->outputs[i] = version_of(s, cx->graph->outputs[i], ROW_MAJOR);

@@ -1,0 +1,34 @@
+#include "kernels/attention.h"
+
+#include "kernel_set.h"
+#include "kernels/fold.h"
+#include "math/functions.h"
+
+/* It skips a NaN, which reaches the sum all the same. Two chains hide the latency. */
+static vec peak_of(const float *column, ptrdiff_t rows, ptrdiff_t width) {
+    vec even = vec_load(column), odd = vec_load(column + (rows - 1) * width);
+    for (ptrdiff_t r = 0; r + 1 < rows; r += 2) {
+        even = vec_at_least(even, vec_load(column + r * width));
+        odd = vec_at_least(odd, vec_load(column + (r + 1) * width));
+    }
+    return vec_at_least(even, odd);
+}
+
+static void exponentiate(float *panel, ptrdiff_t rows, ptrdiff_t width, float *sums) {
+    for (ptrdiff_t c = 0; c < width; c += LANES) {
+        float *score = panel + c;
+        vec peak = peak_of(score, rows, width), total = vec_zero();
+        for (ptrdiff_t remaining = rows; remaining > 0; remaining -= SUM_BLOCK) {
+            vec sum = vec_zero();
+            for (ptrdiff_t n = remaining < SUM_BLOCK ? remaining : SUM_BLOCK; n; n--, score += width) {
+                vec weight = vec_exp(vec_sub(vec_load(score), peak));
+                vec_store(score, weight);
+                sum = vec_add(sum, weight);
+            }
+            total = vec_add(total, sum);
+        }
+        vec_store(sums + c, total);
+    }
+}
+
+const attention_kernels KERNEL_TABLE(attention) = {exponentiate};
