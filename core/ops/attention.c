@@ -17,8 +17,9 @@ typedef struct attention_job {
 } attention_job;
 
 static attention_job job_for(const call *c) {
-    attention_job job = {c, (ptrdiff_t)iso_dim(c->in[QUERIES], -2), (ptrdiff_t)iso_dim(c->in[KEYS], -1),
-                         (ptrdiff_t)iso_dim(c->in[QUERIES], -1), .width = (ptrdiff_t)iso_dim(c->in[VALUES], -1)};
+    attention_job job = {
+        c, (ptrdiff_t)iso_dim(c->in[QUERIES], -2), (ptrdiff_t)iso_dim(c->in[KEYS], -1),
+        (ptrdiff_t)iso_dim(c->in[QUERIES], -1), .width = (ptrdiff_t)iso_dim(c->in[VALUES], -1)};
     job.panels = divide_up(job.queries, c->kernels->product->panel_width);
     return job;
 }
@@ -30,10 +31,12 @@ static iso_problem *attention_rule(call *c) {
     /* Heads that were split off the last axis can then be merged back by a view. */
     iso_set_layout_like(&c->out, c->in[QUERIES]);
     c->has_strides = c->out.strides[c->out.shape.rank - 1] == 1;
-    c->flops = 2.0 * (double)shape_count(&c->in[QUERIES]->shape) * (double)job.keys * (1 + (double)job.width / (double)job.depth);
+    c->flops = 2.0 * (double)shape_count(&c->in[QUERIES]->shape) * (double)job.keys *
+               (1 + (double)job.width / (double)job.depth);
     ptrdiff_t panel_rows = job.depth + job.keys + job.width + 1;
-    c->worker_scratch_bytes = float_bytes(saturating_add(saturating_mul(job.keys, job.depth + job.width),
-                                                         saturating_mul(panel_rows, c->kernels->product->panel_width)));
+    c->worker_scratch_bytes =
+        float_bytes(saturating_add(saturating_mul(job.keys, job.depth + job.width),
+                                   saturating_mul(panel_rows, c->kernels->product->panel_width)));
     return NULL;
 }
 
@@ -42,20 +45,27 @@ static grid matrix_of(const call *c, const iso_tensor *t, ptrdiff_t head) {
     ptrdiff_t strides[ISO_MAX_RANK];
     int rank = c->out.shape.rank;
     iso_broadcast_strides(t, &c->out.shape, strides);
-    return (grid){(float *)t->data + iso_offset_of(&c->out.shape, strides, rank - 2, head), strides[rank - 2], strides[rank - 1]};
+    return (grid){(float *)t->data + iso_offset_of(&c->out.shape, strides, rank - 2, head),
+                  strides[rank - 2], strides[rank - 1]};
 }
 
 static void copy_transposed(const call *c, grid to, grid from, ptrdiff_t rows, ptrdiff_t columns) {
     c->kernels->move->copy_block(to.data, to.row, from.data, from.column, from.row, rows, columns);
 }
 
-static void multiply(const call *c, grid out, const float *left, ptrdiff_t rows, ptrdiff_t depth, grid panel) {
-    product p = {matrix_rows(left, rows, depth, depth), {panel.data, .is_packed = true}, 0, panel.row,
-                 .out = out.data, .out_stride = out.row};
+static void multiply(const call *c, grid out, const float *left, ptrdiff_t rows, ptrdiff_t depth,
+                     grid panel) {
+    product p = {matrix_rows(left, rows, depth, depth),
+                 {panel.data, .is_packed = true},
+                 0,
+                 panel.row,
+                 .out = out.data,
+                 .out_stride = out.row};
     iso_multiply(c->kernels, &p, NULL);
 }
 
-static void combine(const call *c, formula f, grid panel, grid operand, ptrdiff_t rows, ptrdiff_t columns) {
+static void combine(const call *c, formula f, grid panel, grid operand, ptrdiff_t rows,
+                    ptrdiff_t columns) {
     c->kernels->element->combine(f, (grid[]){panel, panel, operand}, rows, columns);
 }
 
@@ -65,7 +75,8 @@ static void attend(void *context, ptrdiff_t task, int worker) {
     const kernel_set *k = c->kernels;
     ptrdiff_t panel_width = k->product->panel_width;
     ptrdiff_t head = task / job->panels, first = task % job->panels * panel_width;
-    ptrdiff_t count = smaller(panel_width, job->queries - first), padded = round_up(count, k->lanes);
+    ptrdiff_t count = smaller(panel_width, job->queries - first),
+              padded = round_up(count, k->lanes);
 
     grid queries = {scratch_of(c, worker), padded, 1};
     grid scores = {queries.data + job->depth * panel_width, padded, 1};
@@ -81,12 +92,14 @@ static void attend(void *context, ptrdiff_t task, int worker) {
 
     grid q = matrix_of(c, c->in[QUERIES], head);
     float scale = *(const float *)c->params;
-    iso_pack_panel(k, queries.data, (right_matrix){q.data, false, q.column, q.row}, job->depth, first, count);
+    iso_pack_panel(k, queries.data, (right_matrix){q.data, false, q.column, q.row}, job->depth,
+                   first, count);
     combine(c, FORMULA_MUL, queries, (grid){&scale, 0, 0}, job->depth, padded);
     multiply(c, scores, keys.data, job->keys, job->depth, queries);
     if (c->in[MASK]) {
         grid mask = matrix_of(c, c->in[MASK], head);
-        combine(c, FORMULA_ADD, scores, (grid){mask.data + first * mask.row, mask.column, mask.row}, job->keys, count);
+        combine(c, FORMULA_ADD, scores, (grid){mask.data + first * mask.row, mask.column, mask.row},
+                job->keys, count);
     }
     k->attention->exponentiate(scores.data, job->keys, padded, sums.data);
     multiply(c, results, values.data, job->width, job->keys, scores);
@@ -103,4 +116,5 @@ static iso_problem *attention_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_attention_op = {"attention", sizeof(float), .rule = attention_rule, .compute = attention_compute};
+const operation iso_attention_op = {"attention", sizeof(float), .rule = attention_rule,
+                                    .compute = attention_compute};

@@ -20,7 +20,8 @@ static void exponentiate(float *panel, ptrdiff_t rows, ptrdiff_t width, float *s
         vec peak = peak_of(score, rows, width), total = vec_zero();
         for (ptrdiff_t remaining = rows; remaining > 0; remaining -= SUM_BLOCK) {
             vec sum = vec_zero();
-            for (ptrdiff_t n = remaining < SUM_BLOCK ? remaining : SUM_BLOCK; n; n--, score += width) {
+            for (ptrdiff_t n = remaining < SUM_BLOCK ? remaining : SUM_BLOCK; n;
+                 n--, score += width) {
                 vec weight = vec_exp(vec_sub(vec_load(score), peak));
                 vec_store(score, weight);
                 sum = vec_add(sum, weight);

@@ -16,8 +16,10 @@ static void place_parts(const compiler *cx, int index) {
     ptrdiff_t offset = 0;
     for (int i = 0; i < whole->operand_count; i++) {
         node *part = node_at(cx, whole->operands[i]);
-        ptrdiff_t size = along_channels ? (ptrdiff_t)part->value.shape.at[axis] : shape_count(&part->value.shape);
-        if (!along_channels && part->operation == &iso_reshape_op) part = node_at(cx, part->operands[0]);
+        ptrdiff_t size = along_channels ? (ptrdiff_t)part->value.shape.at[axis]
+                                        : shape_count(&part->value.shape);
+        if (!along_channels && part->operation == &iso_reshape_op)
+            part = node_at(cx, part->operands[0]);
         if (size && part->kind == OPERATION_NODE && part->host == NO_NODE &&
             (!along_channels || part->operation->writes_slices)) {
             part->host = index;

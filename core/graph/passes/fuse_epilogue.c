@@ -24,7 +24,9 @@ static bool is_bias(const compiler *cx, const fused_node *f, int producer, int a
 
 static bool fuse_addend(compiler *cx, int index, int producer, int addend) {
     fused_node f;
-    if (!read_producer(cx, producer, &f) || !iso_are_alike(cx, producer, index) || f.operands[RESIDUAL] != NO_NODE) return false;
+    if (!read_producer(cx, producer, &f) || !iso_are_alike(cx, producer, index) ||
+        f.operands[RESIDUAL] != NO_NODE)
+        return false;
     if (is_bias(cx, &f, producer, addend)) {
         f.operands[BIAS] = iso_add_flattened(cx, addend);
     } else if (iso_are_alike(cx, addend, index)) {
@@ -49,7 +51,8 @@ static void fuse_activation(compiler *cx, int index) {
     if (!read_producer(cx, producer, &f) || has_activation(&f)) return;
     f.params.fused.activation = *(const mapping *)node_at(cx, index)->params;
     write_fused(cx, producer == operand ? index : producer, &f);
-    if (producer != operand) iso_rewrite(cx, index, &iso_relayout_op, &(layout){ANY_LAYOUT}, &operand, 1);
+    if (producer != operand)
+        iso_rewrite(cx, index, &iso_relayout_op, &(layout){ANY_LAYOUT}, &operand, 1);
 }
 
 void iso_fuse_epilogue(compiler *cx, int index) {

@@ -25,7 +25,8 @@ void iso_gather_as_view(compiler *cx, int index) {
     int indices = iso_operand_of(cx, index, &iso_gather_op, 1);
     if (!iso_is_constant(cx, indices) || node_at(cx, indices)->value.shape.rank) return;
     int source = node_at(cx, index)->operands[0];
-    pick_params p = {*(const int *)node_at(cx, index)->params, *(const int64_t *)node_at(cx, indices)->value.data};
+    pick_params p = {*(const int *)node_at(cx, index)->params,
+                     *(const int64_t *)node_at(cx, indices)->value.data};
     int64_t extent = node_at(cx, source)->value.shape.at[p.axis];
     if (p.index < 0) p.index += extent;
     if (p.index >= 0 && p.index < extent) iso_rewrite(cx, index, &pick_op, &p, &source, 1);

@@ -9,8 +9,9 @@
 iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
                             const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
-        iso_recognise_silu,  iso_recognise_gelu, iso_recognise_layer_norm,
-        iso_recognise_attention, iso_gather_as_view, iso_fold_batch_norm, iso_fuse_epilogue,  iso_pack_weights};
+        iso_recognise_silu,      iso_recognise_gelu, iso_recognise_layer_norm,
+        iso_recognise_attention, iso_gather_as_view, iso_fold_batch_norm,
+        iso_fuse_epilogue,       iso_pack_weights,   iso_fuse_inverted_residual};
     compiler cx = {t, &t->graph, kernels, options, NULL};
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {
         for (int i = 0; !cx.problem && i < cx.graph->count; i++)

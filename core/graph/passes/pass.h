@@ -26,6 +26,7 @@ void iso_gather_as_view(compiler *cx, int index);
 void iso_fold_batch_norm(compiler *cx, int index);
 void iso_fuse_epilogue(compiler *cx, int index);
 void iso_pack_weights(compiler *cx, int index);
+void iso_fuse_inverted_residual(compiler *cx, int index);
 /* These work on the whole graph. */
 void iso_concatenate_in_place(compiler *cx);
 void iso_settle_layouts(compiler *cx);

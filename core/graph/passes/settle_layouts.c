@@ -72,14 +72,14 @@ static int add_operation(const settling *s, const node *n) {
     if (s->cx->problem) return NO_NODE;
     c.out.workers = n->value.workers;
     bool is_placed = n->host != NO_NODE && !c.is_view &&
- iso_has_layout(&c.out, n->host_pixel_stride ? CHANNELS_LAST : ROW_MAJOR);
- if (is_placed && n->host_pixel_stride) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
+                     iso_has_layout(&c.out, n->host_pixel_stride ? CHANNELS_LAST : ROW_MAJOR);
+    if (is_placed && n->host_pixel_stride) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
     int index = added(s, iso_graph_add_operation(s->cx->graph, n->operation, n->params, s->operands,
                                                  c.count, &c.out));
     if (index != NO_NODE && is_placed) {
         node_at(s->cx, index)->host = n->host; /* an old number, until all nodes are across */
         node_at(s->cx, index)->host_offset = n->host_offset;
- node_at(s->cx, index)->host_pixel_stride = n->host_pixel_stride;
+        node_at(s->cx, index)->host_pixel_stride = n->host_pixel_stride;
     }
     return index;
 }
