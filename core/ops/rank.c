@@ -81,7 +81,7 @@ static void argmax_on_vectors(const call *c, const tile *t, const void *job) {
     for (ptrdiff_t r = 0; r < t->rows; r++) {
         lines row = {f32_at(t->at[0], r, 0), t->columns, t->at[0].column, l->length,
                      .step = l->step};
-        c->kernels->fold->fold(l->smallest ? FOLD_MIN : FOLD_PEAK, extremes, &row);
+        c->kernels->fold->fold(l->smallest ? FOLD_MIN : FOLD_MAX, extremes, &row);
         c->kernels->fold->locate(places, extremes, &row);
         for (ptrdiff_t n = 0; n < t->columns; n++) *i64_at(t->at[1], r, n) = (int32_t)places[n];
     }
