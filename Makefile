@@ -22,7 +22,7 @@ tools_arm64 := testing,arm64
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test $(presets:%=test-%) test-js test-outside \
-        test-networks test-accuracy coverage fuzz lint lint-c lint-js lint-python format clean
+        test-networks test-accuracy cases record coverage fuzz lint lint-c lint-js lint-python format clean
 
 all: native wasm
 
@@ -73,6 +73,15 @@ test-accuracy:
 	$(with) $(tools_native) cmake --preset native --log-level=WARNING -DISO_BUILD_TESTS=ON
 	$(with) $(tools_native) cmake --build --preset native --target accuracy_sweep
 	nice build/native/tests/simd/accuracy_sweep $(FUNCTIONS)
+
+# tests/cases/README.md says when to rewrite the table of cases, and the recorded hashes and texts.
+cases:
+	$(with) reference python -B tests/cases/generate
+
+record:
+	$(with) $(tools_native) cmake --preset native --log-level=WARNING -DISO_BUILD_TESTS=ON
+	$(with) $(tools_native) cmake --build --preset native --target test_cases_recorded
+	$(with) testing build/native/tests/cases/test_cases_recorded --write
 
 coverage:
 	$(call build,coverage,$(tools_sanitize))

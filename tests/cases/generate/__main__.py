@@ -1,0 +1,17 @@
+"""Writes table.txt: scripts/with reference python tests/cases/generate"""
+
+from pathlib import Path
+
+import axes
+import elementwise
+import layers
+import table
+from inputs import restart_seeds
+
+for names, write_cases in (elementwise.WRITERS | axes.WRITERS | layers.WRITERS).items():
+    for name in names.split():
+        restart_seeds()
+        write_cases(name)
+
+(Path(__file__).parent.parent / "table.txt").write_text("\n".join(table.lines) + "\n")
+print(f"{len(table.lines)} cases")
