@@ -3,7 +3,7 @@
 #include "floats.h"
 
 /* The full sweep takes minutes instead of an hour with glibc's vector forms of these. */
-#ifdef WITH_LIBMVEC
+#if defined(WITH_LIBMVEC) && __has_attribute(simd)
 // NOLINTBEGIN(readability-redundant-declaration)
 #define VECTORISED __attribute__((simd("notinbranch"), const))
 VECTORISED double exp(double), expm1(double), log(double), log1p(double), tanh(double);

@@ -72,9 +72,9 @@ static void splats_and_masks_reach_every_lane(void **state) {
 static void partial_vectors_stop_before_a_forbidden_page(void **state) {
     (void)state;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    float *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(pages != MAP_FAILED);
-    float *end = pages + page / sizeof(float);
+    float *end = (float *)(pages + page);
     assert_true(mprotect(end, page, PROT_NONE) == 0);
     float source[MOST_LANES], loaded[MOST_LANES];
     for (int i = 0; i < MOST_LANES; i++) source[i] = (float)i + 1;
