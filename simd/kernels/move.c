@@ -3,12 +3,17 @@
 #include "kernel_set.h"
 #include "vector.h"
 
+/* Here and below, the last vector overlaps the one before: a partial store is slow on AMD. */
 static void copy_rows(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
                       ptrdiff_t rows, ptrdiff_t columns) {
     for (ptrdiff_t r = 0; r < rows; r++, to += to_row, from += from_row) {
-        ptrdiff_t c = 0;
-        for (; c + LANES <= columns; c += LANES) vec_store(to + c, vec_load(from + c));
-        if (c < columns) vec_store_first(to + c, vec_load_first(from + c, columns - c), columns - c);
+        if (columns < LANES) {
+            vec_store_first(to, vec_load_first(from, columns), columns);
+            continue;
+        }
+        for (ptrdiff_t c = 0; c < columns - LANES; c += LANES)
+            vec_store(to + c, vec_load(from + c));
+        vec_store(to + columns - LANES, vec_load(from + columns - LANES));
     }
 }
 
@@ -43,9 +48,12 @@ static void transpose(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t 
     for (ptrdiff_t strip = 0; strip < columns; strip += STRIP)
         for (ptrdiff_t r = 0; r < rows; r += LANES)
             for (ptrdiff_t c = strip; c < at_most(strip + STRIP, columns); c += LANES) {
-                float *corner = to + r * to_row + c;
-                const float *source = from + c * from_column + r;
-                if (r + LANES <= rows && c + LANES <= columns)
+                bool is_whole = rows >= LANES && columns >= LANES;
+                ptrdiff_t top = is_whole ? at_most(r, rows - LANES) : r;
+                ptrdiff_t left = is_whole ? at_most(c, columns - LANES) : c;
+                float *corner = to + top * to_row + left;
+                const float *source = from + left * from_column + top;
+                if (is_whole)
                     transpose_square(corner, to_row, source, from_column);
                 else
                     transpose_corner(corner, to_row, source, from_column, at_most(rows - r, LANES),
