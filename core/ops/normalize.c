@@ -11,7 +11,7 @@
 #include <isotensor/reductions.h>
 #include <math.h>
 
-enum { MAX_BAND_LINES = 256 };
+enum { MAX_BAND_LINES = 256, SHORT_LINE = 32, TURNED_LINES = 64 };
 
 /* A few lines, one per row of the grids, that stay in cache through several passes. */
 typedef struct band {
@@ -88,6 +88,33 @@ static void layer_norm_band(const band *b, const call *c) {
     b->kernels->element->combine(FORMULA_MADD, at, b->count, b->length);
 }
 
+static void compute_band(const band *b, const call *c) {
+    if (c->operation == &iso_softmax_op)
+        softmax_band(b);
+    else if (c->operation == &iso_log_softmax_op)
+        log_softmax_band(b);
+    else if (c->operation == &iso_normalize_op)
+        normalize_band(b);
+    else
+        layer_norm_band(b, c);
+}
+
+/* Short lines fill vectors badly, so they are laid side by side meanwhile. */
+static void compute_turned(const band *b, const call *c) {
+    float results[SHORT_LINE * TURNED_LINES], operands[SHORT_LINE * TURNED_LINES];
+    band turned = {
+        b->kernels, {results, 1, TURNED_LINES}, {operands, 1, TURNED_LINES}, .length = b->length};
+    for (ptrdiff_t first = 0; first < b->count; first += TURNED_LINES) {
+        grid to = b->to, from = b->from;
+        to.data += first * to.row;
+        from.data += first * from.row;
+        turned.count = smaller(b->count - first, TURNED_LINES);
+        b->kernels->element->copy((grid[]){turned.from, from}, turned.count, b->length);
+        compute_band(&turned, c);
+        b->kernels->element->copy((grid[]){to, turned.to}, turned.count, b->length);
+    }
+}
+
 static void visit_lines(const call *c, const tile *t, const void *job) {
     int axis = *(const int *)job;
     for (ptrdiff_t r = 0; r < t->rows; r++) {
@@ -96,14 +123,10 @@ static void visit_lines(const call *c, const tile *t, const void *job) {
                   {f32_at(t->at[1], r, 0), t->at[1].column, c->in[0]->strides[axis]},
                   t->columns,
                   (ptrdiff_t)c->out.shape.at[axis]};
-        if (c->operation == &iso_softmax_op)
-            softmax_band(&b);
-        else if (c->operation == &iso_log_softmax_op)
-            log_softmax_band(&b);
-        else if (c->operation == &iso_normalize_op)
-            normalize_band(&b);
+        if (b.length <= SHORT_LINE && b.to.column == 1 && b.count > b.length)
+            compute_turned(&b, c);
         else
-            layer_norm_band(&b, c);
+            compute_band(&b, c);
     }
 }
 
