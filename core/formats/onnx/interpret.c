@@ -1,0 +1,213 @@
+/* A model as the source of a program: its nodes call the ordinary functions, under a trace.
+ *
+ * A node that needs the values of a placeholder waits, and so does all that depends on it. The
+ * trace's results then hold the list of those nodes and the values that they read, and `finish`
+ * runs them step by step after the compiled part. */
+#include "formats/onnx/step.h"
+
+#include "model/store.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define WAITING_NODES PRIVATE_MARK "nodes"
+
+typedef struct private_name {
+    char text[16];
+} private_name;
+
+static private_name name_of(int value) {
+    private_name name;
+    (void)snprintf(name.text, sizeof name.text, PRIVATE_MARK "%d", value);
+    return name;
+}
+
+typedef struct walk {
+    step step;
+    iso_weights *results;
+    bool *is_awaited; /* by value */
+    int64_t *waiting_nodes;
+    int waiting_count;
+} walk;
+
+static bool begin_walk(walk *w, const onnx_model *m, struct trace *trace, iso_weights *results) {
+    const size_t count = (size_t)m->value_count;
+    *w = (walk){.step = {m, trace, (iso_tensor **)calloc(count + 1, sizeof(iso_tensor *))},
+                .results = results,
+                .is_awaited = calloc(count + 1, sizeof(bool)),
+                .waiting_nodes = calloc((size_t)m->node_count + 1, sizeof(int64_t))};
+    if (!w->step.values || !w->is_awaited || !w->waiting_nodes)
+        w->step.problem = iso_out_of_memory("the graph");
+    return !w->step.problem;
+}
+
+/* A value as callers see it, or as the model does if `is_input`. */
+static iso_tensor *cross_port(iso_tensor *t, onnx_type type, bool is_input) {
+    if (is_input || is_float_type(type)) t = iso_onnx_cast(t, type);
+    return is_input || iso_dtype_of(t) == outer_dtype(type) ? t : iso_cast(t, outer_dtype(type));
+}
+
+static iso_problem *end_walk(walk *w) {
+    step *s = &w->step;
+    const port_list *outputs = &s->model->outputs;
+    s->node = &(onnx_node){.inputs = outputs->values, .input_count = (int)outputs->count};
+    for (int i = 0; i < (int)outputs->count && !s->problem; i++) {
+        const char *name = outputs->ports[i].name;
+        if (!has_operand(s, i) || iso_find_weight(w->results, name)) continue;
+        iso_tensor *result = cross_port(operand(s, i), operand_type(s, i), false);
+        iso_step_check(s, iso_problem_copy(iso_check(result)));
+        iso_put(w->results, name, result);
+    }
+    s->node = NULL;
+    for (int i = 0; s->values && i < s->model->value_count; i++) iso_free(s->values[i]);
+    free((void *)s->values);
+    free(w->is_awaited);
+    free(w->waiting_nodes);
+    iso_step_check(s, iso_problem_copy(iso_check_weights(w->results)));
+    return s->problem;
+}
+
+/* Gives the next node to run. */
+static int run_node(step *s, int index) {
+    const onnx_node *n = s->node;
+    if (is_guard(n)) {
+        if (iso_count(iso_step_peek(s, 0)) != 1)
+            iso_step_refuse(s, ISO_SHAPE_MISMATCH, "the condition must be one value");
+        const bool is_taken = (iso_step_real(s, 0, 0) != 0) == (n->op == &iso_onnx_then_guard);
+        return is_taken || s->problem ? index + 1 : n->branch_end;
+    }
+    iso_step_set_output(s, 0, n->op->run(s));
+    return index + 1;
+}
+
+static void release(step *s, const int *values, int count, int index) {
+    for (int i = 0; i < count; i++) {
+        if (values[i] == NO_VALUE || s->model->values[values[i]].last_use > index) continue;
+        iso_free(s->values[values[i]]);
+        s->values[values[i]] = NULL;
+    }
+}
+
+static void leave_node(step *s, int index) {
+    const onnx_node *n = s->node;
+    release(s, n->inputs, n->input_count, index);
+    release(s, n->outputs, n->output_count, index);
+    s->problem = iso_problem_within(s->problem, "%s \"%s\"", n->op->name, n->name);
+}
+
+static bool reads_awaited_value(const walk *w, const onnx_node *n) {
+    for (int i = 0; i < n->input_count; i++)
+        if (n->inputs[i] != NO_VALUE && w->is_awaited[n->inputs[i]]) return true;
+    return false;
+}
+
+static void put_off(walk *w, int index) {
+    step *s = &w->step;
+    const onnx_node *n = s->node;
+    w->waiting_nodes[w->waiting_count++] = index;
+    for (int i = 0; i < n->input_count; i++)
+        if (n->inputs[i] != NO_VALUE && s->values[n->inputs[i]])
+            iso_put(w->results, name_of(n->inputs[i]).text, operand(s, i));
+    release(s, n->outputs, n->output_count, INT32_MAX);
+    for (int i = 0; i < n->output_count; i++)
+        if (n->outputs[i] != NO_VALUE) w->is_awaited[n->outputs[i]] = true;
+}
+
+static void trace_nodes(walk *w) {
+    step *s = &w->step;
+    int undecided_until = 0; /* the end of the branches that may or may not be taken */
+    for (int index = 0, next = 0; index < s->model->node_count && !s->problem; index = next) {
+        const onnx_node *n = s->node = &s->model->nodes[index];
+        bool waits = index < undecided_until || reads_awaited_value(w, n);
+        next = waits ? index + 1 : run_node(s, index);
+        if (iso_problem_code(s->problem) == ISO_NO_VALUES) {
+            iso_problem_free(s->problem);
+            s->problem = NULL;
+            waits = true;
+        }
+        if (waits) put_off(w, index);
+        if (waits && n->branch_end > undecided_until) undecided_until = n->branch_end;
+        leave_node(s, index);
+    }
+}
+
+static iso_problem *trace_model(void *self, struct trace *trace, const iso_tensor *const *inputs,
+                                iso_weights *results) {
+    const onnx_model *m = self;
+    if (m->is_outline) return iso_problem_new(ISO_UNSUPPORTED, "only the ports were loaded");
+    walk w;
+    step *s = &w.step;
+    if (!begin_walk(&w, m, trace, results)) return end_walk(&w);
+    for (size_t i = 0; i < m->inputs.count; i++) {
+        const int value = m->inputs.values[i];
+        s->values[value] = cross_port(iso_copy(inputs[i]), m->values[value].type, true);
+        iso_step_check(s, iso_problem_copy(iso_check(s->values[value])));
+    }
+    trace_nodes(&w);
+    if (w.waiting_count) {
+        iso_tensor *list =
+            iso_from_list_i64(ISO_DIMS(w.waiting_count), w.waiting_nodes, (size_t)w.waiting_count);
+        iso_put(results, WAITING_NODES, iso_step_constant(s, list));
+    }
+    return end_walk(&w);
+}
+
+static void fetch_operands(walk *w) {
+    step *s = &w->step;
+    for (int i = 0; i < s->node->input_count; i++) {
+        const int value = s->node->inputs[i];
+        if (value == NO_VALUE || has_operand(s, i)) continue;
+        const iso_tensor *left = iso_find_weight(w->results, name_of(value).text);
+        if (!left) continue; /* the result of a branch that was not taken */
+        s->values[value] = iso_trace_constant(s->trace, left);
+        iso_step_check(s, iso_problem_copy(iso_check(s->values[value])));
+    }
+}
+
+static iso_problem *finish_model(void *self, struct trace *trace, iso_weights *results) {
+    const onnx_model *m = self;
+    const iso_tensor *list = iso_find_weight(results, WAITING_NODES);
+    walk w;
+    step *s = &w.step;
+    if (begin_walk(&w, m, trace, results))
+        s->problem = iso_to_list_i64(list, w.waiting_nodes, (size_t)m->node_count);
+    for (int i = 0, next = 0; i < iso_count(list) && !s->problem; i++) {
+        const int index = (int)w.waiting_nodes[i];
+        if (index < next) continue;
+        s->node = &m->nodes[index];
+        fetch_operands(&w);
+        if (!s->problem) next = run_node(s, index);
+        leave_node(s, index);
+    }
+    return end_walk(&w);
+}
+
+static void free_model(void *self) {
+    iso_onnx_clear(self);
+    free(self);
+}
+
+iso_program *iso_onnx_program(onnx_model *m, const iso_program_options *options) {
+    onnx_model *kept = m->problem ? NULL : malloc(sizeof *kept);
+    if (!kept) {
+        iso_problem *problem =
+            m->problem ? iso_problem_copy(m->problem) : iso_out_of_memory("load_program");
+        iso_onnx_clear(m);
+        return iso_failed_program(problem);
+    }
+    *kept = *m;
+    const program_source source = {.self = kept,
+                                   .inputs = m->inputs.ports,
+                                   .outputs = m->outputs.ports,
+                                   .input_count = m->inputs.count,
+                                   .output_count = m->outputs.count,
+                                   .trace = trace_model,
+                                   .finish = finish_model,
+                                   .free = free_model};
+    return iso_program_new(source, options);
+}
+
+const onnx_model *iso_onnx_model_of(const iso_program *program) {
+    const program_source *source = iso_program_source(program);
+    return source->trace == trace_model ? source->self : NULL;
+}
