@@ -142,12 +142,12 @@ const operation iso_write_flat_op = {"write_flat", sizeof(write_flat_params),
                                      .rule = write_flat_rule, .compute = write_flat};
 
 iso_tensor *iso_write_flat(iso_tensor *t, int64_t index, float value) {
-    write_flat_params p = {index, truncated(value), value};
+    write_flat_params p = {index, truncated(value), value, 0};
     return iso_operate(&iso_write_flat_op, &p, ISO_TENSORS(t));
 }
 
 iso_tensor *iso_write_flat_i64(iso_tensor *t, int64_t index, int64_t value) {
-    write_flat_params p = {index, value, (float)value};
+    write_flat_params p = {index, value, (float)value, 0};
     return iso_operate(&iso_write_flat_op, &p, ISO_TENSORS(t));
 }
 
@@ -210,12 +210,22 @@ const operation iso_pad_op = {"pad", sizeof(pad_params), .rule = pad_rule, .comp
 const operation iso_pad_edge_op = {"pad_edge", sizeof(pad_params), .rule = pad_rule, .compute = pad,
                                    .writes_slices = true};
 
+static iso_tensor *pad_with(const operation *op, iso_tensor *t, const iso_dims *before,
+                            const iso_dims *after, float value) {
+    pad_params p;
+    memset(&p, 0, sizeof p);
+    put_dims(&p.before, before);
+    put_dims(&p.after, after);
+    p.value = value;
+    return iso_operate(op, &p, ISO_TENSORS(t));
+}
+
 iso_tensor *iso_pad(iso_tensor *t, iso_dims before, iso_dims after, float value) {
-    return iso_operate(&iso_pad_op, &(pad_params){before, after, value}, ISO_TENSORS(t));
+    return pad_with(&iso_pad_op, t, &before, &after, value);
 }
 
 iso_tensor *iso_pad_edge(iso_tensor *t, iso_dims before, iso_dims after) {
-    return iso_operate(&iso_pad_edge_op, &(pad_params){before, after, 0}, ISO_TENSORS(t));
+    return pad_with(&iso_pad_edge_op, t, &before, &after, 0);
 }
 
 static iso_problem *gather_rule(call *c) {

@@ -18,6 +18,7 @@ extern const operation iso_set_slice_op;
 typedef struct write_flat_params {
     int64_t index, as_i64;
     float as_f32;
+    int zero; /* in place of a gap */
 } write_flat_params;
 
 extern const operation iso_write_flat_op;

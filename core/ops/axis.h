@@ -9,6 +9,12 @@ static inline int from_start(const iso_tensor *t, int axis) {
     return axis < 0 && axis >= -iso_rank(t) ? axis + iso_rank(t) : axis;
 }
 
+/* Copies a list into zeroed params, and leaves its gaps zero: a trace compares params as bytes. */
+static inline void put_dims(iso_dims *to, const iso_dims *from) {
+    to->rank = from->rank;
+    for (int i = 0; i < from->rank && i < ISO_MAX_RANK; i++) to->at[i] = from->at[i];
+}
+
 /* For a rule: resolves an axis of the first operand. */
 static inline iso_problem *find_axis(const call *c, int64_t given, int *axis) {
     return iso_resolve_axis(c->operation->name, given, c->in[0]->shape.rank, axis);

@@ -7,8 +7,8 @@
 /* A NaN beats every number, as in NumPy. */
 typedef struct argmax_params {
     int axis;
-    bool smallest, keepdim;
-    bool last; /* ties go to the highest index */
+    int smallest, keepdim;
+    int last; /* ties go to the highest index */
 } argmax_params;
 
 extern const operation iso_argmax_op;
@@ -17,7 +17,7 @@ extern const operation iso_argmax_op;
 typedef struct top_k_params {
     int64_t k;
     int axis;
-    bool smallest;
+    int smallest;
 } top_k_params;
 
 extern const operation iso_top_k_op, iso_arg_top_k_op;

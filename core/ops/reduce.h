@@ -8,10 +8,11 @@ typedef enum reduction { REDUCE_SUM, REDUCE_MEAN, REDUCE_MAX, REDUCE_MIN } reduc
 
 typedef struct reduce_params {
     unsigned axes; /* a bit per axis; with none, each element is reduced alone */
-    bool keepdim;
+    int keepdim;
 } reduce_params;
 
-/* By reduction. All but the mean keep i64, whose extremes of nothing are INT64_MIN and INT64_MAX. */
+/* By reduction. All but the mean keep i64, whose extremes of nothing are INT64_MIN and INT64_MAX.
+ */
 extern const operation iso_reduce_ops[REDUCE_MIN + 1];
 
 static inline bool is_reduce(const operation *op) {

@@ -128,5 +128,5 @@ iso_tensor *iso_upsample_nearest(iso_tensor *t, int scale) {
 }
 
 iso_tensor *iso_resize(iso_tensor *t, int64_t height, int64_t width, iso_resize_mode mode) {
-    return iso_operate(&iso_resize_op, &(resize_params){height, width, mode}, ISO_TENSORS(t));
+    return iso_operate(&iso_resize_op, &(resize_params){height, width, mode, 0}, ISO_TENSORS(t));
 }

@@ -12,6 +12,7 @@ extern const operation iso_upsample_op;
 typedef struct resize_params {
     int64_t height, width;
     iso_resize_mode mode;
+    int zero; /* in place of a gap */
 } resize_params;
 
 extern const operation iso_resize_op;

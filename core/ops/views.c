@@ -3,6 +3,7 @@
 #include "ops/axis.h"
 
 #include <isotensor/shaping.h>
+#include <string.h>
 
 /* Starts the result as the whole of the operand. */
 static const iso_tensor *view_operand(call *c) {
@@ -136,14 +137,21 @@ const operation iso_broadcast_op = {"broadcast_to", sizeof(iso_dims), .rule = br
 const operation iso_flip_op = {"flip", sizeof(iso_dims), .rule = flip_rule};
 const operation iso_slice_op = {"slice", sizeof(slice_params), .rule = slice_rule};
 
+static iso_tensor *with_dims(const operation *op, iso_tensor *t, const iso_dims *dims) {
+    iso_dims p;
+    memset(&p, 0, sizeof p);
+    put_dims(&p, dims);
+    return iso_operate(op, &p, ISO_TENSORS(t));
+}
+
 static iso_tensor *with_axes(const operation *op, iso_tensor *t, iso_dims axes) {
     for (int i = 0; i < axes.rank && i < ISO_MAX_RANK; i++)
         if (axes.at[i] < 0 && axes.at[i] >= -iso_rank(t)) axes.at[i] += iso_rank(t);
-    return iso_operate(op, &axes, ISO_TENSORS(t));
+    return with_dims(op, t, &axes);
 }
 
 iso_tensor *iso_reshape(iso_tensor *t, iso_dims shape) {
-    return iso_operate(&iso_reshape_op, &shape, ISO_TENSORS(t));
+    return with_dims(&iso_reshape_op, t, &shape);
 }
 
 iso_tensor *iso_transpose(iso_tensor *t, iso_dims order) {
@@ -160,7 +168,7 @@ iso_tensor *iso_swap_axes(iso_tensor *t, int a, int b) {
 }
 
 iso_tensor *iso_broadcast_to(iso_tensor *t, iso_dims shape) {
-    return iso_operate(&iso_broadcast_op, &shape, ISO_TENSORS(t));
+    return with_dims(&iso_broadcast_op, t, &shape);
 }
 
 iso_tensor *iso_flip(iso_tensor *t, iso_dims axes) { return with_axes(&iso_flip_op, t, axes); }
