@@ -1,0 +1,143 @@
+/** The wrappers of operations.ts: check and convert the arguments, call C, adopt the result. */
+import type { Pointer } from "../web/exports.js";
+import type { CallbackTable } from "./callbacks.js";
+import { asArray, asBoolean, asChoice, asFunction, asInt, asLong, asNumber } from "./checks.js";
+import { invalid } from "./checks.js";
+import { writeImage } from "./images.js";
+import { handleOf } from "./ownership.js";
+import type { Runtime } from "./runtime.js";
+import { DIMS_BYTES, DTYPES, writeActivation, writeConvOptions, writeDims } from "./structs.js";
+import { writeImageOptions } from "./structs.js";
+import { Tensor, TENSOR } from "./tensor.js";
+
+/** One call in the making. */
+class Call {
+  readonly runtime: Runtime;
+  readonly values: (number | bigint)[] = [];
+  /** C uses its operands up, so it gets handles of its own. */
+  readonly operands: Pointer[] = [];
+  table: CallbackTable | undefined;
+
+  constructor(runtime: Runtime) {
+    this.runtime = runtime;
+  }
+
+  give(operand: Pointer): Pointer {
+    this.operands.push(operand);
+    return operand;
+  }
+}
+
+type Conversion = (call: Call, value: unknown, what: string) => number | bigint;
+type Writer = (runtime: Runtime, value: unknown, what: string) => Pointer;
+
+const struct =
+  (write: Writer): Conversion =>
+  (call, value, what) =>
+    write(call.runtime, value, what);
+
+const tensor = (call: Call, value: unknown, what: string): Pointer =>
+  call.give(call.runtime.c.iso_copy(handleOf(call.runtime, TENSOR, value, what)));
+
+const operand: Conversion = (call, value, what) => {
+  if (typeof value !== "number") return tensor(call, value, what);
+  return call.give(call.runtime.c.iso_full(call.runtime.struct(DIMS_BYTES, what), value));
+};
+
+const tensors: Conversion = (call, value, what) => {
+  const { runtime } = call;
+  const parts = Array.from(asArray(value, what, "an array of tensors"), (part, i) =>
+    tensor(call, part, `${what}[${i}]`),
+  );
+  // An iso_tensors, and after it the list at which it points.
+  const at = runtime.temporary(8 + 4 * parts.length, what);
+  [at + 8, parts.length, ...parts].forEach((field, i) => {
+    runtime.heap.setI32(at + 4 * i, field);
+  });
+  return at;
+};
+
+/** In C a function takes two parameters: a pointer, and the `user` value that this returns. */
+function callback(isIndexed: boolean): Conversion {
+  return (call, value, what) => {
+    const { c, callbacks } = call.runtime;
+    const fn = asFunction(value, what);
+    const result = `${what}'s result`;
+    const [table, user] = callbacks.register(
+      isIndexed ? (i, x) => asNumber(fn(i, x), result) : (x) => asNumber(fn(x), result),
+    );
+    call.table = table;
+    call.values.push(isIndexed ? c.iso_web_indexed() : c.iso_web_function());
+    return user;
+  };
+}
+
+/** By the type's spelling in operations.ts; a question mark stands for an optional parameter. */
+const conversions = {
+  Tensor: tensor,
+  Operand: operand,
+  "Tensor | null": (call, value, what) =>
+    value === null ? call.runtime.c.iso_none() : tensor(call, value, what),
+  "readonly Tensor[]": tensors,
+  number: (_, value, what) => asNumber(value, what),
+  boolean: (_, value, what) => Number(asBoolean(value, what)),
+  Int: (_, value, what) => asInt(value, what),
+  Long: (_, value, what) => asLong(value, what),
+  DType: (_, value, what) => asChoice(value, what, DTYPES),
+  ResizeMode: (_, value, what) => asChoice(value, what, ["nearest", "bilinear"]),
+  Dims: struct(writeDims),
+  Activation: struct(writeActivation),
+  "Activation?": (call, value, what) => writeActivation(call.runtime, value ?? "identity", what),
+  "ConvOptions?": struct(writeConvOptions),
+  Picture: struct(writeImage),
+  "ImageOptions?": struct(writeImageOptions),
+  ScalarFunction: callback(false),
+  IndexedFunction: callback(true),
+} satisfies Record<string, Conversion>;
+
+export interface Signature {
+  name: string;
+  /** The function's name in C. */
+  symbol: string;
+  isMethod: boolean;
+  parameters: [name: string, type: keyof typeof conversions][];
+}
+
+type CFunctions = Record<string, (...values: (number | bigint)[]) => Pointer>;
+
+export function wrap(signature: Signature): (runtime: Runtime, values: unknown[]) => Tensor {
+  const { name, symbol } = signature;
+  const parameters = signature.parameters.map(([parameter, type]) => ({
+    convert: conversions[type],
+    what: `${name}: ${parameter}`,
+  }));
+  const names = signature.parameters.map(([parameter]) => parameter).join(", ");
+
+  function perform(runtime: Runtime, values: unknown[]): Pointer {
+    const { c } = runtime;
+    const call = new Call(runtime);
+    try {
+      let i = 0;
+      for (const { convert, what } of parameters)
+        call.values.push(convert(call, values[i++], what));
+      const enter = (): Pointer => {
+        call.operands.length = 0;
+        return (c as unknown as CFunctions)[symbol]?.(...call.values) ?? 0;
+      };
+      return call.table ? runtime.callbacks.during(call.table, enter, c.iso_free) : enter();
+    } finally {
+      for (const unused of call.operands) c.iso_free(unused);
+    }
+  }
+
+  return (runtime, values) => {
+    // x.sum(1) must not quietly sum everything.
+    if (values.length > parameters.length) {
+      throw invalid(`${name}: too many arguments; it takes (${names})`);
+    }
+    return new Tensor(
+      runtime,
+      runtime.frame(() => perform(runtime, values)),
+    );
+  };
+}

@@ -1,0 +1,127 @@
+/** Reads the files of one load, with its progress and its signal. */
+import { messageOf } from "../web/error.js";
+import type { Entry } from "../web/files.js";
+import { asFunction, classOf, wrong } from "./checks.js";
+import type { Progress } from "./types.js";
+
+export const LOAD_KEYS = ["signal", "onProgress"] as const;
+
+export function asSignal(value: unknown, what: string): AbortSignal | undefined {
+  if (value === undefined || classOf(value) === "AbortSignal") return value as AbortSignal;
+  throw wrong(what, "an AbortSignal", value);
+}
+
+/** Rejects as soon as the signal aborts, without waiting for the work to notice. */
+export async function abortable<Result>(
+  signal: AbortSignal | undefined,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  signal?.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = (): void => {
+      reject(signal?.reason as Error);
+    };
+    signal?.addEventListener("abort", abort);
+    work()
+      .finally(() => signal?.removeEventListener("abort", abort))
+      .then(resolve, reject);
+  });
+}
+
+function failure(error: unknown): Entry {
+  // Node's fetch says only "fetch failed", and keeps the reason in its cause.
+  const { cause } = Object(error) as Error;
+  return { message: messageOf(error) + (cause ? ` (${messageOf(cause)})` : "") };
+}
+
+export class Download {
+  /** Aborts with the caller's signal, or with what `onProgress` throws. */
+  readonly signal: AbortSignal;
+  readonly #controller = new AbortController();
+  readonly #callerSignal: AbortSignal | undefined;
+  readonly #onProgress: ((progress: Progress) => unknown) | undefined;
+  #loaded = 0;
+  #total = 0;
+  #filesOfUnknownSize = 0;
+
+  constructor({ signal, onProgress }: { signal?: unknown; onProgress?: unknown }, what: string) {
+    this.signal = this.#controller.signal;
+    this.#callerSignal = asSignal(signal, `${what}.signal`);
+    if (onProgress !== undefined) this.#onProgress = asFunction(onProgress, `${what}.onProgress`);
+  }
+
+  /** Does the work of a load. If that fails or is aborted, the requests that are open end too. */
+  async run<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await abortable(this.#callerSignal, () => abortable(this.signal, work));
+    } catch (error) {
+      this.#controller.abort(error);
+      throw error;
+    }
+  }
+
+  async url(url: URL): Promise<Entry> {
+    this.signal.throwIfAborted();
+    return fetch(url, { signal: this.signal }).then((response) => this.response(response), failure);
+  }
+
+  async response(response: Response): Promise<Entry> {
+    const { ok, status, statusText, headers, body } = response;
+    if (response.bodyUsed) return { message: "The response has been read already" };
+    if (!ok) {
+      body?.cancel().catch(() => undefined);
+      return { message: `HTTP ${status} ${statusText}`.trim() };
+    }
+    // The length of an encoded body says nothing about the bytes that come out of it.
+    const size = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
+    return body ? this.#read(body, size || undefined).catch(failure) : new Uint8Array();
+  }
+
+  blob(blob: Blob): Promise<Entry> {
+    return this.#read(blob.stream(), blob.size).catch(failure);
+  }
+
+  bytes(bytes: Uint8Array): Entry {
+    this.arrived(bytes.length);
+    return bytes;
+  }
+
+  /** Counts a file that needed no download. */
+  arrived(size: number): void {
+    this.#loaded += size;
+    this.#total += size;
+    this.#report();
+  }
+
+  async #read(stream: ReadableStream<Uint8Array>, size: number | undefined): Promise<Entry> {
+    let counted = size ?? 0;
+    let received = 0;
+    this.#total += counted;
+    if (size === undefined) this.#filesOfUnknownSize++;
+    const counter = new TransformStream<Uint8Array, Uint8Array>({
+      transform: (chunk, output) => {
+        received += chunk.length;
+        this.#loaded += chunk.length;
+        // Another origin may hide that it encoded the body, which is then longer than it said.
+        this.#total += Math.max(received - counted, 0);
+        counted = Math.max(received, counted);
+        this.#report();
+        output.enqueue(chunk);
+      },
+    });
+    const counting = stream.pipeThrough(counter, { signal: this.signal });
+    const bytes = new Uint8Array(await new Response(counting).arrayBuffer());
+    if (size === undefined && --this.#filesOfUnknownSize === 0) this.#report();
+    return bytes;
+  }
+
+  #report(): void {
+    if (this.signal.aborted) return;
+    const total = this.#filesOfUnknownSize > 0 ? undefined : this.#total;
+    try {
+      this.#onProgress?.({ loaded: this.#loaded, total });
+    } catch (error) {
+      this.#controller.abort(error);
+    }
+  }
+}

@@ -1,0 +1,163 @@
+import signatures from "generated:signatures";
+import { embeddedBinary } from "../web/embedded.js";
+import { wrap } from "./call.js";
+import { asFunction, asOptions } from "./checks.js";
+import { type FileFunctions, fileFunctions } from "./files.js";
+import { imagePlacement } from "./images.js";
+import type { Constructors, FunctionsOf, Operations } from "./operations.js";
+import { disposeKey, handleOf, type Kind, type Resource } from "./ownership.js";
+import { compile, type Program } from "./program.js";
+import type { Runtime } from "./runtime.js";
+import { asInitOptions, type HostMaker, INIT_KEYS, start } from "./start.js";
+import { Tensor, TENSOR } from "./tensor.js";
+import type { Dims, ImageOptions, InitOptions, MemoryUse, Placement } from "./types.js";
+import type { ProgramOptions, Settings, Values } from "./types.js";
+import { fromList, fromStorage } from "./values.js";
+import { type Model, Weights, WEIGHTS } from "./weights.js";
+
+const TENSOR_METHODS = [
+  "copy",
+  "workers",
+  "toList",
+  "item",
+  "readFlat",
+  "writeFlat",
+  "intoStorage",
+  "expectStorage",
+  "toImage",
+] as const;
+const STORE_METHODS = [
+  "take",
+  "get",
+  "put",
+  "keep",
+  "output",
+  "weightNames",
+  "copyWeights",
+] as const;
+
+interface EngineFunctions {
+  /** A tensor with a copy of the row-major values, which must be as many as the shape holds. */
+  fromList(shape: Dims, values: Values): Tensor;
+  /** The same as `fromList`: a buffer has to be copied into the engine's memory. */
+  fromStorage(shape: Dims, storage: Values): Tensor;
+  /** Where `fromImage` puts an image of this size, for mapping boxes back to it. */
+  imagePlacement(image: { width: number; height: number }, options?: ImageOptions): Placement;
+
+  /** An empty store. */
+  newWeights(): Weights;
+  /** Runs a model in a scope, on a copy of the store, so one store serves any number of runs. */
+  run<Result>(model: Model<Result>, w: Weights, input: Tensor): Result;
+  /** Runs a model in a scope, on the store itself, which keeps what remains. */
+  runKeeping<Result>(model: Model<Result>, w: Weights, input: Tensor): Result;
+  /**
+   * Copies the store and traces the model at the example's shape. A new shape calls the model
+   * again, so it must be pure. The program's input is named "input" and its result "output".
+   */
+  compile(model: Model, w: Weights, example: Tensor, options?: ProgramOptions): Program;
+
+  /**
+   * Frees what `fn` made and did not return, alone or in arrays and plain objects; also if it
+   * throws. `fn` must be synchronous.
+   */
+  scope<Result>(fn: () => Result): Result;
+  /** The live tensors, and the bytes of their values. */
+  memory(): MemoryUse;
+  /** Ends the engine's workers and drops its memory, with every tensor, store and program. */
+  dispose(): void;
+}
+
+/** What `init` gives. Engines are independent, and their functions need no `this`. */
+export interface Engine
+  extends
+    Settings,
+    EngineFunctions,
+    Constructors,
+    Operations,
+    FunctionsOf<Tensor, (typeof TENSOR_METHODS)[number]>,
+    FunctionsOf<Weights, (typeof STORE_METHODS)[number]>,
+    FileFunctions,
+    Disposable {
+  readonly version: string;
+  /** The compiled `WebAssembly.Module`, which `init` accepts, also in a worker. */
+  readonly module: object;
+}
+
+const operations = signatures.map((signature) => ({ ...signature, perform: wrap(signature) }));
+
+for (const { name, isMethod, perform } of operations) {
+  if (!isMethod) continue;
+  Object.defineProperty(Tensor.prototype, name, {
+    value(this: Tensor, ...rest: unknown[]) {
+      return perform(this.claim.runtime, [this, ...rest]);
+    },
+    configurable: true,
+    writable: true,
+  });
+}
+
+type AnyFunction = (...values: unknown[]) => unknown;
+
+function asFunctions(runtime: Runtime, kind: Kind, methods: readonly string[]) {
+  return methods.map((name): [string, AnyFunction] => [
+    name,
+    (self, ...rest) => {
+      handleOf(runtime, kind, self, `${name}: the first argument`);
+      return (self as Resource & Record<string, AnyFunction>)[name]?.(...rest);
+    },
+  ]);
+}
+
+function engineFunctions(runtime: Runtime): EngineFunctions {
+  const running =
+    (name: string, storeFor: (w: Weights) => Weights): EngineFunctions["run"] =>
+    (model, w, input) => {
+      asFunction(model, `${name}: model`);
+      handleOf(runtime, WEIGHTS, w, `${name}: w`);
+      handleOf(runtime, TENSOR, input, `${name}: input`);
+      // With a handle of its own, a model that returns its input still gives a new tensor.
+      return runtime.ownership.scope(() => model(storeFor(w), input.copy()), `${name}: model`);
+    };
+  return {
+    fromList: (shape, values) => fromList(runtime, shape, values),
+    fromStorage: (shape, storage) => fromStorage(runtime, shape, storage, "fromStorage"),
+    imagePlacement: (image, options) => imagePlacement(runtime, image, options),
+    newWeights: () => new Weights(runtime, runtime.c.iso_new_weights()),
+    run: running("run", (w) => w.copyWeights()),
+    runKeeping: running("runKeeping", (w) => w),
+    compile: (model, w, example, options) => compile(runtime, model, w, example, options),
+    scope: (fn) => runtime.ownership.scope(fn, "scope: fn"),
+    memory: () => runtime.memory(),
+    dispose() {
+      runtime.dispose();
+    },
+  };
+}
+
+function engineOn(runtime: Runtime, settings: Settings): Engine {
+  const own = engineFunctions(runtime);
+  return {
+    ...settings,
+    version: runtime.heap.text(runtime.c.iso_version()),
+    module: runtime.instance.module,
+    ...own,
+    ...fileFunctions(runtime),
+    ...Object.fromEntries([
+      ...operations.map(({ name, perform }): [string, AnyFunction] => [
+        name,
+        (...values) => perform(runtime, values),
+      ]),
+      ...asFunctions(runtime, TENSOR, TENSOR_METHODS),
+      ...asFunctions(runtime, WEIGHTS, STORE_METHODS),
+    ]),
+    [disposeKey]: own.dispose,
+  } as unknown as Engine;
+}
+
+/** @internal */
+export async function createEngine(hostFor: HostMaker, given?: InitOptions): Promise<Engine> {
+  const options = asInitOptions(asOptions(given, "init: options", INIT_KEYS), "init: options");
+  const code = options.module ?? (await embeddedBinary());
+  const { runtime, settings } = await start(hostFor(options.workerUrl), code, options);
+  return (runtime.engine = engineOn(runtime, settings));
+}

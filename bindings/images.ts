@@ -1,0 +1,60 @@
+/** Pictures on their way in and out of C. */
+import type { Pointer } from "../web/exports.js";
+import { asInt, classOf, invalid, wrong } from "./checks.js";
+import type { Runtime } from "./runtime.js";
+import { writeImageOptions } from "./structs.js";
+import type { Pixels, Placement } from "./types.js";
+
+export const isBitmap = (value: unknown): value is ImageBitmap => classOf(value) === "ImageBitmap";
+
+function pixelsOfBitmap(bitmap: ImageBitmap, what: string): Pixels {
+  const { width, height } = bitmap;
+  if (width === 0) throw invalid(`${what} has been closed`);
+  const canvas = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  if (!canvas) throw invalid(`${what} cannot be read, for want of a canvas`);
+  canvas.drawImage(bitmap, 0, 0);
+  return canvas.getImageData(0, 0, width, height);
+}
+
+export function asPixels(value: unknown, what: string): Pixels {
+  if (isBitmap(value)) return pixelsOfBitmap(value, what);
+  const { data, width, height } = Object(value) as Pixels;
+  if (!/^Uint8(Clamped)?Array$/.test(classOf(data))) {
+    throw wrong(what, "an ImageData, an ImageBitmap or { data, width, height } with bytes", value);
+  }
+  const area = asInt(width, `${what}.width`) * asInt(height, `${what}.height`);
+  if (data.length !== 3 * area && data.length !== 4 * area) {
+    throw invalid(`${what} has ${data.length} bytes, which is not ${width} x ${height} x 3 or 4`);
+  }
+  return { data, width, height };
+}
+
+function writeStruct(runtime: Runtime, fields: number[], what: string): Pointer {
+  const at = runtime.temporary(16, what);
+  fields.forEach((field, i) => {
+    runtime.heap.setI32(at + 4 * i, field);
+  });
+  return at;
+}
+
+export function writeImage(runtime: Runtime, value: unknown, what: string): Pointer {
+  const { data, width, height } = asPixels(value, what);
+  const channels = data.length === 3 * width * height ? 3 : 4;
+  return writeStruct(runtime, [runtime.bytes(data, what), width, height, channels], what);
+}
+
+export function imagePlacement(runtime: Runtime, image: unknown, options: unknown): Placement {
+  const what = "imagePlacement: image";
+  if (Object(image) !== image) throw wrong(what, "an image or { width, height }", image);
+  const { width, height } = image as Pixels;
+  const size = [asInt(width, `${what}.width`), asInt(height, `${what}.height`)];
+  return runtime.frame(() => {
+    const { c, heap } = runtime;
+    const at = runtime.temporary(16, what);
+    const blank = writeStruct(runtime, [0, ...size, 4], what);
+    const wishes = writeImageOptions(runtime, options, "imagePlacement: options");
+    runtime.check(c.iso_image_placement(blank, wishes, at));
+    const field = (index: number): number => heap.f32(at + 4 * index);
+    return { scaleX: field(0), scaleY: field(1), offsetX: field(2), offsetY: field(3) };
+  });
+}

@@ -1,0 +1,98 @@
+/** The caller's side of a runner. It fetches the files; all else happens in the worker. */
+import { embeddedBinary } from "../../web/embedded.js";
+import { IsoError, messageOf } from "../../web/error.js";
+import type { Mount } from "../../web/files.js";
+import type { Host } from "../../web/host.js";
+import { Link } from "../../web/link.js";
+import { asChoice, asOptions, invalid, isBytes } from "../checks.js";
+import { asSignal, Download, LOAD_KEYS } from "../download.js";
+import { disposeKey } from "../ownership.js";
+import { locate } from "../sources.js";
+import { asInitOptions, type HostMaker, INIT_KEYS } from "../start.js";
+import { PROGRAM_KEYS } from "../structs.js";
+import type { Source } from "../types.js";
+import { packInputs, transferablesOf } from "./inputs.js";
+import { Queue } from "./queue.js";
+import type { RunnerMethods } from "./service.js";
+import type { Runner, RunnerOptions } from "./types.js";
+
+type Worker = Link<RunnerMethods>;
+type Description = Omit<Runner, "run" | "dispose" | symbol>;
+
+const KEYS = [...INIT_KEYS, ...PROGRAM_KEYS, ...LOAD_KEYS, "queue"] as const;
+
+/** Starts a worker that ends when the signal aborts. */
+async function openWorker(host: Host, signal: AbortSignal): Promise<Worker> {
+  const worker = await Link.open<RunnerMethods>(host).catch((error: unknown) => {
+    throw new IsoError("ISO_UNSUPPORTED", `createRunner: no worker starts: ${messageOf(error)}`);
+  });
+  const close = (): void => {
+    worker.close();
+  };
+  if (signal.aborted) close();
+  signal.addEventListener("abort", close);
+  return worker;
+}
+
+/** Moves downloaded files to the worker. The caller's own bytes are copied instead. */
+async function send(worker: Worker, mount: Mount, source: Source): Promise<void> {
+  const buffers = [];
+  for (const [path, entry] of mount) {
+    if (!(entry instanceof Uint8Array)) continue;
+    const bytes = isBytes(source) || source instanceof Map ? entry.slice() : entry;
+    mount.set(path, bytes);
+    buffers.push(bytes.buffer);
+  }
+  await worker.call("mount", mount, buffers);
+}
+
+function runnerOn(worker: Worker, description: Description, keepsLatestOnly: boolean): Runner {
+  const queue = new Queue(
+    (parcels) => worker.call("run", parcels, transferablesOf(parcels)),
+    keepsLatestOnly,
+  );
+  const run: Runner["run"] = async (inputs, options) => {
+    const what = "run: options";
+    const signal = asSignal(asOptions(options, what, ["signal"]).signal, `${what}.signal`);
+    signal?.throwIfAborted();
+    return Object.fromEntries(await queue.add(packInputs(inputs), signal));
+  };
+  const dispose = (): void => {
+    worker.close(invalid("the runner has been disposed"));
+  };
+  return { ...description, run, dispose, [disposeKey]: dispose } as unknown as Runner;
+}
+
+export async function startRunner(
+  hostFor: HostMaker,
+  source: Source,
+  given?: RunnerOptions,
+): Promise<Runner> {
+  const what = "createRunner: options";
+  const all = asOptions(given, what, KEYS);
+  const { module, workerUrl, ...options } = asInitOptions(all, what);
+  const keepsLatestOnly = asChoice(all.queue ?? "all", `${what}.queue`, ["all", "latest"]) === 1;
+  const host = hostFor(workerUrl);
+  const download = new Download(all, what);
+
+  async function startEngine() {
+    const [worker, code] = await Promise.all([
+      openWorker(host, download.signal),
+      module ?? embeddedBinary(),
+    ]);
+    return { worker, settings: await worker.call("start", { code, options }) };
+  }
+
+  return download.run(async () => {
+    const [{ worker, settings }, { path, mount, getMore }] = await Promise.all([
+      startEngine(),
+      locate(source, "program", host.disk, download, "createRunner: source"),
+    ]);
+    if (mount) await send(worker, mount, source);
+    if (getMore) await send(worker, await getMore(await worker.call("needs", path)), source);
+    const { memoryLimit, noWinograd } = all;
+    const ports = await worker.call("load", { path, options: { memoryLimit, noWinograd } });
+    if (!mount) download.arrived(host.disk?.sizeOf(path) ?? 0);
+    return runnerOn(worker, { ...settings, ...ports }, keepsLatestOnly);
+  });
+}

@@ -1,0 +1,60 @@
+/** A run's inputs as they travel: copies, so that the caller keeps and may reuse its own. */
+import { asArray, asLong, asOptions, asText, classOf, invalid } from "../checks.js";
+import { isPlainObject, wrong } from "../checks.js";
+import { asPixels, isBitmap } from "../images.js";
+import { IMAGE_KEYS } from "../structs.js";
+import type { Pixels } from "../types.js";
+import { asValues } from "../values.js";
+
+export type Parcel =
+  | { name: string; shape: bigint[]; data: Float32Array | BigInt64Array }
+  | { name: string; image: Pixels | ImageBitmap; options: unknown };
+
+function copyImage(image: unknown, what: string): Pixels | ImageBitmap {
+  if (isBitmap(image) && image.width > 0) return structuredClone(image);
+  const { data, width, height } = asPixels(image, what);
+  return { data: new Uint8Array(data), width, height };
+}
+
+function pack(name: string, input: unknown): Parcel {
+  const what = `run: input ${JSON.stringify(asText(name, "run: each name"))}`;
+  const fields = Object(input) as Record<string, unknown>;
+  if ("image" in fields) {
+    const { image, ...options } = asOptions(input, what, ["image", ...IMAGE_KEYS]);
+    try {
+      return { name, options: structuredClone(options), image: copyImage(image, `${what}.image`) };
+    } catch (error) {
+      throw error instanceof DOMException ? invalid(`${what}: ${error.message}`) : error;
+    }
+  }
+  if ("width" in fields) return { name, image: copyImage(input, what), options: {} };
+  if (!("data" in fields)) throw wrong(what, "{ shape, data } or an image", input);
+
+  const extents = asArray(fields.shape, `${what}.shape`, "an array of integers");
+  const shape = Array.from(extents, (extent, axis) => asLong(extent, `${what}.shape[${axis}]`));
+  const values = asValues(fields.data, `${what}.data`);
+  // Not slice(), which on a Node Buffer is a view.
+  const data =
+    classOf(values) === "BigInt64Array"
+      ? new BigInt64Array(values as BigInt64Array)
+      : new Float32Array(values as Float32Array);
+  return { name, shape, data };
+}
+
+export function packInputs(inputs: unknown): Parcel[] {
+  if (!isPlainObject(inputs)) throw wrong("run: inputs", "an object of inputs by name", inputs);
+  return Object.entries(inputs).map(([name, input]) => pack(name, input));
+}
+
+export function transferablesOf(parcels: Parcel[]): Transferable[] {
+  return parcels.map((parcel) => {
+    if ("data" in parcel) return parcel.data.buffer;
+    return isBitmap(parcel.image) ? parcel.image : parcel.image.data.buffer;
+  });
+}
+
+/** A bitmap's memory is not the collector's to see, so it has to be closed. */
+export function discard(parcels: Parcel[]): void {
+  for (const parcel of parcels)
+    if ("image" in parcel && isBitmap(parcel.image)) parcel.image.close();
+}

@@ -1,0 +1,90 @@
+/** The worker's side of a runner. */
+import type { Mount } from "../../web/files.js";
+import type { Host } from "../../web/host.js";
+import type { Answer } from "../../web/link.js";
+import type { Code } from "../../web/loader.js";
+import { invalid } from "../checks.js";
+import { neededFiles, readProgram } from "../files.js";
+import { writeImage } from "../images.js";
+import type { Program } from "../program.js";
+import type { Runtime } from "../runtime.js";
+import { start } from "../start.js";
+import { writeImageOptions } from "../structs.js";
+import { Tensor } from "../tensor.js";
+import type { InitOptions, Port, Settings } from "../types.js";
+import { fromList } from "../values.js";
+import { discard, type Parcel } from "./inputs.js";
+import type { RunnerOutput } from "./types.js";
+
+function unpack(runtime: Runtime, parcel: Parcel): Tensor {
+  if ("data" in parcel) return fromList(runtime, parcel.shape, parcel.data);
+  const what = `run: input ${JSON.stringify(parcel.name)}`;
+  return runtime.frame(() => {
+    const options = writeImageOptions(runtime, parcel.options, what);
+    const image = writeImage(runtime, parcel.image, what);
+    return new Tensor(runtime, runtime.c.iso_from_image(image, options));
+  });
+}
+
+function started<Part>(part: Part | undefined): Part {
+  if (!part) throw invalid("the runner has not started");
+  return part;
+}
+
+/** The methods, in the order in which they are called. */
+export function runnerMethods(host: Host) {
+  let runtime: Runtime | undefined;
+  let program: Program | undefined;
+  const files: Mount = new Map();
+
+  return {
+    async start({
+      code,
+      options,
+    }: {
+      code: Code;
+      options: InitOptions;
+    }): Promise<Answer<Settings>> {
+      const engine = await start(host, code, options);
+      runtime = engine.runtime;
+      return { value: engine.settings };
+    },
+
+    /** Takes files in. */
+    mount(mount: Mount): Answer {
+      mount.forEach((entry, path) => files.set(path, entry));
+      return { value: undefined };
+    },
+
+    needs(path: string): Answer<string[]> {
+      return { value: neededFiles(started(runtime), { path, mount: files }, "program") };
+    },
+
+    load(job: {
+      path: string;
+      options: unknown;
+    }): Answer<Record<"inputs" | "outputs", readonly Port[]>> {
+      const place = { path: job.path, mount: files.size > 0 ? files : undefined };
+      program = readProgram(started(runtime), place, job.options);
+      files.clear();
+      return { value: { inputs: program.inputs, outputs: program.outputs } };
+    },
+
+    run(parcels: Parcel[]): Answer<[string, RunnerOutput][]> {
+      const engine = started(runtime);
+      const compute = (): [string, RunnerOutput][] => {
+        const inputs = Object.fromEntries(parcels.map((p) => [p.name, unpack(engine, p)]));
+        const outputs = Object.entries(started(program).run(inputs));
+        return outputs.map(([name, t]) => [name, { shape: [...t.shape], data: t.toList() }]);
+      };
+      try {
+        const value = engine.ownership.scope(compute, "run");
+        return { value, transfer: value.map(([, { data }]) => data.buffer) };
+      } finally {
+        discard(parcels);
+      }
+    },
+  };
+}
+
+export type RunnerMethods = ReturnType<typeof runnerMethods>;

@@ -1,0 +1,143 @@
+/** One running module, and the means of calling it. */
+import { errorCodes, IsoError } from "../web/error.js";
+import type { Exports, Pointer } from "../web/exports.js";
+import type { Disk, Files } from "../web/files.js";
+import type { Heap } from "../web/heap.js";
+import type { Instance } from "../web/loader.js";
+import type { Callbacks } from "./callbacks.js";
+import { invalid } from "./checks.js";
+import type { Engine } from "./engine.js";
+import { Ownership } from "./ownership.js";
+import type { MemoryUse } from "./types.js";
+
+/** Set aside at the start, so that arguments and results have room when the heap is full. */
+const SCRATCH_BYTES = 32768;
+const LARGEST_IN_SCRATCH = 1024;
+
+const encoder = /* @__PURE__ */ new TextEncoder();
+
+/** Ends the workers of an engine that was forgotten. */
+const forgotten = /* @__PURE__ */ new FinalizationRegistry<Instance>((instance) => {
+  instance.stop();
+});
+
+export class Runtime {
+  readonly files: Files;
+  readonly disk: Disk | undefined;
+  readonly callbacks: Callbacks;
+  readonly ownership = new Ownership();
+  engine: Engine | undefined;
+  #instance: Instance | undefined;
+  readonly #scratch: Pointer;
+  #scratchUsed = 0;
+  readonly #allocations: Pointer[] = [];
+
+  constructor(instance: Instance, files: Files, disk: Disk | undefined, callbacks: Callbacks) {
+    this.files = files;
+    this.disk = disk;
+    this.callbacks = callbacks;
+    this.#instance = instance;
+    this.#scratch = instance.c.malloc(SCRATCH_BYTES);
+    forgotten.register(this, instance, this);
+  }
+
+  get isDisposed(): boolean {
+    return !this.#instance;
+  }
+
+  get instance(): Instance {
+    if (!this.#instance) throw invalid("the engine has been disposed");
+    return this.#instance;
+  }
+
+  get c(): Exports {
+    return this.instance.c;
+  }
+
+  get heap(): Heap {
+    return this.instance.heap;
+  }
+
+  dispose(): void {
+    if (this.callbacks.areRunning) throw invalid("dispose: the engine is in the middle of a call");
+    forgotten.unregister(this);
+    this.#instance?.stop();
+    this.#instance = undefined;
+  }
+
+  /** Runs `action`, then frees the temporaries that it asked for. */
+  frame<Result>(action: () => Result): Result {
+    const used = this.#scratchUsed;
+    const count = this.#allocations.length;
+    try {
+      return action();
+    } finally {
+      this.#scratchUsed = used;
+      while (this.#allocations.length > count) this.#instance?.c.free(this.#pop());
+    }
+  }
+
+  #pop(): Pointer {
+    return this.#allocations.pop() ?? 0;
+  }
+
+  /** Uninitialised memory that lasts until the end of the frame. */
+  temporary(size: number, what: string): Pointer {
+    const room = Math.ceil(size / 8) * 8;
+    if (room <= LARGEST_IN_SCRATCH && this.#scratchUsed + room <= SCRATCH_BYTES) {
+      this.#scratchUsed += room;
+      return this.#scratch + this.#scratchUsed - room;
+    }
+    const memory = room < 2 ** 32 ? this.c.malloc(room) : 0;
+    if (!memory) throw this.outOfMemory(what);
+    this.#allocations.push(memory);
+    return memory;
+  }
+
+  /** A temporary struct with every field zero. */
+  struct(size: number, what: string): Pointer {
+    const at = this.temporary(size, what);
+    for (let offset = 0; offset < size; offset += 4) this.heap.setI32(at + offset, 0);
+    return at;
+  }
+
+  /** A temporary copy. */
+  bytes(bytes: ArrayLike<number>, what: string): Pointer {
+    const at = this.temporary(bytes.length, what);
+    if (bytes.length > 0) this.heap.bytes(at, bytes.length).set(bytes);
+    return at;
+  }
+
+  /** A temporary C string. */
+  text(text: string, what: string): Pointer {
+    return this.bytes(encoder.encode(`${text}\0`), what);
+  }
+
+  /** The error for a problem that stays with its holder. */
+  errorOf(problem: Pointer): IsoError {
+    const code = errorCodes[this.c.iso_problem_code(problem)] ?? "ISO_UNSUPPORTED";
+    return new IsoError(code, this.heap.text(this.c.iso_describe(problem)));
+  }
+
+  /** Throws the problem that a function returned, if any, and frees it. */
+  check(problem: Pointer): void {
+    if (!problem) return;
+    const error = this.errorOf(problem);
+    this.c.iso_problem_free(problem);
+    throw error;
+  }
+
+  memory(): MemoryUse {
+    return this.frame(() => {
+      const at = this.temporary(16, "memory");
+      this.c.iso_memory(at);
+      return { tensors: Number(this.heap.i64(at)), bytes: Number(this.heap.i64(at + 8)) };
+    });
+  }
+
+  outOfMemory(what: string): IsoError {
+    const { tensors, bytes } = this.memory();
+    const message = `${what}: out of memory, with ${tensors} live tensors holding ${bytes} bytes`;
+    return new IsoError("ISO_OUT_OF_MEMORY", message);
+  }
+}

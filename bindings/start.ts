@@ -1,0 +1,85 @@
+/** From `init`'s options to a configured runtime. */
+import { IsoError } from "../web/error.js";
+import { Files } from "../web/files.js";
+import type { Heap } from "../web/heap.js";
+import type { Host } from "../web/host.js";
+import { inflateImports } from "../web/inflate.js";
+import type { Imports } from "../web/instantiate.js";
+import { type Code, INITIAL_MEMORY, load } from "../web/loader.js";
+import { Callbacks } from "./callbacks.js";
+import { asChoice, asInt, asNumber, classOf, wrong } from "./checks.js";
+import { Runtime } from "./runtime.js";
+import { writeSettings } from "./structs.js";
+import type { Arithmetic, InitOptions, Settings } from "./types.js";
+
+export const INIT_KEYS = ["threads", "arithmetic", "maxMemory", "module", "workerUrl"] as const;
+
+const MOST_DEFAULT_THREADS = 8;
+const MAX_THREADS = 64;
+const NO_FUSED = "this JavaScript engine has no relaxed SIMD with a fused multiply-add";
+
+/** The host, given the `workerUrl` option. */
+export type HostMaker = (workerUrl?: string | URL) => Host;
+
+export function asInitOptions(
+  options: Partial<Record<string, unknown>>,
+  what: string,
+): InitOptions {
+  const { threads, arithmetic, maxMemory, module, workerUrl } = options;
+  if (threads !== undefined) {
+    const count = asInt(threads, `${what}.threads`);
+    if (count < 1 || count > MAX_THREADS) {
+      throw wrong(`${what}.threads`, `from 1 to ${MAX_THREADS}`, threads);
+    }
+  }
+  if (arithmetic !== undefined) asChoice(arithmetic, `${what}.arithmetic`, ["fused", "unfused"]);
+  if (maxMemory !== undefined && !(asNumber(maxMemory, `${what}.maxMemory`) >= INITIAL_MEMORY)) {
+    throw wrong(`${what}.maxMemory`, `at least ${INITIAL_MEMORY} bytes`, maxMemory);
+  }
+  if (module !== undefined && classOf(module) !== "WebAssembly.Module") {
+    throw wrong(`${what}.module`, "a WebAssembly.Module", module);
+  }
+  if (workerUrl !== undefined && !/^(String|URL)$/.test(classOf(workerUrl))) {
+    throw wrong(`${what}.workerUrl`, "a URL", workerUrl);
+  }
+  return { threads, arithmetic, maxMemory, module, workerUrl } as InitOptions;
+}
+
+function configure(runtime: Runtime, threads: number, asked: Arithmetic | undefined): Settings {
+  const { c, heap, fallbacks } = runtime.instance;
+  const best = heap.text(c.iso_arithmetic()) as Arithmetic;
+  if (best === "unfused") {
+    if (asked === "fused") throw new IsoError("ISO_UNSUPPORTED", `init: ${NO_FUSED}`);
+    if (!asked) fallbacks.push(`unfused arithmetic: ${NO_FUSED}, or the module leaves it out`);
+  }
+  runtime.check(runtime.frame(() => c.iso_configure(writeSettings(runtime, threads, asked))));
+  const backend = heap.text(c.iso_backend());
+  return { backend, arithmetic: asked ?? best, threads: c.iso_threads(), fallbacks };
+}
+
+export async function start(
+  host: Host,
+  code: Code,
+  options: InitOptions,
+  moreImports?: (heap: Heap) => Imports,
+): Promise<{ runtime: Runtime; settings: Settings }> {
+  const files = new Files(host.disk);
+  const callbacks = new Callbacks();
+  const asked = options.threads ?? Math.min(host.cpus, MOST_DEFAULT_THREADS);
+  // As in C, a count above the CPUs' is accepted but starts no further workers.
+  const wishes = { threads: Math.min(asked, host.cpus), maxMemory: options.maxMemory };
+  const instance = await load(host, code, wishes, (heap) => ({
+    ...files.imports(heap),
+    ...inflateImports(heap),
+    ...callbacks.imports(),
+    ...moreImports?.(heap),
+  }));
+  const runtime = new Runtime(instance, files, host.disk, callbacks);
+  try {
+    const threads = instance.threads < wishes.threads ? instance.threads : asked;
+    return { runtime, settings: configure(runtime, threads, options.arithmetic) };
+  } catch (error) {
+    runtime.dispose();
+    throw error;
+  }
+}

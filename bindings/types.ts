@@ -1,0 +1,173 @@
+/** The plain values that the API takes and gives. */
+
+/** "f32" is for arithmetic; "i64" for indices, token ids and shapes. */
+export type DType = "f32" | "i64";
+
+/** A whole number that fits 32 bits. */
+export type Int = number;
+/** A whole number that fits 64 bits. */
+export type Long = number | bigint;
+/** A shape, a list of axes or a count per axis. */
+export type Dims = readonly number[];
+
+/** Row-major values. A `BigInt64Array`, an `Int32Array` or bigints give "i64", all else "f32". */
+export type Values = ArrayLike<number> | ArrayLike<bigint>;
+export type Bytes = ArrayBufferLike | ArrayBufferView;
+
+/** An activation as a value, with PyTorch's definition. */
+export type Activation =
+  | "identity"
+  | "relu"
+  | "relu6"
+  | { leakyRelu: number }
+  | "sigmoid"
+  | "silu"
+  | "tanh"
+  | "hardSigmoid"
+  | "hardSwish"
+  | "gelu"
+  | "geluTanh";
+
+/** Runs on the calling thread, in row-major order. */
+export type ScalarFunction = (value: number) => number;
+export type IndexedFunction = (index: number, value: number) => number;
+
+/** "bilinear" has half-pixel centres. Both are PyTorch's. */
+export type ResizeMode = "nearest" | "bilinear";
+export type WeightsFormat = "safetensors" | "npz";
+export type Arithmetic = "fused" | "unfused";
+
+/** A single number stands for all axes or sides. */
+export interface ConvOptions {
+  /** Down and across. Default 1. */
+  stride?: Int | readonly Int[];
+  /** Down and across. Default 1. */
+  dilation?: Int | readonly Int[];
+  /** Top, left, bottom and right; or down and across. Default 0. */
+  padding?: Int | readonly Int[];
+  /** For `convTranspose2d` only: more rows below, and more columns on the right. */
+  outputPadding?: Int | readonly Int[];
+  /** Default 1. As many as the channels makes the convolution depthwise. */
+  groups?: Int;
+  activation?: Activation;
+}
+
+/** Rows of RGB or RGBA bytes, top first, as in an `ImageData`. Alpha is ignored. */
+export interface Pixels {
+  readonly data: Uint8Array | Uint8ClampedArray;
+  readonly width: number;
+  readonly height: number;
+}
+
+/** A browser's `ImageBitmap`. */
+export interface Bitmap {
+  readonly width: number;
+  readonly height: number;
+  close(): void;
+}
+
+export type Picture = Pixels | Bitmap;
+
+/** Each value becomes (byte / 255 - mean) / std. */
+export interface ImageOptions {
+  /** Of the result. Default: the image's. */
+  width?: Int;
+  height?: Int;
+  /** Change the proportions (the default), keep the middle, or show all between bars. */
+  fit?: "stretch" | "crop" | "letterbox";
+  /** For all channels, or for red, green and blue. Default 0. */
+  mean?: number | readonly number[];
+  /** Default 1. */
+  std?: number | readonly number[];
+  /** The letterbox's bars, as a byte value. */
+  fill?: number;
+}
+
+/** A point (x, y) of the image lands at (x * scaleX + offsetX, y * scaleY + offsetY). */
+export interface Placement {
+  scaleX: number;
+  scaleY: number;
+  offsetX: number;
+  offsetY: number;
+}
+
+/**
+ * A path in Node; anywhere a URL, a response, a blob or bytes. A folder may also be given as its
+ * files: `File`s as a page receives them, or a `Map` from relative paths to contents.
+ */
+export type Source =
+  | string
+  | URL
+  | Response
+  | Blob
+  | Bytes
+  | ArrayLike<Blob & { readonly name: string }>
+  | ReadonlyMap<string, Blob | Bytes>;
+
+export interface Progress {
+  /** Bytes so far, over all files. */
+  loaded: number;
+  /** Of the files that are known so far; undefined where a server does not tell. */
+  total: number | undefined;
+}
+
+export interface LoadOptions {
+  /** Rejects the call at once, with the signal's reason. */
+  signal?: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+}
+
+export interface ProgramOptions {
+  /** Bytes for one run and the constants derived for it. Default: no limit. */
+  memoryLimit?: number;
+  /** Convolve directly: slower, and a little more accurate. */
+  noWinograd?: boolean;
+}
+
+/** An input or output of a program. */
+export interface Port {
+  readonly name: string;
+  readonly dtype: DType;
+  /** -1 where the model leaves an extent open, and null if it leaves the rank open. */
+  readonly shape: Dims | null;
+  /** For each axis a name such as "batch", or null. */
+  readonly dimNames: readonly (string | null)[];
+}
+
+export interface NodeTime {
+  operation: string;
+  /** Of its result. */
+  shape: Dims;
+  milliseconds: number;
+  /** Of a product or convolution computed directly; otherwise 0. */
+  flops: number;
+}
+
+export interface MemoryUse {
+  /** Live tensors, those in stores and programs included. */
+  tensors: number;
+  /** Of their values. */
+  bytes: number;
+}
+
+export interface InitOptions {
+  /** Default: the CPUs that may be used, at most 8. */
+  threads?: number;
+  /** Default: "fused" where the JavaScript engine has it. Asking for it elsewhere fails. */
+  arithmetic?: Arithmetic;
+  /** The bytes to which the engine's memory may grow. Default: 4 GiB, the most there is. */
+  maxMemory?: number;
+  /** A `WebAssembly.Module`: another engine's, or one compiled from `isotensor/wasm/*.wasm`. */
+  module?: object;
+  /** Where a copy of `dist/isotensor-worker.js` is served, if workers cannot start otherwise. */
+  workerUrl?: string | URL;
+}
+
+/** What an engine or a runner computes with. */
+export interface Settings {
+  readonly backend: string;
+  readonly arithmetic: Arithmetic;
+  readonly threads: number;
+  /** What could not be had, and why: "one thread: the page is not cross-origin isolated, ...". */
+  readonly fallbacks: readonly string[];
+}

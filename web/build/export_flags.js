@@ -1,0 +1,6 @@
+// usage: node export_flags.js FILE. Writes the linker flags that export what JavaScript calls.
+import { writeFileSync } from "node:fs";
+import { exportNames } from "./lists.js";
+
+const flags = exportNames().map((name) => `-Wl,--export-if-defined=${name}\n`);
+writeFileSync(process.argv[2], flags.join(""));

@@ -1,0 +1,115 @@
+// usage: node web/build/package.js [--names]
+// Builds the npm package into dist/. With --names, profiles show the names of C functions.
+import { execFileSync } from "node:child_process";
+import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+import { deflateRawSync } from "node:zlib";
+import { build } from "esbuild";
+import { signatures } from "./lists.js";
+import { buildModule, modified } from "./module.js";
+
+/** Supplies the modules that generated.d.ts declares. */
+function generated(modules) {
+  return {
+    name: "generated",
+    setup(plugin) {
+      plugin.onResolve({ filter: /^generated:/ }, ({ path }) =>
+        path === "generated:packed-module"
+          ? { path: "./packed-module.js", external: true }
+          : { path, namespace: "generated" },
+      );
+      plugin.onLoad({ filter: /./, namespace: "generated" }, ({ path }) => ({
+        contents: `export default ${JSON.stringify(modules[path])}`,
+      }));
+    },
+  };
+}
+
+async function bundle(entry, { workerSource, ...options }) {
+  const modules = { "generated:signatures": signatures(), "generated:worker-source": workerSource };
+  const { outputFiles } = await build({
+    entryPoints: [entry],
+    bundle: true,
+    write: false,
+    format: "esm",
+    target: "es2022",
+    // fflate's build for Node loads worker_threads in a way that bundles do not survive.
+    alias: { fflate: "fflate/browser" },
+    plugins: [generated(modules)],
+    ...options,
+  });
+  return outputFiles[0].text;
+}
+
+async function writeModules({ binary, relaxedCount }) {
+  const source = encodeURIComponent(await bundle("web/variants.ts", {}));
+  const variants = await import(`data:text/javascript,${source}`);
+  if (variants.findRelaxedInstructions(binary).length !== relaxedCount) {
+    throw new Error("web/variants.ts does not find exactly the module's relaxed instructions");
+  }
+  const arithmetics = { fused: binary, unfused: variants.withoutRelaxedSimd(binary) };
+  for (const [name, variant] of Object.entries(arithmetics)) {
+    writeFileSync(`dist/wasm/${name}-threads.wasm`, variant.bytes);
+    writeFileSync(`dist/wasm/${name}-single.wasm`, variants.withoutSharedMemory(variant).bytes);
+  }
+  // Deflated first: base64 of the plain bytes would compress a third worse in transit.
+  const { bytes, ...landmarks } = binary;
+  const deflated = deflateRawSync(bytes, { level: 9, memLevel: 9 }).toString("base64");
+  writeFileSync(
+    "dist/packed-module.js",
+    `export const landmarks = ${JSON.stringify(landmarks)};\nexport const deflated = "${deflated}";\n`,
+  );
+}
+
+async function writeScripts() {
+  const workerSource = await bundle("bindings/entries/browser_worker.ts", {
+    format: "iife",
+    minify: true,
+  });
+  writeFileSync("dist/isotensor-worker.js", workerSource);
+  writeFileSync("dist/index.js", await bundle("bindings/entries/browser.ts", { workerSource }));
+
+  const node = { platform: "node", format: "cjs" };
+  node.workerSource = await bundle("bindings/entries/node_worker.ts", { ...node, minify: true });
+  const esm = { ...node, format: "esm" };
+  writeFileSync("dist/node.cjs", await bundle("bindings/entries/node.ts", node));
+  writeFileSync("dist/node.js", await bundle("bindings/entries/node.ts", esm));
+  writeFileSync("dist/command.js", await bundle("bindings/entries/command.ts", esm));
+  chmodSync("dist/command.js", 0o755);
+}
+
+function typesAreStale() {
+  const sources = ["bindings", "web"].flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
+  );
+  return sources.some((path) => modified(path) > modified("dist/index.d.ts"));
+}
+
+function writeTypes() {
+  rmSync("dist/types", { recursive: true, force: true });
+  const flags = [
+    "--noEmit",
+    "false",
+    "--noCheck",
+    "--emitDeclarationOnly",
+    "--outDir",
+    "dist/types",
+  ];
+  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", ...flags], {
+    stdio: "inherit",
+  });
+  // Declarations that count as CommonJS serve both import and require.
+  writeFileSync("dist/types/package.json", '{ "type": "commonjs" }\n');
+  for (const name of ["index.d.ts", "node.d.cts"]) {
+    writeFileSync(`dist/${name}`, 'export * from "./types/bindings/entries/browser.js";\n');
+  }
+}
+
+const { values } = parseArgs({ options: { names: { type: "boolean" } } });
+process.chdir(fileURLToPath(new URL("../..", import.meta.url)));
+const module = buildModule({ keepNames: values.names });
+mkdirSync("dist/wasm", { recursive: true });
+await writeModules(module);
+await writeScripts();
+if (typesAreStale()) writeTypes();

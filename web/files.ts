@@ -1,0 +1,131 @@
+/** platform.h's file calls, on Node's disk or on bytes that were fetched beforehand. */
+import { messageOf } from "./error.js";
+import type { Pointer } from "./exports.js";
+import type { Heap } from "./heap.js";
+import type { Imports } from "./instantiate.js";
+
+export interface Reader {
+  /** The file's handle and size. */
+  open(path: string): [number, number];
+  /** Fills `into`. */
+  read(file: number, offset: number, into: Uint8Array): void;
+  close(file: number): void;
+}
+
+/** A call throws as Node's would: with a `code` such as ENOENT. */
+export interface Disk extends Reader {
+  /** The path that a string or a file: URL stands for; undefined for any other URL. */
+  pathOf(place: string | URL): string | undefined;
+  sizeOf(path: string): number;
+  create(path: string, replaces: string): number;
+  write(file: number, bytes: Uint8Array): void;
+  sync(file: number): void;
+  openFolder(path: string): number;
+  makeFolder(path: string): void;
+  rename(from: string, to: string): void;
+  remove(path: string): void;
+}
+
+/** A fetched file's bytes, or why opening it fails. */
+export type Entry = Uint8Array | { code?: "ENOENT" | "EISDIR"; message: string };
+export type Mount = Map<string, Entry>;
+
+const HOST_ERRORS: Partial<Record<string, number>> = {
+  ENOENT: -1,
+  ENOTDIR: -1,
+  EISDIR: -2,
+  EEXIST: -3,
+};
+const OTHER_ERROR = -4;
+
+export function fileError(message: string, code?: string): Error {
+  return Object.assign(new Error(message), { code });
+}
+
+function readerOf(mount: Mount): Reader {
+  const opened: Uint8Array[] = [];
+  return {
+    open(path) {
+      const entry = mount.get(path) ?? { code: "ENOENT", message: "No such file" };
+      if (!(entry instanceof Uint8Array)) throw fileError(entry.message, entry.code);
+      return [opened.push(entry) - 1, entry.length];
+    },
+    read(file, offset, into) {
+      const bytes = opened[file]?.subarray(offset, offset + into.length);
+      if (bytes?.length !== into.length) throw fileError("The file ends early");
+      into.set(bytes);
+    },
+    close() {
+      // The bytes go with the mount.
+    },
+  };
+}
+
+export class Files {
+  readonly #disk: Disk | undefined;
+  #mounted: Reader | undefined;
+  readonly #causes = new Map<number, string>();
+
+  constructor(disk: Disk | undefined) {
+    this.#disk = disk;
+  }
+
+  /** While `action` runs, C sees the mount's files and no others; without a mount, the disk's. */
+  reading<Result>(mount: Mount | undefined, action: () => Result): Result {
+    this.#mounted = mount && readerOf(mount);
+    try {
+      return action();
+    } finally {
+      this.#mounted = undefined;
+    }
+  }
+
+  imports(heap: Heap): Imports {
+    const disk = (): Disk => {
+      if (!this.#disk || this.#mounted) throw fileError("There is no file system here");
+      return this.#disk;
+    };
+    const reader = (): Reader => this.#mounted ?? disk();
+    const text = (at: Pointer): string => heap.text(at);
+    const calls: Imports = {
+      iso_host_open(path: Pointer, size: Pointer) {
+        const [file, length] = reader().open(text(path));
+        heap.setI64(size, BigInt(length));
+        return file;
+      },
+      iso_host_read: (file: number, offset: bigint, data: Pointer, size: number) =>
+        reader().read(file, Number(offset), heap.bytes(data, size >>> 0)),
+      iso_host_close: (file: number) => reader().close(file),
+      iso_host_create: (path: Pointer, old: Pointer) => disk().create(text(path), text(old)),
+      iso_host_write: (file: number, data: Pointer, size: number) =>
+        disk().write(file, heap.bytes(data, size >>> 0)),
+      iso_host_sync: (file: number) => disk().sync(file),
+      iso_host_open_folder: (path: Pointer) => disk().openFolder(text(path)),
+      iso_host_make_folder: (path: Pointer) => disk().makeFolder(text(path)),
+      iso_host_rename: (from: Pointer, to: Pointer) => disk().rename(text(from), text(to)),
+      iso_host_remove: (path: Pointer) => disk().remove(text(path)),
+      iso_host_describe_error: (error: number, into: Pointer, capacity: number) => {
+        const cause = new TextEncoder().encode(this.#causes.get(error)).subarray(0, capacity - 1);
+        heap.bytes(into, capacity).fill(0).set(cause);
+      },
+    };
+    return Object.fromEntries(
+      Object.entries(calls).map(([name, call]) => [name, this.#guard(call)]),
+    );
+  }
+
+  /** Turns a throw into an error number, so that none unwinds through C. */
+  #guard(call: Imports[string]): Imports[string] {
+    return (...values) => {
+      try {
+        return call(...values) ?? 0;
+      } catch (error) {
+        const number = HOST_ERRORS[(error as { code?: string }).code ?? ""] ?? OTHER_ERROR;
+        // Node adds its code and the path, and C names the path itself.
+        const cause = messageOf(error).replace(/^E[A-Z]+: ([^,]*),.*/s, "$1");
+        this.#causes.set(number, cause.charAt(0).toUpperCase() + cause.slice(1));
+        return number;
+      }
+    };
+  }
+}

@@ -1,0 +1,88 @@
+import type { Pointer } from "./exports.js";
+
+export const PAGE_BYTES = 65536;
+
+const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
+
+/**
+ * The module's memory. Any call into C may grow it and so detach every view: ask for a view after
+ * the call and do not keep it.
+ */
+export class Heap {
+  readonly memory: WebAssembly.Memory;
+  #view: DataView;
+
+  constructor(memory: WebAssembly.Memory) {
+    this.memory = memory;
+    this.#view = new DataView(memory.buffer);
+  }
+
+  /** Only the calling thread allocates, so this is the one place where the memory grows. */
+  growTo(size: number): boolean {
+    const pages = this.#view.byteLength / PAGE_BYTES;
+    const needed = Math.ceil(size / PAGE_BYTES) - pages;
+    // Growing is slow, so take a quarter more where there is room.
+    for (const count of [needed + (pages >> 2), needed]) {
+      try {
+        this.memory.grow(count);
+      } catch {
+        continue;
+      }
+      this.#view = new DataView(this.memory.buffer);
+      return true;
+    }
+    return false;
+  }
+
+  bytes(at: Pointer, count: number): Uint8Array {
+    return new Uint8Array(this.#view.buffer, at >>> 0, count);
+  }
+
+  f32List(at: Pointer, count: number): Float32Array {
+    return new Float32Array(this.#view.buffer, at >>> 0, count);
+  }
+
+  i64List(at: Pointer, count: number): BigInt64Array {
+    return new BigInt64Array(this.#view.buffer, at >>> 0, count);
+  }
+
+  i32(at: Pointer): number {
+    return this.#view.getInt32(at >>> 0, true);
+  }
+
+  i64(at: Pointer): bigint {
+    return this.#view.getBigInt64(at >>> 0, true);
+  }
+
+  f32(at: Pointer): number {
+    return this.#view.getFloat32(at >>> 0, true);
+  }
+
+  f64(at: Pointer): number {
+    return this.#view.getFloat64(at >>> 0, true);
+  }
+
+  setI32(at: Pointer, value: number): void {
+    this.#view.setInt32(at >>> 0, value, true);
+  }
+
+  setI64(at: Pointer, value: bigint): void {
+    this.#view.setBigInt64(at >>> 0, value, true);
+  }
+
+  setF32(at: Pointer, value: number): void {
+    this.#view.setFloat32(at >>> 0, value, true);
+  }
+
+  /** The text of `length` bytes, or of those before the first NUL. */
+  text(at: Pointer, length = this.#lengthOfText(at)): string {
+    // TextDecoder refuses shared memory, hence the copy.
+    return decoder.decode(this.bytes(at, length).slice());
+  }
+
+  #lengthOfText(at: Pointer): number {
+    let length = 0;
+    while (this.#view.getUint8((at >>> 0) + length)) length++;
+    return length;
+  }
+}

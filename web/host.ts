@@ -1,0 +1,20 @@
+import type { Disk } from "./files.js";
+
+/** A worker as its parent sees it. */
+export interface Thread {
+  post(message: unknown, transfer: Transferable[]): void;
+  listen(onMessage: (message: unknown) => void, onFailure: (reason: string) => void): void;
+  /** Whether the worker keeps a Node process from exiting. */
+  keepAlive(alive: boolean): void;
+  terminate(): void;
+}
+
+/** All that differs between Node and browsers. */
+export interface Host {
+  cpus: number;
+  /** Why memory cannot be shared with workers, if it cannot. */
+  obstacleToSharing?: string | undefined;
+  /** Ways to start the worker's script, to be tried in turn. */
+  spawners: (() => Thread)[];
+  disk?: Disk;
+}

@@ -1,0 +1,26 @@
+import type { Exports } from "./exports.js";
+
+export type Imports = Record<string, (...values: never[]) => unknown>;
+
+const now = (): number => performance.now();
+
+/** An import that is left out belongs to another thread, or to C's own abort. */
+export async function instantiate(
+  module: WebAssembly.Module,
+  memory: WebAssembly.Memory,
+  functions: Imports,
+): Promise<Exports> {
+  const env: WebAssembly.ModuleImports = {
+    memory,
+    iso_host_milliseconds: now,
+    emscripten_get_now: now,
+    ...functions,
+  };
+  for (const { name } of WebAssembly.Module.imports(module)) {
+    env[name] ??= () => {
+      throw new WebAssembly.RuntimeError(`isotensor called ${name}`);
+    };
+  }
+  const instance = await WebAssembly.instantiate(module, { env });
+  return instance.exports as unknown as Exports;
+}

@@ -1,0 +1,133 @@
+/** Starts the module with the most that this host allows, and says what it had to do without. */
+import { IsoError, messageOf } from "./error.js";
+import type { Exports } from "./exports.js";
+import { Heap, PAGE_BYTES } from "./heap.js";
+import type { Host } from "./host.js";
+import { type Imports, instantiate } from "./instantiate.js";
+import { startPool } from "./pool.js";
+import { type Binary, withoutRelaxedSimd, withoutSharedMemory } from "./variants.js";
+
+const MIB = 2 ** 20;
+/** As linked, in CMakeLists.txt. */
+export const INITIAL_MEMORY = 4 * MIB;
+/** One page short of 4 GiB, so that no size or end address wraps around to 0. */
+const LARGEST_MEMORY = 4096 * MIB - PAGE_BYTES;
+/** iOS refuses a memory whose maximum it could not back. */
+const SMALLER_MEMORIES = [1024 * MIB, 256 * MIB];
+
+/** A precompiled module is one of the four variants; a binary can become any of them. */
+export type Code = Binary | WebAssembly.Module;
+
+export interface Wishes {
+  /** No more than the host's CPUs. */
+  threads: number;
+  maxMemory?: number | undefined;
+}
+
+export interface Instance {
+  c: Exports;
+  heap: Heap;
+  module: WebAssembly.Module;
+  /** The caller and the workers that have started. */
+  threads: number;
+  fallbacks: string[];
+  stop(): void;
+}
+
+const compiled = /* @__PURE__ */ new WeakMap<Binary, Map<boolean, WebAssembly.Module>>();
+
+async function compile(code: Code, shared: boolean): Promise<WebAssembly.Module> {
+  if (!("bytes" in code)) return code;
+  const variants = compiled.get(code) ?? new Map<boolean, WebAssembly.Module>();
+  compiled.set(code, variants);
+  let module = variants.get(shared);
+  if (!module) {
+    const binary = shared ? code : withoutSharedMemory(code);
+    module = await WebAssembly.compile(binary.bytes).catch(() =>
+      WebAssembly.compile(withoutRelaxedSimd(binary).bytes),
+    );
+    variants.set(shared, module);
+  }
+  return module;
+}
+
+function reserveMemory(shared: boolean, largest: number, fallbacks: string[]): WebAssembly.Memory {
+  let refusal: unknown;
+  for (const size of [largest, ...SMALLER_MEMORIES.filter((smaller) => smaller < largest)]) {
+    try {
+      const maximum = Math.floor(size / PAGE_BYTES);
+      const memory = new WebAssembly.Memory({
+        initial: INITIAL_MEMORY / PAGE_BYTES,
+        maximum,
+        shared,
+      });
+      if (refusal) fallbacks.push(`${size / MIB} MiB of memory at most: ${messageOf(refusal)}`);
+      return memory;
+    } catch (error) {
+      refusal = error;
+    }
+  }
+  throw new Error(`${shared ? "shared " : ""}memory was refused: ${messageOf(refusal)}`);
+}
+
+async function startOn(
+  host: Host,
+  code: Code,
+  shared: boolean,
+  wishes: Wishes,
+  importsFor: (heap: Heap) => Imports,
+): Promise<Instance> {
+  const fallbacks: string[] = [];
+  const module = await compile(code, shared);
+  const largest = Math.min(wishes.maxMemory ?? Infinity, LARGEST_MEMORY);
+  const memory = reserveMemory(shared, largest, fallbacks);
+  const heap = new Heap(memory);
+  let threads = 1;
+  const c = await instantiate(module, memory, {
+    ...importsFor(heap),
+    emscripten_resize_heap: (size: number) => heap.growTo(size >>> 0),
+    iso_host_cpu_count: () => threads,
+  });
+  c.__wasm_call_ctors();
+
+  const count = shared ? wishes.threads - 1 : 0;
+  const { workers, failure } = await startPool(host, { module, memory }, c, count);
+  threads += workers.length;
+  if (failure) fallbacks.push(`${threads === 1 ? "one thread" : `${threads} threads`}: ${failure}`);
+  const stop = (): void => {
+    // A browser is slow to end a worker that is still waiting for work.
+    c.iso_pool_stop();
+    for (const worker of workers) worker.close();
+  };
+  return { c, heap, module, threads, fallbacks, stop };
+}
+
+export async function load(
+  host: Host,
+  code: Code,
+  wishes: Wishes,
+  importsFor: (heap: Heap) => Imports,
+): Promise<Instance> {
+  const precompiled = !("bytes" in code);
+  let obstacle = host.obstacleToSharing;
+  // A precompiled module may be one that needs shared memory, even for one thread.
+  if (!obstacle && (wishes.threads > 1 || precompiled)) {
+    try {
+      return await startOn(host, code, true, wishes, importsFor);
+    } catch (error) {
+      const isSingle = precompiled && error instanceof WebAssembly.LinkError;
+      obstacle = isSingle ? "the precompiled module is for one thread" : messageOf(error);
+    }
+  }
+  try {
+    const instance = await startOn(host, code, false, wishes, importsFor);
+    if (obstacle && wishes.threads > 1) instance.fallbacks.unshift(`one thread: ${obstacle}`);
+    return instance;
+  } catch (cause) {
+    const needsSharing = precompiled && obstacle && cause instanceof WebAssembly.LinkError;
+    const reason = needsSharing
+      ? `the precompiled module is not for one thread, and ${obstacle}`
+      : `WebAssembly with SIMD could not start: ${messageOf(cause)}`;
+    throw new IsoError("ISO_UNSUPPORTED", `init: ${reason}`, { cause });
+  }
+}

@@ -1,0 +1,51 @@
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { type Transferable, Worker } from "node:worker_threads";
+import { messageOf } from "./error.js";
+import type { Host, Thread } from "./host.js";
+import { nodeDisk } from "./node_disk.js";
+
+function spawn(source: string): Thread {
+  // From text, so that a server's bundler has no file to lose. The parent's flags, such as
+  // --input-type or --import, are not meant for it.
+  const worker = new Worker(source, { eval: true, execArgv: [], env: {}, workerData: source });
+  return {
+    post(message, transfer) {
+      worker.postMessage(message, transfer as Transferable[]);
+    },
+    listen(onMessage, onFailure) {
+      const fail = (error: unknown): void => {
+        onFailure(messageOf(error));
+      };
+      worker.on("message", onMessage).on("messageerror", fail).on("error", fail);
+      worker.on("exit", (status) => {
+        onFailure(`it exited with status ${status}`);
+      });
+    },
+    keepAlive(alive) {
+      if (alive) worker.ref();
+      else worker.unref();
+    },
+    terminate() {
+      void worker.terminate();
+    },
+  };
+}
+
+/** A container's share of the CPUs, which older versions of Node overlook. */
+function cpuQuota(): number {
+  try {
+    const [quota, period] = readFileSync("/sys/fs/cgroup/cpu.max", "utf8").split(" ");
+    return Math.ceil(Number(quota) / Number(period)) || Infinity;
+  } catch {
+    return Infinity;
+  }
+}
+
+export function nodeHost(workerSource: string): Host {
+  return {
+    cpus: Math.min(availableParallelism(), cpuQuota()),
+    spawners: [() => spawn(workerSource)],
+    disk: nodeDisk,
+  };
+}

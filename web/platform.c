@@ -1,0 +1,56 @@
+/* platform.h on WebAssembly. The clock, the CPU count and the files are imports: see loader.ts. */
+#include "platform.h"
+
+#include "kernel_set.h"
+
+#include <limits.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <wasm_simd128.h>
+
+extern const kernel_set iso_wasm_fused_set, iso_wasm_unfused_set;
+
+/* Relaxed SIMD lets an engine round once or twice. Here that gives 2^-24 or 0. */
+static bool multiply_add_is_fused(void) {
+    volatile float a = 1 + 0x1p-12F, c = -(1 + 0x1p-11F);
+    v128_t sum =
+        wasm_f32x4_relaxed_madd(wasm_f32x4_splat(a), wasm_f32x4_splat(a), wasm_f32x4_splat(c));
+    return wasm_f32x4_extract_lane(sum, 0) == 0x1p-24F;
+}
+
+const kernel_set *iso_host_kernels(int index) {
+    static const kernel_set *const sets[] = {&iso_wasm_fused_set, &iso_wasm_unfused_set};
+    static int first = -1;
+    if (first < 0) first = multiply_add_is_fused() ? 0 : 1;
+    return first + index < 2 ? sets[first + index] : NULL;
+}
+
+const char *iso_host_setting(const char *name) {
+    (void)name;
+    return NULL;
+}
+
+/* WebAssembly has no mode but IEEE 754's default. */
+uint64_t iso_host_enter_float_mode(void) { return 0; }
+void iso_host_leave_float_mode(uint64_t saved) { (void)saved; }
+
+void *iso_host_allocate(size_t bytes) { return memalign(HOST_ALIGNMENT, bytes); }
+
+void iso_host_release(void *memory, size_t bytes) {
+    (void)bytes;
+    free(memory);
+}
+
+/* A browser starts workers only between tasks, so the loader has seated them all beforehand. */
+bool iso_host_start_worker(int seat) { return seat < iso_host_cpu_count(); }
+
+void iso_host_wait(atomic_uint *word, unsigned value) {
+    __builtin_wasm_memory_atomic_wait32((int *)word, (int)value, -1);
+}
+
+void iso_host_wake_all(atomic_uint *word) {
+    __builtin_wasm_memory_atomic_notify((int *)word, UINT_MAX);
+}
+
+void iso_host_pause(void) {}
+void iso_host_yield(void) {}
