@@ -5,6 +5,7 @@
 #include <isotensor/reductions.h>
 #include <isotensor/shaping.h>
 #include <isotensor/vision.h>
+#include <math.h>
 
 #define NAME "non_max_suppression"
 
@@ -84,7 +85,7 @@ static iso_problem *check_boxes(iso_tensor *const *in, const suppression *p) {
     if (p->limit < 0)
         return iso_problem_new(ISO_INVALID_ARGUMENT, NAME ": limit %lld is negative",
                                (long long)p->limit);
-    if (p->iou != p->iou || p->min_score != p->min_score)
+    if (isnan(p->iou) || isnan(p->min_score))
         return iso_problem_new(ISO_INVALID_ARGUMENT, NAME ": iou and min_score may not be NaN");
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "runtime/parallel.h"
 
 #include <isotensor/vision.h>
+#include <math.h>
 #include <string.h>
 
 enum { DOWN, ACROSS, COLORS = 3 };
@@ -88,7 +89,7 @@ typedef struct filter {
 } filter;
 
 static inline float weight_of(const filter *f, int tap) {
-    float weight = 1 - __builtin_fabsf((float)tap - f->peak) * f->slope;
+    float weight = 1 - fabsf((float)tap - f->peak) * f->slope;
     return weight > 0 ? weight : 0;
 }
 

@@ -49,7 +49,7 @@ static inline float *f32_at(grid g, ptrdiff_t row, ptrdiff_t column) {
 }
 
 static inline int64_t *i64_at(grid g, ptrdiff_t row, ptrdiff_t column) {
-    return (int64_t *)(void *)g.data + row * g.row + column * g.column;
+    return (int64_t *)g.data + row * g.row + column * g.column;
 }
 
 #endif

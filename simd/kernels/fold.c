@@ -4,6 +4,8 @@
 #include "kernels/element.h"
 #include "vector.h"
 
+#include <math.h>
+
 extern const element_kernels KERNEL_TABLE(element);
 
 enum {
@@ -29,9 +31,7 @@ static ALWAYS_INLINE vec fold_in(fold_kind kind, vec total, vec x) {
 }
 
 static void start(fold_kind kind, float *to, ptrdiff_t count) {
-    vec empty = vec_splat(is_sum(kind)       ? 0
-                          : kind == FOLD_MIN ? __builtin_inff()
-                                             : -__builtin_inff());
+    vec empty = vec_splat(is_sum(kind) ? 0 : kind == FOLD_MIN ? INFINITY : -INFINITY);
     ptrdiff_t n = 0;
     for (; n + LANES <= count; n += LANES) vec_store(to + n, empty);
     if (n < count) vec_store_first(to + n, empty, count - n);
@@ -227,7 +227,7 @@ static ptrdiff_t locate_along(float extreme, const float *line, ptrdiff_t length
     while (step == 1 && i + LANES < length &&
            !vec_mask_any(matches(vec_load(line + i), vec_splat(extreme))))
         i += LANES;
-    while (i + 1 < length && line[i * step] != extreme && line[i * step] == line[i * step]) i++;
+    while (i + 1 < length && line[i * step] != extreme && !isnan(line[i * step])) i++;
     return i;
 }
 
