@@ -106,7 +106,10 @@ int iso_host_sync(int file) {
     return 0;
 }
 
-void iso_host_close(int file) { (void)close(file); }
+void iso_host_close(int file) {
+    (void)flock(file, LOCK_UN); /* a child that was forked meanwhile would keep the lock */
+    (void)close(file);
+}
 
 int iso_host_open_folder(const char *path, folder_lock lock) {
     int folder = checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -96,6 +96,7 @@ iso_problem *iso_read_npy_header(stream *s, npy_header *header) {
     *header = (npy_header){0};
     uint64_t size = 0;
     iso_problem *problem = read_header_size(s, &size);
+    if (!problem) problem = iso_check_remaining(s, (size_t)size);
     if (problem) return problem;
     char *text = calloc((size_t)size + 1, 1);
     if (!text) return iso_out_of_memory("reading");

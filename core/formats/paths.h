@@ -21,5 +21,8 @@ iso_problem *iso_file_problem(iso_problem *cause, const char *operation, const c
 bool iso_is_folder(const char *path);
 /* In either case. `extension` is lower-case and has its dot. */
 bool iso_has_extension(const char *path, const char *extension);
+static inline bool iso_is_archive_name(const char *path) {
+    return iso_has_extension(path, ".npz") || iso_has_extension(path, ".safetensors");
+}
 
 #endif

@@ -113,11 +113,16 @@ stream iso_stream_of(const reader *r, int64_t offset, int64_t size) {
     return (stream){.pull = pull_from_reader, .source = r, .offset = offset, .remaining = size};
 }
 
+iso_problem *iso_check_remaining(const stream *s, size_t size) {
+    if ((int64_t)size <= s->remaining) return NULL;
+    return iso_problem_new(ISO_BAD_FORMAT,
+                           "truncated: %zu more bytes are needed, but %" PRId64 " remain", size,
+                           s->remaining);
+}
+
 iso_problem *iso_pull(stream *s, void *data, size_t size) {
-    if ((int64_t)size > s->remaining)
-        return iso_problem_new(ISO_BAD_FORMAT,
-                               "truncated: %zu more bytes are needed, but %" PRId64 " remain", size,
-                               s->remaining);
+    iso_problem *problem = iso_check_remaining(s, size);
+    if (problem || size == 0) return problem;
     s->remaining -= (int64_t)size;
-    return size ? s->pull(s, data, size) : NULL;
+    return s->pull(s, data, size);
 }

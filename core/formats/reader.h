@@ -39,7 +39,8 @@ typedef struct stream {
 } stream;
 
 stream iso_stream_of(const reader *r, int64_t offset, int64_t size);
-/* Refuses to go past the end. */
+/* Both refuse to go past the end. */
+iso_problem *iso_check_remaining(const stream *s, size_t size);
 iso_problem *iso_pull(stream *s, void *data, size_t size);
 
 static inline uint64_t little_endian(const void *data, int size) {

@@ -176,18 +176,30 @@ static iso_problem *check_packing(const zip_member *m) {
     return NULL;
 }
 
+/* No checksum covers a name, so its two copies are compared. */
+static iso_problem *find_contents(const reader *r, const zip_member *m, int64_t *start) {
+    size_t name_size = strlen(m->name);
+    int64_t size = LOCAL_HEADER_BYTES + (int64_t)name_size;
+    char *header;
+    iso_problem *problem = iso_read_block(r, m->header_offset, size, &header);
+    if (problem) return problem;
+    if (little_endian(header, 4) != LOCAL_HEADER || little_endian(header + 26, 2) != name_size ||
+        strcmp(header + LOCAL_HEADER_BYTES, m->name) != 0)
+        problem = damaged("its zip header does not match the directory");
+    *start = m->header_offset + size + (int64_t)little_endian(header + 28, 2);
+    free(header);
+    return problem;
+}
+
 iso_problem *iso_open_member(const zip_archive *zip, const zip_member *member, zip_stream *s) {
     *s = (zip_stream){.contents = {.pull = pull_contents, .remaining = member->size},
                       .crc = zip->crc,
                       .expected_crc = member->crc};
     s->crc->value = 0;
-    uint8_t header[LOCAL_HEADER_BYTES] = {0};
+    int64_t start = 0;
     iso_problem *problem = check_packing(member);
-    if (!problem) problem = iso_read_at(zip->source, member->header_offset, header, sizeof header);
+    if (!problem) problem = find_contents(zip->source, member, &start);
     if (problem) return problem;
-    if (little_endian(header, 4) != LOCAL_HEADER) return damaged("its zip header is missing");
-    int64_t start = member->header_offset + LOCAL_HEADER_BYTES +
-                    (int64_t)(little_endian(header + 26, 2) + little_endian(header + 28, 2));
     s->packed = iso_stream_of(zip->source, start, member->packed_size);
     problem = iso_check_range(zip->source, start, member->packed_size);
     if (problem || member->method == STORED) return problem;
