@@ -29,8 +29,12 @@ target_include_directories(iso_internal INTERFACE core core/include simd)
 add_subdirectory(simd)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+file(GLOB command_sources core/command/*.c)
+list(REMOVE_ITEM core_sources ${command_sources})
 add_library(iso_core OBJECT ${core_sources})
+add_library(iso_command OBJECT EXCLUDE_FROM_ALL ${command_sources})
 target_link_libraries(iso_core PRIVATE iso_internal)
+target_link_libraries(iso_command PRIVATE iso_internal)
 
 if(EMSCRIPTEN)
   add_subdirectory(web)

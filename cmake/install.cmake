@@ -8,6 +8,9 @@ get_target_property(library_type isotensor TYPE)
 set_target_properties(isotensor PROPERTIES VERSION ${PROJECT_VERSION}
                                            SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS isotensor EXPORT isotensor INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET iso_cli)
+  install(TARGETS iso_cli OPTIONAL)
+endif()
 install(DIRECTORY core/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 

@@ -11,3 +11,12 @@ add_library(isotensor $<TARGET_OBJECTS:iso_core> $<TARGET_OBJECTS:iso_native> ${
 add_library(isotensor::isotensor ALIAS isotensor)
 target_include_directories(isotensor PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/core/include>)
 target_link_libraries(isotensor PRIVATE Threads::Threads ZLIB::ZLIB m)
+
+# The command uses the library's insides, which a shared library hides, so it links the objects.
+if(PROJECT_IS_TOP_LEVEL)
+  add_executable(iso_cli cli/main.c ${ISO_KERNEL_OBJECTS})
+  target_link_libraries(iso_cli PRIVATE iso_command iso_core iso_native iso_internal
+                                        Threads::Threads ZLIB::ZLIB m)
+  set_target_properties(iso_cli PROPERTIES OUTPUT_NAME isotensor
+                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,136 @@
+/* isotensor bench. */
+#include "command/request.h"
+
+#include "model/store.h"
+#include "platform.h"
+#include "tensor/tensor.h"
+
+#include <stdlib.h>
+
+typedef struct timings {
+    double load, first_run, *runs; /* milliseconds; `runs` is sorted */
+    int count;
+} timings;
+
+/* Floats are spread over [-1, 1). Integers are 1, which suits token ids and masks alike. */
+static iso_tensor *make_up_input(const iso_port *port) {
+    if (port->shape.rank < 0)
+        return iso_failed(iso_problem_new(
+            ISO_INVALID_ARGUMENT, "the model gives no shape for the input \"%s\", so give a file",
+            port->name));
+    iso_dims shape = port->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.at[axis] < 0) shape.at[axis] = 1;
+    iso_tensor *t = iso_new_tensor("bench", shape, port->dtype);
+    for (int64_t i = 0, count = iso_count(t); i < count; i++) {
+        uint32_t scattered = (uint32_t)i * 0x9E3779B9U;
+        if (port->dtype == ISO_I64)
+            ((int64_t *)t->data)[i] = 1;
+        else
+            ((float *)t->data)[i] = (float)(scattered >> 8) * 0x1p-23F - 1;
+    }
+    return t;
+}
+
+static iso_problem *make_up_inputs(const iso_program *program, iso_weights *inputs) {
+    const iso_port *port;
+    for (size_t i = 0; (port = iso_program_input(program, i)); i++)
+        if (!iso_find_weight(inputs, port->name)) iso_put(inputs, port->name, make_up_input(port));
+    return iso_problem_copy(iso_check_weights(inputs));
+}
+
+static iso_problem *discard(iso_weights *outputs) {
+    iso_problem *problem = iso_problem_copy(iso_check_weights(outputs));
+    iso_weights_free(outputs);
+    return problem;
+}
+
+static iso_problem *time_run(const iso_program *program, const iso_weights *inputs,
+                             double *milliseconds) {
+    double start = iso_host_milliseconds();
+    iso_problem *problem = discard(iso_program_run_named(program, inputs));
+    *milliseconds = iso_host_milliseconds() - start;
+    return problem;
+}
+
+static int compare_times(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static iso_problem *time_runs(const iso_program *program, const iso_weights *inputs, timings *t) {
+    t->runs = calloc((size_t)t->count, sizeof *t->runs);
+    if (!t->runs) return iso_out_of_memory("bench");
+    iso_problem *problem = time_run(program, inputs, &t->first_run);
+    for (int i = 0; i < t->count && !problem; i++) problem = time_run(program, inputs, &t->runs[i]);
+    qsort(t->runs, (size_t)t->count, sizeof *t->runs, compare_times);
+    return problem;
+}
+
+static void write_timings(writer *out, const timings *t, bool as_json) {
+    double median = (t->runs[(t->count - 1) / 2] + t->runs[t->count / 2]) / 2;
+    iso_write_text(out,
+                   as_json
+                       ? "{\"median_ms\": %.4f, \"min_ms\": %.4f, \"max_ms\": %.4f, \"runs\": %d, "
+                         "\"load_ms\": %.4f, \"first_run_ms\": %.4f, "
+                         "\"backend\": \"%s\", \"arithmetic\": \"%s\", \"threads\": %d"
+                       : "median %.3f ms, from %.3f to %.3f in %d runs\n"
+                         "load %.3f ms, first run %.3f ms\n"
+                         "back end %s, %s, threads %d\n",
+                   median, t->runs[0], t->runs[t->count - 1], t->count, t->load, t->first_run,
+                   iso_backend(), iso_arithmetic(), iso_threads());
+}
+
+typedef struct profile {
+    writer *out;
+    int nodes;
+} profile;
+
+static void write_node_as_json(const iso_node_time *node, void *user) {
+    profile *p = user;
+    iso_write_text(p->out,
+                   "%s{\"operation\": \"%s\", \"shape\": %s, \"ms\": %.4f, \"flops\": %.0f}",
+                   p->nodes++ ? ", " : "", node->operation, iso_dims_text(node->shape).text,
+                   node->milliseconds, node->flops);
+}
+
+static void write_node_as_row(const iso_node_time *node, void *user) {
+    profile *p = user;
+    iso_write_text(p->out, "%4d  %-20s %-24s %9.3f", p->nodes++, node->operation,
+                   iso_dims_text(node->shape).text, node->milliseconds);
+    if (node->flops > 0 && node->milliseconds > 0)
+        iso_write_text(p->out, " %8.1f", node->flops / node->milliseconds / 1e6);
+    iso_write_text(p->out, "\n");
+}
+
+static iso_problem *write_profile(writer *out, const iso_program *program,
+                                  const iso_weights *inputs, bool as_json) {
+    if (as_json)
+        iso_write_text(out, ", \"nodes\": [");
+    else
+        iso_write_text(out, "\nnode  %-20s %-24s %9s %8s\n", "operation", "shape", "ms", "GFLOP/s");
+    iso_node_reporter report = as_json ? write_node_as_json : write_node_as_row;
+    iso_problem *problem =
+        discard(iso_program_profile(program, inputs, report, &(profile){.out = out}));
+    if (as_json) iso_write_text(out, "]");
+    return problem;
+}
+
+iso_problem *iso_bench_command(const request *r, writer *out) {
+    double start = iso_host_milliseconds();
+    iso_program *program = iso_load_program(r->files[0], NULL);
+    timings t = {.load = iso_host_milliseconds() - start, .count = r->runs};
+    iso_weights *inputs = iso_new_weights();
+    iso_problem *problem = iso_load_inputs(r, program, inputs);
+    if (!problem) problem = make_up_inputs(program, inputs);
+    if (!problem) problem = time_runs(program, inputs, &t);
+    if (!problem) {
+        write_timings(out, &t, r->json);
+        if (r->profile) problem = write_profile(out, program, inputs, r->json);
+        if (r->json) iso_write_text(out, "}\n");
+    }
+    free(t.runs);
+    iso_weights_free(inputs);
+    iso_program_free(program);
+    return problem;
+}

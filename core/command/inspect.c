@@ -1,0 +1,96 @@
+/* isotensor info and isotensor convert. */
+#include "command/request.h"
+
+#include "formats/onnx/onnx.h"
+#include "formats/paths.h"
+#include "model/store.h"
+#include "tensor/shape.h"
+
+#include <inttypes.h>
+
+void iso_write_printable(writer *out, const char *text) {
+    for (; *text; text++) {
+        if ((uint8_t)*text < ' ' || *text == 0x7F)
+            iso_write_text(out, "\\x%02x", (unsigned)*text);
+        else
+            iso_write(out, text, 1);
+    }
+}
+
+void iso_write_summary(writer *out, const char *name, const iso_tensor *t) {
+    iso_write_printable(out, name);
+    if (iso_check(t))
+        iso_write_text(out, "  cannot be read\n");
+    else
+        iso_write_text(out, "  %s %s\n", iso_dtype_name(iso_dtype_of(t)),
+                       iso_dims_text(iso_shape(t)).text);
+}
+
+static void write_port(writer *out, const char *role, const iso_port *port) {
+    iso_write_text(out, "%-6s  ", role);
+    iso_write_printable(out, port->name);
+    iso_write_text(out, "  %s [%s", iso_dtype_name(port->dtype), port->shape.rank < 0 ? "..." : "");
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        if (axis > 0) iso_write_text(out, ", ");
+        if (port->shape.at[axis] >= 0)
+            iso_write_text(out, "%" PRId64, port->shape.at[axis]);
+        else
+            iso_write_printable(out, port->dim_names[axis] ? port->dim_names[axis] : "?");
+    }
+    iso_write_text(out, "]\n");
+}
+
+static iso_problem *describe_model(const char *path, writer *out) {
+    iso_problem *unsupported = NULL;
+    iso_program *program = iso_inspect_onnx(path, &unsupported);
+    iso_problem *problem = iso_problem_copy(iso_check_program(program));
+    for (size_t i = 0; i < iso_program_input_count(program); i++)
+        write_port(out, "input", iso_program_input(program, i));
+    for (size_t i = 0; i < iso_program_output_count(program); i++)
+        write_port(out, "output", iso_program_output(program, i));
+    if (!problem) {
+        iso_write_printable(out, unsupported ? iso_describe(unsupported)
+                                             : "every operator is supported");
+        iso_write_text(out, "\n");
+    }
+    iso_problem_free(unsupported);
+    iso_program_free(program);
+    return problem;
+}
+
+static iso_problem *describe_weights(const char *path, writer *out) {
+    iso_weights *w = iso_load_weights(path);
+    const char *name;
+    const iso_tensor *t;
+    int64_t values = 0;
+    for (size_t cursor = 0; iso_next_weight(w, &cursor, &name, &t); values += iso_count(t))
+        iso_write_summary(out, name, t);
+    iso_problem *problem = iso_problem_copy(iso_check_weights(w));
+    if (!problem)
+        iso_write_text(out, "tensors: %zu, values: %" PRId64 "\n", iso_weight_names(w, NULL, 0),
+                       values);
+    iso_weights_free(w);
+    return problem;
+}
+
+static iso_problem *describe_npy(const char *path, writer *out) {
+    iso_tensor *t = iso_load_npy(path);
+    iso_problem *problem = iso_problem_copy(iso_check(t));
+    if (!problem) iso_write_summary(out, path, t);
+    iso_free(t);
+    return problem;
+}
+
+iso_problem *iso_info_command(const request *r, writer *out) {
+    const char *path = r->files[0];
+    if (iso_is_folder(path) || iso_is_archive_name(path)) return describe_weights(path, out);
+    return iso_has_extension(path, ".npy") ? describe_npy(path, out) : describe_model(path, out);
+}
+
+iso_problem *iso_convert_command(const request *r, writer *out) {
+    (void)out;
+    iso_weights *w = iso_load_weights(r->files[0]);
+    iso_problem *problem = iso_save_weights(r->files[1], w);
+    iso_weights_free(w);
+    return problem;
+}
