@@ -70,7 +70,8 @@ static bool run_failing(attempt *run, void *context, long first, long last) {
 
     bool reached = asked > first;
     if (problem && (!reached || iso_problem_code(problem) != ISO_OUT_OF_MEMORY))
-        fail_msg("failing allocation %ld of %ld gave: %s", first, (long)asked, iso_describe(problem));
+        fail_msg("failing allocation %ld of %ld gave: %s", first, (long)asked,
+                 iso_describe(problem));
     iso_problem_free(problem);
     iso_memory_use after = iso_memory();
     if (live_blocks != blocks || after.tensors != before.tensors || after.bytes != before.bytes)

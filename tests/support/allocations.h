@@ -10,7 +10,8 @@ typedef iso_problem *attempt(void *context);
 
 /* Runs the attempt once for each allocation that it makes, with only that one failing, and again
  * with all from that one on failing. Each run must leak nothing, and succeed or give
- * ISO_OUT_OF_MEMORY; the last runs undisturbed and must succeed. Returns the number of allocations. */
+ * ISO_OUT_OF_MEMORY; the last runs undisturbed and must succeed. Returns the number of allocations.
+ */
 long fail_each_allocation(attempt *run, void *context);
 
 /* The most bytes asked for at once since the last call. */

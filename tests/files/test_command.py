@@ -1,0 +1,113 @@
+"""The command's arguments, output and exit status."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+from harness import ROOT, CommandTest
+
+DIGITS = ROOT / "examples/digits"
+PAIR = """
+<ir_version: 8, opset_import: ["" : 17]>
+pair (float[batch, 2] a, float[batch, 2] b) => (float[batch, 2] difference, int64[2] size) {
+    difference = Sub(a, b)
+    size = Shape(a)
+}"""
+STRANGE = """
+<ir_version: 8, opset_import: ["" : 17, "acme" : 1]>
+strange (float[2] x) => (float[2] y) {
+    t = acme.Frobnicate(x)
+    y = acme.Twiddle(t)
+}"""
+
+
+class Command(CommandTest):
+    def setUp(self):
+        super().setUp()
+        onnx.save(onnx.parser.parse_model(PAIR), "pair.onnx")
+        np.save("five.npy", np.full((3, 2), 5, "f4"))
+        np.save("lr=1.npy", np.ones((3, 2), "f4"))
+
+    def test_help_and_version(self):
+        self.assertIn("isotensor convert FROM TO", self.isotensor("run", "--help"))
+        self.assertRegex(self.isotensor("--version"), r"\Aisotensor \d+\.\d+\.\d+\n\Z")
+
+    def test_wrong_usage_gives_status_2(self):
+        cases = {
+            "": "give a command",
+            "train": '"train"',
+            "run": "takes a model",
+            "info a b": "one file",
+            "convert a": "FROM and TO",
+            "convert a b.onnx": "b.onnx",
+            "run pair.onnx -o": "needs a value",
+            "run pair.onnx -o out.txt": "out.txt",
+            "run pair.onnx --json": "an option of bench",
+            "bench pair.onnx --json=no": "takes no value",
+            "bench pair.onnx --fast": "--fast",
+            "bench pair.onnx --runs 0": "--runs",
+            "bench pair.onnx --threads 2x": "2x",
+            "bench pair.onnx --arithmetic exact": "exact",
+        }
+        for line, word in cases.items():
+            self.assertIn(word, self.isotensor(*line.split(), status=2))
+
+    def test_a_problem_gives_status_1_and_writes_nothing(self):
+        np.save("wide.npy", np.ones((3, 4), "f4"))
+        cases = {
+            "gone.onnx five.npy": "gone.onnx",
+            "five.npy five.npy": ".npy file",
+            "pair.onnx five.npy": '"b"',
+            "pair.onnx five.npy gone.npy": "gone.npy",
+            "pair.onnx five.npy wide.npy": "[3, 4]",
+            "pair.onnx a=five.npy a=five.npy": "twice",
+            "pair.onnx a=five.npy c=five.npy": 'inputs are "a", "b"',
+            "pair.onnx five.npy five.npy five.npy": "no input is left",
+        }
+        for line, word in cases.items():
+            self.assertIn(word, self.isotensor("run", *line.split(), "-o", "out.npz", status=1))
+        self.assertFalse(Path("out.npz").exists())
+
+    def test_run_matches_pytorch(self):
+        self.isotensor("run", DIGITS / "model.onnx", DIGITS / "samples/7.npy", "-o", "out.npy")
+        expected = np.load(DIGITS / "expected.npy")[7:8]
+        np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-5, strict=True)
+
+    def test_run_takes_inputs_by_name_and_by_position(self):
+        for inputs in (["five.npy", "lr=1.npy"], ["lr=1.npy", "a=five.npy"]):
+            self.isotensor("run", "pair.onnx", *inputs, "--output=out.npz")
+            with np.load("out.npz") as out:
+                self.assert_same(
+                    out, {"difference": np.full((3, 2), 4.0), "size": np.array([3, 2])}
+                )
+
+    def test_run_prints_what_it_does_not_save(self):
+        line = ["run", "pair.onnx", "b=five.npy", "a=lr=1.npy"]
+        printed = "difference  f32 [3, 2]\n -4 -4 -4 -4 -4 -4\nsize  i64 [2]\n 3 2\n"
+        self.assertEqual(self.isotensor(*line), printed)
+        self.assertRegex(self.isotensor(*line, "-o", "out.npy"), "not saved.*size")
+
+    def test_bench_reports_its_settings_and_nodes(self):
+        line = ["bench", DIGITS / "model.onnx", "--runs", "3", "--profile"]
+        report = json.loads(
+            self.isotensor(*line, "--json", "--threads=3", "--arithmetic", "unfused")
+        )
+        self.assertEqual(
+            (report["runs"], report["threads"], report["arithmetic"]), (3, 3, "unfused")
+        )
+        self.assertTrue(0 < report["min_ms"] <= report["median_ms"] <= report["max_ms"])
+        self.assertEqual(report["nodes"][-1]["shape"], [1, 10])
+        self.assertRegex(self.isotensor(*line), rf"(?s)median .*{report['backend']}.*conv")
+        self.assertIn("median", self.isotensor("bench", "pair.onnx"))
+
+    def test_info_lists_ports_and_unsupported_operators(self):
+        self.assertIn("input   b  f32 [batch, 2]\n", self.isotensor("info", "pair.onnx"))
+        onnx.save(onnx.parser.parse_model(STRANGE), "strange.onnx")
+        self.assertRegex(self.isotensor("info", "strange.onnx"), r"(?s)y  f32 \[2\].*Frob.*Twiddle")
+
+    def test_info_lists_tensors_without_control_characters(self):
+        np.savez("-w.npz", **{"a\x1b[2J": np.ones((2, 3)), "n": np.array(1)})
+        printed = "a\\x1b[2J  f32 [2, 3]\nn  i64 []\ntensors: 2, values: 7\n"
+        self.assertEqual(self.isotensor("info", "--", "-w.npz"), printed)
+        self.assertEqual(self.isotensor("info", "five.npy"), "five.npy  f32 [3, 2]\n")
