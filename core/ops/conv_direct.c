@@ -125,6 +125,20 @@ static const float *band_input(conv_job *job, ptrdiff_t item, block b, int worke
     return band;
 }
 
+/* The input lines that the next band adds: one stretch if channels-last, else one per channel. */
+static upcoming next_lines(const conv_job *job, ptrdiff_t item, block b) {
+    const iso_tensor *input = job->call->in[INPUT];
+    const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
+    ptrdiff_t stride = job->params->stride[0];
+    int64_t first = (int64_t)b.first_row * stride + reach(job, 0, b.rows) - job->params->padding[0];
+    if (first < 0 || first >= job->shape.input[0] || !job->depth) return (upcoming){0};
+    ptrdiff_t line = job->is_staged ? strides[1] : job->line_stride;
+    ptrdiff_t lines = smaller(saturating_mul(b.rows, stride), job->shape.input[0] - (ptrdiff_t)first);
+    upcoming next = floats_after(input->data, item * input->strides[0] + (ptrdiff_t)first * line, lines * line);
+    if (strides[0] > line) next = (upcoming){next.start, next.bytes, job->shape.channels, float_bytes(strides[0])};
+    return next;
+}
+
 /* `whole` holds the band's rows and its place in the result. */
 static void multiply_groups(const conv_job *job, const product *whole) {
     const kernel_set *k = job->call->kernels;
@@ -172,7 +186,7 @@ static void convolve_band(void *context, ptrdiff_t task, int worker) {
                  b.end_column,
                  .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
                  .out_stride = iso_pixel_stride(&c->out),
-                 .finish = epilogue_at(conv_epilogue(c), pixel, 0)};
+                 .finish = epilogue_at(conv_epilogue(c), pixel, 0), .is_cold = true, .next = next_lines(job, item, b)};
     job->is_depthwise ? convolve_channels(job, &p) : multiply_groups(job, &p);
 }
 

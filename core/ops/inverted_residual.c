@@ -80,8 +80,7 @@ static void expand_line(const block_job *job, float *line, ptrdiff_t item, ptrdi
                  .out = line + padding[1] * job->wide,
                  .out_stride = job->wide,
                  .finish = {values(job, EXPAND_BIAS), .activation = job->params->expand},
-                 .upcoming = in + width * stride,
-                 .upcoming_bytes = float_bytes(width * stride)};
+                 .next = floats_after(in, width * stride, width * stride)};
     iso_multiply(job->call->kernels, &p, NULL);
     memset(line, 0, (size_t)float_bytes(padding[1] * job->wide));
     memset(p.out + width * job->wide, 0, (size_t)float_bytes(padding[3] * job->wide));

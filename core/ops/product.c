@@ -43,6 +43,15 @@ static left_rows piece_of(left_rows whole, ptrdiff_t start) {
     return piece;
 }
 
+/* Each panel fetches its part of every stretch. */
+static upcoming share_of(const kernel_set *k, const product *p, ptrdiff_t column) {
+    upcoming share = p->next;
+    ptrdiff_t width = k->product->panel_width;
+    share.bytes /= divide_up(p->end_column - p->first_column, width);
+    share.start += (uintptr_t)((column - p->first_column) / width * share.bytes);
+    return share;
+}
+
 static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t column,
                            float *scratch) {
     static const ptrdiff_t no_offset = 0;
@@ -51,7 +60,7 @@ static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t colu
     ptrdiff_t depth = left.run_count * left.run_length;
     panel_product step = {.columns = smaller(k->product->panel_width, p->end_column - column),
                           .out = p->out + column,
-                          .out_stride = p->out_stride};
+                          .out_stride = p->out_stride, .is_cold = p->is_cold};
     ptrdiff_t width = round_up(step.columns, k->lanes);
 
     for (ptrdiff_t start = 0, length; start < depth; start += length) {
@@ -61,18 +70,14 @@ static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t colu
         if (start + length == depth) step.finish = epilogue_at(p->finish, 0, column);
         if (p->right.is_packed) {
             step.panel = p->right.data + column * depth + start * width;
-            step.upcoming = step.panel + length * width;
-            step.upcoming_bytes = length * width * (ptrdiff_t)sizeof(float);
+            step.next = floats_after(step.panel, length * width, length * width);
         } else {
             right_matrix rest = p->right;
             rest.data += start * rest.row_stride;
             iso_pack_panel(k, scratch, rest, length, column, step.columns);
             step.panel = scratch;
         }
-        if (p->upcoming) {
-            step.upcoming = p->upcoming;
-            step.upcoming_bytes = column == p->first_column && !start ? p->upcoming_bytes : 0;
-        }
+        if (p->next.count && iso_right_stays_cached(depth, p->end_column)) step.next = share_of(k, p, column);
         k->product->multiply(&step);
     }
 }

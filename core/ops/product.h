@@ -19,16 +19,19 @@ typedef struct product {
     ptrdiff_t first_column, end_column; /* the end is a panel's or the matrix's */
     float *out;                         /* this and the epilogue are for column 0 */
     ptrdiff_t out_stride;
-    bool resumes;
+    bool resumes, is_cold;
     epilogue finish;
-    const void *upcoming; /* if set, fetched ahead instead of the right matrix */
-    ptrdiff_t upcoming_bytes;
+    upcoming next; /* if set, fetched ahead instead of a right matrix that stays cached */
 } product;
 
 static inline left_rows matrix_rows(const float *data, ptrdiff_t count, ptrdiff_t stride,
                                     ptrdiff_t depth) {
     return (left_rows){
         data, count, stride, .line_length = count, .run_count = 1, .run_length = depth};
+}
+
+static inline upcoming floats_after(const float *start, ptrdiff_t skipped, ptrdiff_t count) {
+    return (upcoming){(uintptr_t)start + (uintptr_t)skipped * sizeof(float), count * (ptrdiff_t)sizeof(float), 1, 0};
 }
 
 /* A longer chain is cut into pieces, between which its sums wait in the result. */

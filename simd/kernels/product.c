@@ -15,7 +15,16 @@
 #define TILE_ROWS(vectors) 5
 #endif
 
-enum { MOST_ROWS = 8, PANEL_WIDTH = PANEL_VECTORS * LANES, FLOATS_PER_FINISH = 2048 };
+enum { MOST_ROWS = 8, PANEL_WIDTH = PANEL_VECTORS * LANES, FLOATS_PER_FINISH = 1024, CACHE_LINE = 64, ROWS_AHEAD = 24, PREFETCHES = VECTOR_REGISTERS != 15 };
+
+enum { STEPS = 4 };
+#define LINES_PER_STEPS(vectors) ((vectors) * LANES > 32 ? (vectors) : 2)
+
+/* Keeps the compiler from deriving several pointers from one index. */
+static inline const float *opaque(const float *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 typedef struct tile {
     const float *rows[MOST_ROWS];
@@ -28,27 +37,46 @@ typedef struct tile {
     uintptr_t upcoming, upcoming_step;
 } tile;
 
+#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++)
+
+/* Each row has a pointer of its own and constant offsets from it: the cheapest addresses both for
+ * x86 and for a wasm engine. */
+static ALWAYS_INLINE void take_steps(vec sums[][PANEL_VECTORS], const float *left[], const float **panel,
+                                     const int steps, const int rows, const int vectors) {
+    UNROLLED
+    for (int k = 0; k < steps; k++) {
+        vec right[PANEL_VECTORS];
+        UNROLLED
+        for (int v = 0; v < vectors; v++) right[v] = vec_load(*panel + (k * vectors + v) * LANES);
+        EACH_SUM sums[r][v] = vec_madd(vec_load_splat(left[r] + k), right[v], sums[r][v]);
+    }
+    *panel += steps * vectors * LANES;
+    UNROLLED
+    for (int r = 0; r < rows; r++) left[r] = opaque(left[r] + steps);
+}
+
 static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vectors) {
     vec sums[MOST_ROWS][PANEL_VECTORS];
-#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++)
     EACH_SUM sums[r][v] = vec_zero();
     if (t->resumes) {
         EACH_SUM sums[r][v] = vec_load(t->out + r * t->out_stride + v * LANES);
     }
 
-    const float *panel = t->panel;
+    const float *panel = t->panel, *left[MOST_ROWS];
     uintptr_t upcoming = t->upcoming;
     for (ptrdiff_t run = 0; run < t->left->run_count; run++) {
-        ptrdiff_t k = t->left->run_offsets[run], end = k + t->left->run_length;
-        do {
-            vec right[PANEL_VECTORS];
+        UNROLLED
+        for (int r = 0; r < rows; r++) left[r] = t->rows[r] + t->left->run_offsets[run];
+        ptrdiff_t remaining = t->left->run_length;
+        for (; remaining >= STEPS; remaining -= STEPS) {
             UNROLLED
-            for (int v = 0; v < vectors; v++) right[v] = vec_load(panel + v * LANES);
-            panel += vectors * LANES;
-            vec_prefetch((const void *)upcoming);
-            upcoming += t->upcoming_step;
-            EACH_SUM sums[r][v] = vec_madd(vec_load_splat(t->rows[r] + k), right[v], sums[r][v]);
-        } while (++k < end);
+            for (int line = 0; line < LINES_PER_STEPS(vectors); line++) {
+                vec_prefetch((const void *)upcoming);
+                upcoming += t->upcoming_step;
+            }
+            take_steps(sums, left, &panel, STEPS, rows, vectors);
+        }
+        for (; remaining; remaining--) take_steps(sums, left, &panel, 1, rows, vectors);
     }
 
     const register_epilogue *e = &t->finish;
@@ -65,7 +93,6 @@ static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vecto
     float *out = t->out;
     ptrdiff_t out_stride = t->out_stride;
     EACH_SUM vec_store(out + r * out_stride + v * LANES, sums[r][v]);
-#undef EACH_SUM
 }
 
 /* One function per tile shape. Those that this back end has no registers for are never emitted. */
@@ -107,43 +134,80 @@ static void multiply_ragged_tile(tile t, ptrdiff_t rows, ptrdiff_t columns) {
     finish_rows(&finish, out, out_stride, padded, PANEL_WIDTH, rows, columns);
 }
 
-static void multiply(const panel_product *p) {
-    const left_rows *left = &p->left;
-    ptrdiff_t vectors = (p->columns + LANES - 1) / LANES;
-    ptrdiff_t depth = left->run_count * left->run_length;
-    /* Tiles of nearly equal height, since a very low one cannot hide the multiply-add's latency. */
-    ptrdiff_t count = (left->count + TILE_ROWS(vectors) - 1) / TILE_ROWS(vectors);
-    ptrdiff_t low_height = left->count / count, higher_tiles = left->count % count;
+/* Spreads the stretches over the tiles, and a tile's share over its steps. */
+typedef struct prefetcher {
+    uintptr_t stretch, stride;
+    ptrdiff_t tiles_per_stretch, tiles_left;
+} prefetcher;
 
-    tile t = {.left = left, .panel = p->panel, .out_stride = p->out_stride, .resumes = p->resumes,
-              .finish = register_half(&p->finish), .upcoming = (uintptr_t)p->panel};
-    if (p->upcoming_bytes && depth) {
-        enum { CACHE_LINE = 64 };
-        ptrdiff_t step = (p->upcoming_bytes + count * depth - 1) / (count * depth);
-        t.upcoming = (uintptr_t)p->upcoming;
-        t.upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
+static prefetcher start_prefetching(tile *t, upcoming next, ptrdiff_t tiles, ptrdiff_t fetches) {
+    t->upcoming = (uintptr_t)t->panel;
+    if (!PREFETCHES || next.bytes <= 0 || !fetches || next.count > tiles) return (prefetcher){.tiles_left = tiles + 1};
+    ptrdiff_t each = tiles / next.count, step = next.bytes / (each * fetches) + 1;
+    t->upcoming = next.start;
+    t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
+    return (prefetcher){next.start, (uintptr_t)next.stride, each, each};
+}
+
+static void prefetch_for_next_tile(prefetcher *f, tile *t, ptrdiff_t fetches) {
+    t->upcoming += t->upcoming_step * (uintptr_t)fetches;
+    if (--f->tiles_left) return;
+    t->upcoming = f->stretch += f->stride;
+    f->tiles_left = f->tiles_per_stretch;
+}
+
+/* A store must first fetch its line, and a shallow tile is over before that has arrived. */
+static inline void prefetch_rows(const float *rows, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t columns) {
+    uintptr_t row = (uintptr_t)rows + (uintptr_t)stride * ROWS_AHEAD * sizeof(float);
+    for (; PREFETCHES && count; count--, row += (uintptr_t)stride * sizeof(float)) {
+        UNROLLED
+        for (size_t byte = 0; byte < PANEL_WIDTH * sizeof(float); byte += CACHE_LINE)
+            if (byte < (size_t)columns * sizeof(float)) vec_prefetch((const void *)(row + byte));
     }
+}
 
-    const float *residual = t.finish.residual;
-    ptrdiff_t line = 0, place = 0, row = 0, finished = 0;
-    for (ptrdiff_t index = 0; index < count; index++) {
+/* Walks along the left operand's lines. */
+typedef struct cursor {
+    ptrdiff_t line, place;
+} cursor;
+
+static inline void point_at_rows(tile *t, cursor *at, ptrdiff_t height) {
+    const left_rows *left = t->left;
+    for (ptrdiff_t r = 0; r < height; r++) {
+        t->rows[r] = left->data + at->line + at->place * left->row_stride;
+        if (++at->place == left->line_length) *at = (cursor){at->line + left->line_stride, 0};
+    }
+}
+
+static void multiply(const panel_product *p) {
+    ptrdiff_t rows = p->left.count;
+    ptrdiff_t vectors = (p->columns + LANES - 1) / LANES;
+    /* Tiles of nearly equal height, since a very low one cannot hide the multiply-add's latency. */
+    ptrdiff_t count = (rows + TILE_ROWS(vectors) - 1) / TILE_ROWS(vectors);
+    ptrdiff_t low_height = rows / count, higher_tiles = rows % count;
+
+    tile t = {.left = &p->left, .panel = p->panel, .out_stride = p->out_stride, .resumes = p->resumes,
+              .finish = register_half(&p->finish)};
+    ptrdiff_t fetches = p->left.run_count * (p->left.run_length / STEPS) * LINES_PER_STEPS(vectors);
+ prefetcher fetcher = start_prefetching(&t, p->next, count, fetches);
+    cursor at = {0};
+    for (ptrdiff_t index = 0, row = 0, finished = 0; index < count; index++) {
         ptrdiff_t height = low_height + (index < higher_tiles);
-        for (ptrdiff_t r = 0; r < height; r++) {
-            t.rows[r] = left->data + line + place * left->row_stride;
-            if (++place < left->line_length) continue;
-            place = 0;
-            line += left->line_stride;
-        }
+        point_at_rows(&t, &at, height);
         t.out = p->out + row * p->out_stride;
-        if (residual) t.finish.residual = residual + row * t.finish.residual_stride;
+        if (p->is_cold) prefetch_rows(t.out, p->out_stride, height, p->columns);
+        if (t.finish.residual) {
+            t.finish.residual = p->finish.residual + row * p->finish.residual_stride;
+            if (p->is_cold && t.finish.residual != t.out) prefetch_rows(t.finish.residual, p->finish.residual_stride, height, p->columns);
+        }
         if (p->columns % LANES)
             multiply_ragged_tile(t, height, p->columns);
         else
             tiles[vectors - 1][height - 1](&t);
-        t.upcoming += t.upcoming_step * (uintptr_t)depth;
+        prefetch_for_next_tile(&fetcher, &t, fetches);
 
         row += height;
-        if ((row - finished) * p->columns < FLOATS_PER_FINISH && row < left->count) continue;
+        if ((row - finished) * p->columns < FLOATS_PER_FINISH && row < rows) continue;
         finish_in_memory(&p->finish, p->out, p->out_stride, finished, row - finished, p->columns);
         finished = row;
     }

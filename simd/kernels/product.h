@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The left operand, read in place. Its rows lie on lines, as the pixels of an image do, and each
  * row is a list of equally long runs of adjacent floats, as a convolution's window is. A plain
@@ -27,6 +28,13 @@ typedef struct epilogue {
     bool residual_is_last; /* it is added after the activation instead */
 } epilogue;
 
+/* Memory that will be needed next: `count` stretches of `bytes`, `stride` bytes apart. It is only
+ * ever prefetched, so it may run past the end of a tensor. */
+typedef struct upcoming {
+    uintptr_t start;
+    ptrdiff_t bytes, count, stride;
+} upcoming;
+
 /* out[r][c] = the chain of multiply-adds of left[r][k] * panel[k][c], in increasing k. */
 typedef struct panel_product {
     left_rows left;
@@ -35,10 +43,9 @@ typedef struct panel_product {
     float *out;
     ptrdiff_t out_stride;
     bool resumes; /* the chain starts from `out` instead of +0 */
+    bool is_cold; /* `out` and the residual are unlikely to be in cache */
     epilogue finish;
-    /* Memory that the caller will need next, fetched evenly while the arithmetic runs. */
-    const void *upcoming;
-    ptrdiff_t upcoming_bytes;
+ upcoming next; /* fetched evenly while the arithmetic runs */
 } panel_product;
 
 typedef struct product_kernels {
