@@ -2,12 +2,14 @@
  * SIMD_HEADER names the back end's file and SIMD_FUSED the arithmetic. Each back end defines:
  *
  *   VECTOR_NAME, LANES, VECTOR_REGISTERS   its name, floats per vector, registers a kernel can use
+ *   VECTOR_PREFETCHES                      whether vec_prefetch does anything
  *   vec, vec_mask, vec_bits                LANES floats, truth values, 32-bit integers
  *
  *   vec_zero() vec_splat(x) vec_load_splat(p)
  *   vec_load(p) vec_store(p, v)            at any alignment
  *   vec_load_first(p, n)                   0 <= n <= LANES; the other lanes are +0
  *   vec_store_first(p, v, n)               neither touches memory past p[n - 1]
+ *   vec_store_triples(p, a, b, c)          a[0], b[0], c[0], a[1], ...: three vectors' worth
  *   vec_prefetch(p)                        a hint to bring p's line into L2; p may be invalid
  *   vec_transpose(rows)                    a square of LANES vectors, in place
  *

@@ -56,13 +56,53 @@ static iso_problem *concat_rule(call *c) {
     return problem;
 }
 
-static iso_problem *concatenate(const call *c) {
+/* Copies each part's elements from `begin` to `end` along another axis than the joining one. */
+static void join_slab(const call *c, int across, int64_t begin, int64_t end) {
     int axis = from_start(c->in[0], *(const int *)c->params);
     int64_t start = 0;
     for (int i = 0; i < c->count; i++) {
-        iso_tensor place = part_of(&c->out, axis, start, c->in[i]->shape.at[axis]);
-        iso_copy_elements(c, &place, c->in[i]);
-        start += place.shape.at[axis];
+        iso_tensor part = *c->in[i], place = part_of(&c->out, axis, start, part.shape.at[axis]);
+        start += part.shape.at[axis];
+        if (across != axis && part.shape.at[axis]) {
+            place = part_of(&place, across, begin, end - begin);
+            part = part_of(&part, across, begin, end - begin);
+        }
+        iso_copy_elements(c, &place, &part);
+    }
+}
+
+typedef struct slabs {
+    call alone; /* on one thread */
+    int across;
+    ptrdiff_t thickness;
+} slabs;
+
+static void join_slabs(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const slabs *s = job;
+    for (; begin < end; begin += s->thickness)
+        join_slab(&s->alone, s->across, begin, smaller(begin + s->thickness, end));
+}
+
+/* Where the parts interleave in memory, each slab of the result is finished while it is in cache.
+ */
+static iso_problem *concatenate(const call *c) {
+    enum { SLAB_ELEMENTS = 32 << 10 };
+    int axis = from_start(c->in[0], *(const int *)c->params);
+    slabs s = {*c, .across = axis};
+    s.alone.threads = 1;
+    ptrdiff_t extent = c->threads;
+    for (int i = 0; i < c->out.shape.rank; i++) {
+        if (c->out.strides[i] <= c->out.strides[axis] || c->out.shape.at[i] <= extent) continue;
+        s.across = i;
+        extent = (ptrdiff_t)c->out.shape.at[i];
+    }
+    ptrdiff_t layer = shape_count(&c->out.shape) / extent;
+    if (s.across == axis) {
+        join_slab(c, axis, 0, 0);
+    } else {
+        s.thickness = larger(SLAB_ELEMENTS / layer, 1);
+        iso_parallel_ranges(c->threads, extent, s.thickness, layer, join_slabs, &s);
     }
     return NULL;
 }

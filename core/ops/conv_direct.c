@@ -133,9 +133,12 @@ static upcoming next_lines(const conv_job *job, ptrdiff_t item, block b) {
     int64_t first = (int64_t)b.first_row * stride + reach(job, 0, b.rows) - job->params->padding[0];
     if (first < 0 || first >= job->shape.input[0] || !job->depth) return (upcoming){0};
     ptrdiff_t line = job->is_staged ? strides[1] : job->line_stride;
-    ptrdiff_t lines = smaller(saturating_mul(b.rows, stride), job->shape.input[0] - (ptrdiff_t)first);
-    upcoming next = floats_after(input->data, item * input->strides[0] + (ptrdiff_t)first * line, lines * line);
-    if (strides[0] > line) next = (upcoming){next.start, next.bytes, job->shape.channels, float_bytes(strides[0])};
+    ptrdiff_t lines =
+        smaller(saturating_mul(b.rows, stride), job->shape.input[0] - (ptrdiff_t)first);
+    upcoming next =
+        floats_after(input->data, item * input->strides[0] + (ptrdiff_t)first * line, lines * line);
+    if (strides[0] > line)
+        next = (upcoming){next.start, next.bytes, job->shape.channels, float_bytes(strides[0])};
     return next;
 }
 
@@ -186,7 +189,9 @@ static void convolve_band(void *context, ptrdiff_t task, int worker) {
                  b.end_column,
                  .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
                  .out_stride = iso_pixel_stride(&c->out),
-                 .finish = epilogue_at(conv_epilogue(c), pixel, 0), .is_cold = true, .next = next_lines(job, item, b)};
+                 .finish = epilogue_at(conv_epilogue(c), pixel, 0),
+                 .is_cold = true,
+                 .next = next_lines(job, item, b)};
     job->is_depthwise ? convolve_channels(job, &p) : multiply_groups(job, &p);
 }
 

@@ -60,7 +60,8 @@ static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t colu
     ptrdiff_t depth = left.run_count * left.run_length;
     panel_product step = {.columns = smaller(k->product->panel_width, p->end_column - column),
                           .out = p->out + column,
-                          .out_stride = p->out_stride, .is_cold = p->is_cold};
+                          .out_stride = p->out_stride,
+                          .is_cold = p->is_cold};
     ptrdiff_t width = round_up(step.columns, k->lanes);
 
     for (ptrdiff_t start = 0, length; start < depth; start += length) {
@@ -77,7 +78,8 @@ static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t colu
             iso_pack_panel(k, scratch, rest, length, column, step.columns);
             step.panel = scratch;
         }
-        if (p->next.count && iso_right_stays_cached(depth, p->end_column)) step.next = share_of(k, p, column);
+        if (p->next.count && iso_right_stays_cached(depth, p->end_column))
+            step.next = share_of(k, p, column);
         k->product->multiply(&step);
     }
 }

@@ -31,7 +31,8 @@ static inline left_rows matrix_rows(const float *data, ptrdiff_t count, ptrdiff_
 }
 
 static inline upcoming floats_after(const float *start, ptrdiff_t skipped, ptrdiff_t count) {
-    return (upcoming){(uintptr_t)start + (uintptr_t)skipped * sizeof(float), count * (ptrdiff_t)sizeof(float), 1, 0};
+    return (upcoming){(uintptr_t)start + (uintptr_t)skipped * sizeof(float),
+                      count * (ptrdiff_t)sizeof(float), 1, 0};
 }
 
 /* A longer chain is cut into pieces, between which its sums wait in the result. */

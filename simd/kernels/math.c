@@ -40,6 +40,7 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
  * share their constants and one test for rare inputs. V8 runs it a quarter faster. Each has the
  * mask of those inputs, and an expression that holds for all others. */
 #define GROUPED_FUNCTIONS(X)                                                                       \
+    X(MAP_SIGMOID, beyond_sigmoid(x), bounded_times_sigmoid(vec_constant(&ONE), x))                \
     X(MAP_SILU, beyond_sigmoid(x), bounded_times_sigmoid(x, x))                                    \
     X(MAP_GELU, no_lanes(), vec_gelu(x))                                                           \
     X(MAP_EXP, beyond_exp(x), bounded_exp(x))

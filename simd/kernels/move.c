@@ -61,12 +61,23 @@ static void transpose(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t 
             }
 }
 
+/* An RGB image's planes become pixels. The last vector overlaps the one before. */
+static void interleave_three(float *to, const float *from, ptrdiff_t plane, ptrdiff_t rows) {
+    for (ptrdiff_t next = 0; next < rows; next += LANES) {
+        ptrdiff_t r = at_most(next, rows - LANES);
+        vec_store_triples(to + 3 * r, vec_load(from + r), vec_load(from + plane + r),
+                          vec_load(from + 2 * plane + r));
+    }
+}
+
 static void copy_block(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
                        ptrdiff_t from_column, ptrdiff_t rows, ptrdiff_t columns) {
     if (from_column == 1 && to_row == columns && from_row == columns)
         copy_rows(to, 0, from, 0, 1, rows * columns);
     else if (from_column == 1)
         copy_rows(to, to_row, from, from_row, rows, columns);
+    else if (from_row == 1 && columns == 3 && to_row == 3 && rows >= LANES)
+        interleave_three(to, from, from_column, rows);
     else if (from_row == 1 && rows > 1 && columns > 1)
         transpose(to, to_row, from, from_column, rows, columns);
     else

@@ -15,7 +15,13 @@
 #define TILE_ROWS(vectors) 5
 #endif
 
-enum { MOST_ROWS = 8, PANEL_WIDTH = PANEL_VECTORS * LANES, FLOATS_PER_FINISH = 1024, CACHE_LINE = 64, ROWS_AHEAD = 24, PREFETCHES = VECTOR_REGISTERS != 15 };
+enum {
+    MOST_ROWS = 8,
+    PANEL_WIDTH = PANEL_VECTORS * LANES,
+    FLOATS_PER_FINISH = 1024,
+    CACHE_LINE = 64,
+    ROWS_AHEAD = 24
+};
 
 enum { STEPS = 4 };
 #define LINES_PER_STEPS(vectors) ((vectors) * LANES > 32 ? (vectors) : 2)
@@ -41,8 +47,9 @@ typedef struct tile {
 
 /* Each row has a pointer of its own and constant offsets from it: the cheapest addresses both for
  * x86 and for a wasm engine. */
-static ALWAYS_INLINE void take_steps(vec sums[][PANEL_VECTORS], const float *left[], const float **panel,
-                                     const int steps, const int rows, const int vectors) {
+static ALWAYS_INLINE void take_steps(vec sums[][PANEL_VECTORS], const float *left[],
+                                     const float **panel, const int steps, const int rows,
+                                     const int vectors) {
     UNROLLED
     for (int k = 0; k < steps; k++) {
         vec right[PANEL_VECTORS];
@@ -64,13 +71,14 @@ static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vecto
 
     const float *panel = t->panel, *left[MOST_ROWS];
     uintptr_t upcoming = t->upcoming;
+    const int lines = LINES_PER_STEPS(vectors);
     for (ptrdiff_t run = 0; run < t->left->run_count; run++) {
         UNROLLED
         for (int r = 0; r < rows; r++) left[r] = t->rows[r] + t->left->run_offsets[run];
         ptrdiff_t remaining = t->left->run_length;
         for (; remaining >= STEPS; remaining -= STEPS) {
             UNROLLED
-            for (int line = 0; line < LINES_PER_STEPS(vectors); line++) {
+            for (int line = 0; line < lines; line++) {
                 vec_prefetch((const void *)upcoming);
                 upcoming += t->upcoming_step;
             }
@@ -110,11 +118,13 @@ static void (*const tiles[PANEL_VECTORS][MOST_ROWS])(tile *t) = {EACH_TILE(LIST_
 // clang-format on
 
 static void finish_rows(const register_epilogue *e, float *to, ptrdiff_t to_stride,
-                        const float *from, ptrdiff_t from_stride, ptrdiff_t rows, ptrdiff_t columns) {
+                        const float *from, ptrdiff_t from_stride, ptrdiff_t rows,
+                        ptrdiff_t columns) {
     for (ptrdiff_t r = 0; r < rows; r++)
         for (ptrdiff_t c = 0; c < columns; c += LANES) {
             vec sum = vec_load_some(from + r * from_stride + c, columns - c);
-            vec_store_some(to + r * to_stride + c, finish_vector(e, sum, r, c, columns - c), columns - c);
+            vec_store_some(to + r * to_stride + c, finish_vector(e, sum, r, c, columns - c),
+                           columns - c);
         }
 }
 
@@ -126,7 +136,8 @@ static void multiply_ragged_tile(tile t, ptrdiff_t rows, ptrdiff_t columns) {
     register_epilogue finish = t.finish;
     for (ptrdiff_t r = 0; t.resumes && r < rows; r++)
         for (ptrdiff_t c = 0; c < columns; c += LANES)
-            vec_store(padded + r * PANEL_WIDTH + c, vec_load_some(out + r * out_stride + c, columns - c));
+            vec_store(padded + r * PANEL_WIDTH + c,
+                      vec_load_some(out + r * out_stride + c, columns - c));
     t.out = padded;
     t.out_stride = PANEL_WIDTH;
     t.finish = (register_epilogue){0};
@@ -142,7 +153,8 @@ typedef struct prefetcher {
 
 static prefetcher start_prefetching(tile *t, upcoming next, ptrdiff_t tiles, ptrdiff_t fetches) {
     t->upcoming = (uintptr_t)t->panel;
-    if (!PREFETCHES || next.bytes <= 0 || !fetches || next.count > tiles) return (prefetcher){.tiles_left = tiles + 1};
+    if (!VECTOR_PREFETCHES || next.bytes <= 0 || !fetches || next.count > tiles)
+        return (prefetcher){.tiles_left = tiles + 1};
     ptrdiff_t each = tiles / next.count, step = next.bytes / (each * fetches) + 1;
     t->upcoming = next.start;
     t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
@@ -157,9 +169,10 @@ static void prefetch_for_next_tile(prefetcher *f, tile *t, ptrdiff_t fetches) {
 }
 
 /* A store must first fetch its line, and a shallow tile is over before that has arrived. */
-static inline void prefetch_rows(const float *rows, ptrdiff_t stride, ptrdiff_t count, ptrdiff_t columns) {
+static inline void prefetch_rows(const float *rows, ptrdiff_t stride, ptrdiff_t count,
+                                 ptrdiff_t columns) {
     uintptr_t row = (uintptr_t)rows + (uintptr_t)stride * ROWS_AHEAD * sizeof(float);
-    for (; PREFETCHES && count; count--, row += (uintptr_t)stride * sizeof(float)) {
+    for (; VECTOR_PREFETCHES && count; count--, row += (uintptr_t)stride * sizeof(float)) {
         UNROLLED
         for (size_t byte = 0; byte < PANEL_WIDTH * sizeof(float); byte += CACHE_LINE)
             if (byte < (size_t)columns * sizeof(float)) vec_prefetch((const void *)(row + byte));
@@ -186,10 +199,13 @@ static void multiply(const panel_product *p) {
     ptrdiff_t count = (rows + TILE_ROWS(vectors) - 1) / TILE_ROWS(vectors);
     ptrdiff_t low_height = rows / count, higher_tiles = rows % count;
 
-    tile t = {.left = &p->left, .panel = p->panel, .out_stride = p->out_stride, .resumes = p->resumes,
+    tile t = {.left = &p->left,
+              .panel = p->panel,
+              .out_stride = p->out_stride,
+              .resumes = p->resumes,
               .finish = register_half(&p->finish)};
     ptrdiff_t fetches = p->left.run_count * (p->left.run_length / STEPS) * LINES_PER_STEPS(vectors);
- prefetcher fetcher = start_prefetching(&t, p->next, count, fetches);
+    prefetcher fetcher = start_prefetching(&t, p->next, count, fetches);
     cursor at = {0};
     for (ptrdiff_t index = 0, row = 0, finished = 0; index < count; index++) {
         ptrdiff_t height = low_height + (index < higher_tiles);
@@ -198,7 +214,8 @@ static void multiply(const panel_product *p) {
         if (p->is_cold) prefetch_rows(t.out, p->out_stride, height, p->columns);
         if (t.finish.residual) {
             t.finish.residual = p->finish.residual + row * p->finish.residual_stride;
-            if (p->is_cold && t.finish.residual != t.out) prefetch_rows(t.finish.residual, p->finish.residual_stride, height, p->columns);
+            if (p->is_cold && t.finish.residual != t.out)
+                prefetch_rows(t.finish.residual, p->finish.residual_stride, height, p->columns);
         }
         if (p->columns % LANES)
             multiply_ragged_tile(t, height, p->columns);

@@ -45,7 +45,7 @@ typedef struct panel_product {
     bool resumes; /* the chain starts from `out` instead of +0 */
     bool is_cold; /* `out` and the residual are unlikely to be in cache */
     epilogue finish;
- upcoming next; /* fetched evenly while the arithmetic runs */
+    upcoming next; /* fetched evenly while the arithmetic runs */
 } panel_product;
 
 typedef struct product_kernels {

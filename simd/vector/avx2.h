@@ -10,6 +10,7 @@
 #define VECTOR_NAME "avx2"
 #define LANES 8
 #define VECTOR_REGISTERS 16
+#define VECTOR_PREFETCHES 1
 
 typedef __m256 vec;
 typedef __m256 vec_mask;
@@ -100,6 +101,16 @@ static inline void vec_transpose(vec rows[LANES]) {
         rows[i] = _mm256_permute2f128_ps(top, bottom, 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(top, bottom, 0x31);
     }
+}
+
+static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
+    /* Lane i moves to where float 3i, 3i + 1 or 3i + 2 lies in its vector. */
+    a = _mm256_permutevar8x32_ps(a, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+    b = _mm256_permutevar8x32_ps(b, _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
+    c = _mm256_permutevar8x32_ps(c, _mm256_setr_epi32(2, 5, 0, 3, 6, 1, 4, 7));
+    vec_store(p, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24));
+    vec_store(p + LANES, _mm256_blend_ps(_mm256_blend_ps(c, a, 0x92), b, 0x24));
+    vec_store(p + 2 * LANES, _mm256_blend_ps(_mm256_blend_ps(b, c, 0x92), a, 0x24));
 }
 
 #endif

@@ -15,6 +15,7 @@
 #define VECTOR_NAME "avx512"
 #define LANES 16
 #define VECTOR_REGISTERS 32
+#define VECTOR_PREFETCHES 1
 
 typedef __m512 vec;
 typedef __mmask16 vec_mask;
@@ -107,6 +108,19 @@ static inline void vec_transpose(vec rows[LANES]) {
         rows[i + 4] = _mm512_shuffle_f32x4(odd_top, odd_bottom, 0x88);
         rows[i + 8] = _mm512_shuffle_f32x4(even_top, even_bottom, 0xdd);
         rows[i + 12] = _mm512_shuffle_f32x4(odd_top, odd_bottom, 0xdd);
+    }
+}
+
+static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
+    /* Float n comes from lane n / 3; adding 16 takes it from b instead of a. */
+    static const int32_t sources[3 * LANES] = {
+        0, 16, 0, 1, 17, 1, 2,  18, 2,  3,  19, 3,  4,  20, 4,  5,  21, 5,  6,  22, 6,  7,  23, 7,
+        8, 24, 8, 9, 25, 9, 10, 26, 10, 11, 27, 11, 12, 28, 12, 13, 29, 13, 14, 30, 14, 15, 31, 15};
+    static const vec_mask from_c[3] = {0x4924, 0x2492, 0x9249};
+    for (int i = 0; i < 3; i++) {
+        vec_bits lanes = _mm512_loadu_si512(sources + i * LANES);
+        vec pairs = _mm512_permutex2var_ps(a, lanes, b);
+        vec_store(p + i * LANES, _mm512_mask_permutexvar_ps(pairs, from_c[i], lanes, c));
     }
 }
 

@@ -10,6 +10,7 @@
 #define VECTOR_NAME "neon"
 #define LANES 4
 #define VECTOR_REGISTERS 32
+#define VECTOR_PREFETCHES 1
 
 typedef float32x4_t vec;
 typedef uint32x4_t vec_mask;
@@ -96,6 +97,10 @@ static inline void vec_transpose(vec rows[LANES]) {
     rows[1] = vzip2q_f32(even.val[0], odd.val[0]);
     rows[2] = vzip1q_f32(even.val[1], odd.val[1]);
     rows[3] = vzip2q_f32(even.val[1], odd.val[1]);
+}
+
+static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
+    vst3q_f32(p, (float32x4x3_t){{a, b, c}});
 }
 
 #endif

@@ -10,6 +10,7 @@
 #define VECTOR_NAME "scalar"
 #define LANES 1
 #define VECTOR_REGISTERS 16
+#define VECTOR_PREFETCHES 0
 
 typedef float vec;
 typedef bool vec_mask;
@@ -77,5 +78,11 @@ static inline vec_bits bits_shift_right(vec_bits x, int count) {
 static inline void vec_transpose(vec rows[LANES]) {
     (void)rows;
 } // NOLINT(readability-non-const-parameter)
+
+static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
+    p[0] = a;
+    p[1] = b;
+    p[2] = c;
+}
 
 #endif

@@ -11,6 +11,7 @@
 #define VECTOR_NAME "wasm"
 #define LANES 4
 #define VECTOR_REGISTERS 15
+#define VECTOR_PREFETCHES 0
 
 typedef v128_t vec;
 typedef v128_t vec_mask;
@@ -93,6 +94,14 @@ static inline void vec_transpose(vec rows[LANES]) {
     rows[1] = zip_high(low_even, low_odd);
     rows[2] = zip_low(high_even, high_odd);
     rows[3] = zip_high(high_even, high_odd);
+}
+
+static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
+    vec ab = wasm_i32x4_shuffle(a, b, 0, 2, 4, 6), bc = wasm_i32x4_shuffle(b, c, 1, 3, 5, 7);
+    vec ca = wasm_i32x4_shuffle(c, a, 0, 2, 5, 7);
+    vec_store(p, wasm_i32x4_shuffle(ab, ca, 0, 2, 4, 6));
+    vec_store(p + LANES, wasm_i32x4_shuffle(bc, ab, 0, 2, 5, 7));
+    vec_store(p + 2 * LANES, wasm_i32x4_shuffle(ca, bc, 1, 3, 5, 7));
 }
 
 #endif

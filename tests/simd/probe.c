@@ -43,7 +43,11 @@ static void transpose(float *square) {
     for (ptrdiff_t i = 0; i < LANES; i++) vec_store(square + i * LANES, rows[i]);
 }
 
+static void triples(float *to, const float *from) {
+    vec_store_triples(to, vec_load(from), vec_load(from + LANES), vec_load(from + LANES + LANES));
+}
+
 extern const kernel_set KERNEL_TABLE(set);
 
-const probe KERNEL_TABLE(probe) = {&KERNEL_TABLE(set), apply,      power,       splat,
-                                   any_negative,       load_first, store_first, transpose};
+const probe KERNEL_TABLE(probe) = {&KERNEL_TABLE(set), apply,       power,     splat,  any_negative,
+                                   load_first,         store_first, transpose, triples};

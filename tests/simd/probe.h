@@ -58,6 +58,7 @@ typedef struct probe {
     void (*load_first)(float *to, const float *from, ptrdiff_t n);
     void (*store_first)(float *to, const float *from, ptrdiff_t n);
     void (*transpose)(float *square);
+    void (*triples)(float *to, const float *from);
 } probe;
 
 /* Walks the probes of the sets that this CPU can run, fastest first. NULL starts and ends. */

@@ -106,6 +106,18 @@ static void transpose_swaps_rows_and_lanes(void **state) {
     }
 }
 
+static void triples_interleave_three_vectors(void **state) {
+    (void)state;
+    FOR_EACH_PROBE {
+        int n = p->set->lanes;
+        float from[3 * MOST_LANES], to[3 * MOST_LANES];
+        for (int i = 0; i < 3 * n; i++) from[i] = (float)i;
+        p->triples(to, from);
+        for (int i = 0; i < 3 * n; i++)
+            assert_same(p, "triples", (float)i, to[i], from[i % 3 * n + i / 3]);
+    }
+}
+
 static void the_scalar_sets_are_among_those_probed(void **state) {
     (void)state;
     int scalar_sets = 0;
@@ -121,6 +133,7 @@ int main(void) {
         cmocka_unit_test(splats_and_masks_reach_every_lane),
         cmocka_unit_test(partial_vectors_stop_before_a_forbidden_page),
         cmocka_unit_test(transpose_swaps_rows_and_lanes),
+        cmocka_unit_test(triples_interleave_three_vectors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
