@@ -19,4 +19,6 @@ if(PROJECT_IS_TOP_LEVEL)
                                         Threads::Threads ZLIB::ZLIB m)
   set_target_properties(iso_cli PROPERTIES OUTPUT_NAME isotensor
                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  # To Ninja, `--target isotensor` means this file, so it has to bring the library along.
+  add_dependencies(iso_cli isotensor)
 endif()

@@ -2,16 +2,18 @@
 # derives the variants; only the .wasm is kept of what Emscripten offers.
 find_program(NODE node REQUIRED)
 
-add_executable(isotensor platform.c binding.c $<TARGET_OBJECTS:iso_core> ${ISO_KERNEL_OBJECTS})
+add_executable(isotensor platform.c binding.c $<TARGET_OBJECTS:iso_core>
+                         $<TARGET_OBJECTS:iso_command> ${ISO_KERNEL_OBJECTS})
 target_link_libraries(isotensor PRIVATE iso_internal)
 set_target_properties(isotensor PROPERTIES SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(platform.c PROPERTIES COMPILE_OPTIONS -mrelaxed-simd)
 
-foreach(target isotensor iso_core ${ISO_KERNEL_SETS})
+foreach(target isotensor iso_core iso_command ${ISO_KERNEL_SETS})
   target_compile_options(${target} PRIVATE -sSHARED_MEMORY -msimd128)
 endforeach()
 # The time goes into the kernels, so all else is built for size.
 target_compile_options(iso_core PRIVATE -Os)
+target_compile_options(iso_command PRIVATE -Os)
 
 set(export_flags ${CMAKE_CURRENT_BINARY_DIR}/exports.rsp)
 add_custom_command(

@@ -1,0 +1,20 @@
+// The checks of tests/files, on the wasm command: they cover Node's file calls and inflater too.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const env = {
+  ...process.env,
+  ISOTENSOR: `"${process.execPath}" "${path("../../dist/command.js")}"`,
+  ISOTENSOR_UNCAPPED: "1",
+};
+
+for (const subject of ["command", "formats", "limits"]) {
+  test(`npx isotensor passes test_${subject}.py`, () => {
+    const words = ["-B", "-m", "unittest", `test_${subject}`];
+    const done = spawnSync("python", words, { cwd: path("../files"), env, encoding: "utf8" });
+    assert.equal(done.status, 0, done.error ?? done.stderr);
+  });
+}
