@@ -54,7 +54,9 @@ static uint32_t from_float16(uint32_t half) {
     uint32_t sign = (half & 0x8000) << 16, magnitude = half & 0x7FFF;
     uint32_t subnormal = bits_of((float)(int32_t)magnitude * 0x1p-24F);
     uint32_t exponent_gain = magnitude >= 0x7C00 ? 255 - 31 : 127 - 15;
-    return sign | (magnitude < 0x0400 ? subnormal : (magnitude << 13) + (exponent_gain << 23));
+    uint32_t normal = (magnitude << 13) + (exponent_gain << 23);
+    uint32_t is_subnormal = 0U - (magnitude < 0x0400); /* a mask: a branch would not vectorise */
+    return sign | (subnormal & is_subnormal) | (normal & ~is_subnormal);
 }
 
 static uint32_t from_float64(uint64_t bits) {
