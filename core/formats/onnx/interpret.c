@@ -32,7 +32,9 @@ typedef struct walk {
 
 static bool begin_walk(walk *w, const onnx_model *m, struct trace *trace, iso_weights *results) {
     const size_t count = (size_t)m->value_count;
-    *w = (walk){.step = {m, trace, (iso_tensor **)calloc(count + 1, sizeof(iso_tensor *))},
+    *w = (walk){.step = {.model = m,
+                         .trace = trace,
+                         .values = (iso_tensor **)calloc(count + 1, sizeof(iso_tensor *))},
                 .results = results,
                 .is_awaited = calloc(count + 1, sizeof(bool)),
                 .waiting_nodes = calloc((size_t)m->node_count + 1, sizeof(int64_t))};
