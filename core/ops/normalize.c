@@ -39,7 +39,8 @@ static void sum_exponentials(const band *b, float *peaks, float *sums) {
 static void softmax_band(const band *b) {
     float peaks[MAX_BAND_LINES], sums[MAX_BAND_LINES];
     sum_exponentials(b, peaks, sums);
-    combine_band(b, FORMULA_DIV, b->to, sums);
+    for (ptrdiff_t i = 0; i < b->count; i++) sums[i] = 1 / sums[i];
+    combine_band(b, FORMULA_MUL, b->to, sums);
 }
 
 void iso_softmax_columns(const kernel_set *kernels, float *data, ptrdiff_t row_stride,

@@ -99,6 +99,29 @@ static inline const float *row_of(grid g, ptrdiff_t row, float spread[LANES]) {
     return spread;
 }
 
+/* exp(a - b) in groups of vectors, which share their constants and one test for rare inputs.
+ * Returns how many floats it did before the first such input, or the last whole group. */
+static ptrdiff_t exp_in_groups(float *to, const float *a, ptrdiff_t a_step, const float *b,
+                               ptrdiff_t b_step, ptrdiff_t count) {
+    enum { GROUP = 4 };
+    ptrdiff_t done = 0;
+    for (; done + GROUP * LANES <= count; done += GROUP * LANES) {
+        vec x[GROUP];
+        UNROLLED
+        for (int k = 0; k < GROUP; k++, a += a_step * LANES, b += b_step * LANES)
+            x[k] = vec_sub(vec_load(a), vec_load(b));
+        vec_mask rare = beyond_exp(x[0]);
+        UNROLLED
+        for (int k = 1; k < GROUP; k++) rare = vec_mask_or(rare, beyond_exp(x[k]));
+        if (vec_mask_any(rare)) break;
+        UNROLLED
+        for (int k = 0; k < GROUP; k++) x[k] = bounded_exp(x[k]);
+        UNROLLED
+        for (int k = 0; k < GROUP; k++) vec_store(to + done + k * LANES, x[k]);
+    }
+    return done;
+}
+
 static ALWAYS_INLINE void sweep_as(formula f, const work *w) {
     grid to = w->at[0], a = w->at[1], b = w->at[2], c = f >= FORMULA_SELECT ? w->at[3] : b;
     float spread[3][LANES];
@@ -106,6 +129,12 @@ static ALWAYS_INLINE void sweep_as(formula f, const work *w) {
         const float *x = row_of(a, r, spread[0]), *y = row_of(b, r, spread[1]);
         const float *z = f >= FORMULA_SELECT ? row_of(c, r, spread[2]) : y;
         float *result = to.data + r * to.row, *end = result + w->columns;
+        if (f == FORMULA_EXP_OF_DIFFERENCE) {
+            ptrdiff_t done = exp_in_groups(result, x, a.column, y, b.column, w->columns);
+            result += done;
+            x += done * a.column;
+            y += done * b.column;
+        }
         for (; result < end; result += LANES) {
             vec_store(result, evaluate(f, vec_load(x), vec_load(y), vec_load(z)));
             x += a.column * LANES;

@@ -127,8 +127,9 @@ static void softmax_subtracts_the_maximum(void) {
     array shifted = combine(x, '-', per_line(x, l, max_of)), powers = mapped(shifted, iso_exp);
     array sums = per_line(powers, l, sum_in_blocks);
     bool in_logs = one_in(2);
+    if (!in_logs) FOR_EACH(i, sums) sums.at[i] = 1 / sums.at[i];
     array answer =
-        in_logs ? combine(shifted, '-', mapped(sums, iso_log)) : combine(powers, '/', sums);
+        in_logs ? combine(shifted, '-', mapped(sums, iso_log)) : combine(powers, '*', sums);
     while (next_engine())
         expect_bits((in_logs ? iso_log_softmax : iso_softmax)(tensor_of(x), l.axis), answer);
 }
