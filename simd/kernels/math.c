@@ -5,7 +5,7 @@
 
 static inline vec relu6(vec x) { return vec_clamp(x, vec_zero(), vec_splat(6.0f)); }
 
-/* Six times the hard sigmoid. Its users divide by six last, as PyTorch does. */
+/* Six times the hard sigmoid. */
 static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); }
 
 /* Each function as an expression in x and in the mapping's a and b. */

@@ -103,7 +103,7 @@ static void simple_functions_are_exact(void **state) {
             EXPECT(MAP_RELU6, clamped(x, 0, 6));
             EXPECT(MAP_LEAKY_RELU, x > 0 ? x : x * 0.25f);
             EXPECT(MAP_HARD_SIGMOID, clamped(x + 3, 0, 6) / 6);
-            EXPECT(MAP_HARD_SWISH, x * clamped(x + 3, 0, 6) / 6);
+            EXPECT(MAP_HARD_SWISH, x * (clamped(x + 3, 0, 6) / 6));
             EXPECT(MAP_CLAMP, clamped(x, 0.25f, 2));
             EXPECT(MAP_SQRT, sqrtf(x));
             EXPECT(MAP_NEG, -x);
