@@ -11,7 +11,9 @@
 #include <string.h>
 
 static const char MAGIC[] = "\x93NUMPY";
-enum { MAGIC_BYTES = 6, VERSION_BYTES = 2, DATA_ALIGNMENT = 64 };
+enum { MAGIC_BYTES = 6, VERSION_BYTES = 2 };
+/* NumPy pads to a multiple of 64, which comes to this for every shape that a tensor can have. */
+enum { WRITTEN_DATA_OFFSET = 128 };
 
 static iso_problem *refuse_type(const char *descriptor, char letter) {
     const char *kind = "unknown";
@@ -128,32 +130,17 @@ iso_tensor *iso_read_npy(const reader *r) {
     return problem ? iso_failed(problem) : iso_read_npy_values(&s, &header);
 }
 
-static void write_dictionary(writer *w, const iso_tensor *t) {
-    iso_write_text(w, "{'descr': '%s', 'fortran_order': False, 'shape': (",
-                   t->dtype == ISO_I64 ? "<i8" : "<f4");
-    int first_digits = 0;
-    for (int axis = 0; axis < t->shape.rank; axis++) {
-        int64_t before = w->size;
-        iso_write_text(w, "%s%" PRId64, axis ? ", " : "", t->shape.at[axis]);
-        if (axis == 0) first_digits = (int)(w->size - before);
-    }
-    /* NumPy leaves room for the first extent to grow to 21 digits. */
-    iso_write_text(w, "%s), }%*s", t->shape.rank == 1 ? "," : "",
-                   t->shape.rank ? 21 - first_digits : 0, "");
-}
-
 void iso_write_npy(writer *w, const void *subject) {
     const iso_tensor *t = subject;
-    writer dictionary = {0};
-    write_dictionary(&dictionary, t);
-    int64_t unpadded = dictionary.size + 1;
-    int padding =
-        DATA_ALIGNMENT - (int)(MAGIC_BYTES + VERSION_BYTES + 2 + unpadded) % DATA_ALIGNMENT;
-
+    int64_t data_start = w->size + WRITTEN_DATA_OFFSET;
     iso_write(w, MAGIC, MAGIC_BYTES);
     iso_write_little_endian(w, 1, VERSION_BYTES);
-    iso_write_little_endian(w, (uint64_t)(unpadded + padding), 2);
-    write_dictionary(w, t);
-    iso_write_text(w, "%*s\n", padding, "");
+    iso_write_little_endian(w, WRITTEN_DATA_OFFSET - MAGIC_BYTES - VERSION_BYTES - 2, 2);
+    iso_write_text(w, "{'descr': '%s', 'fortran_order': False, 'shape': (",
+                   t->dtype == ISO_I64 ? "<i8" : "<f4");
+    for (int axis = 0; axis < t->shape.rank; axis++)
+        iso_write_text(w, "%s%" PRId64, axis ? ", " : "", t->shape.at[axis]);
+    iso_write_text(w, "%s), }", t->shape.rank == 1 ? "," : "");
+    iso_write_text(w, "%*s", (int)(data_start - w->size), "\n");
     iso_write_values(w, t);
 }

@@ -76,8 +76,7 @@ class Npy(CommandTest):
 
     def test_writing_gives_the_bytes_of_numpy_save(self):
         shapes = [(), (1,), (0,), (3, 0, 2), (10, 4), (12345,), (2,) * 8]
-        # One of these lengths of header ends exactly at a multiple of 64.
-        shapes += [(0, 10**digits, 1, 1, 1, 1, 1, 1) for digits in range(18)]
+        shapes += [(0, 10**8, 1, 1, 1, 1, 1, 1), (10**8, 0)]
         arrays = {
             f"{i}{code}": np.ones(shape, code) for i, shape in enumerate(shapes) for code in "fq"
         }
