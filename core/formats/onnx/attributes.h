@@ -93,6 +93,14 @@
 typedef enum attribute_id { NO_ATTRIBUTE, ONNX_ATTRIBUTES(ATTRIBUTE_ID) } attribute_id;
 #undef ATTRIBUTE_ID
 
+/* The words of ASPECT, AUTO_PAD, COORDINATES, NEAREST_MODE, PAD_MODE and RESIZE_MODE, in order. */
+enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+enum { EXPLICIT_PADS, VALID, SAME_UPPER, SAME_LOWER };
+enum { HALF_PIXEL, SYMMETRIC, PYTORCH_HALF_PIXEL, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, TF_CROP };
+enum { PREFER_FLOOR, PREFER_CEIL, ROUND_DOWN, ROUND_UP };
+enum { CONSTANT_PAD, EDGE_PAD, REFLECT_PAD, WRAP_PAD };
+enum { NEAREST, LINEAR, CUBIC };
+
 typedef struct attribute_info {
     const char *name;
     const char *words; /* the strings that it may be, between spaces */

@@ -7,7 +7,7 @@
 #include "formats/onnx/types.h"
 #include "graph/source.h"
 
-enum { NO_VALUE = -1, MAX_ATTRIBUTES = 10 };
+enum { OLDEST_OPSET = 7, NO_VALUE = -1, MAX_ATTRIBUTES = 10 };
 
 /* No output's name may start with this: it marks what a trace leaves for the rest of a run. */
 #define PRIVATE_MARK "\x01"
@@ -92,6 +92,9 @@ void iso_onnx_refuse(onnx_model *m, iso_code code, const char *format, ...) PRIN
 void *iso_onnx_allocate(onnx_model *m, size_t count, size_t size);
 /* Uses up `constant`, which may be NULL. NO_VALUE once the model has failed. */
 int iso_onnx_add_value(onnx_model *m, onnx_type type, iso_tensor *constant);
+/* Checks the operands against the signature, and adds a value for each of n's outputs that is not
+ * NO_VALUE. */
+void iso_onnx_type_node(onnx_model *m, onnx_node *n);
 /* The node's arrays must be the model's own. */
 void iso_onnx_add_node(onnx_model *m, onnx_node n);
 void iso_onnx_clear(onnx_model *m);

@@ -7,7 +7,7 @@
 #include "formats/onnx/model.h"
 #include "formats/writer.h"
 
-enum { OLDEST_OPSET = 7, MAX_NESTING = 32, NO_PRODUCER = -1 };
+enum { MAX_NESTING = 32, NO_PRODUCER = -1 };
 
 /* What a name stands for in the scope that is `depth` deep. Depth 0 is none. */
 typedef struct binding {
@@ -116,11 +116,6 @@ void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
 /* nodes.c */
 /* Sets the operands and attributes of `n`, whose `op` is set. An If's graphs go to `branches`. */
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
-
-/* signatures.c */
-/* Checks the operands against the signature, and adds a value for each of n's outputs that is not
- * NO_VALUE. */
-void iso_onnx_type_node(onnx_model *m, onnx_node *n);
 
 /* graphs.c */
 int iso_onnx_default_opset(loader *l, span message, int number, int otherwise);

@@ -6,12 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The words of the attributes, in order. */
-enum { NEAREST, LINEAR, CUBIC };
-enum { HALF_PIXEL, SYMMETRIC, PYTORCH_HALF_PIXEL, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, TF_CROP };
-enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
-enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-
 typedef struct resampling {
     int64_t from, to; /* extents */
     double scale;
@@ -41,7 +35,7 @@ static double nearest_to(const resampling *r, double x) {
     switch (r->rounding) {
     case PREFER_FLOOR: return ceil(x - 0.5);
     case PREFER_CEIL: return floor(x + 0.5);
-    case FLOOR: return floor(x);
+    case ROUND_DOWN: return floor(x);
     default: return ceil(x);
     }
 }
@@ -162,19 +156,20 @@ static void read_resamplings(step *s, resampling *all) {
     if (!axes.rank) axes = all_axes(shape.rank);
     const int coordinates = (int)int_attribute(s, COORDINATES, is_old ? ASYMMETRIC : HALF_PIXEL);
     for (int i = 0; i < shape.rank; i++)
-        all[i] = (resampling){shape.at[i],
-                              shape.at[i],
-                              1,
-                              (double)shape.at[i],
-                              {0, 1},
-                              float_attribute(s, CUBIC_COEFFICIENT, -0.75F),
-                              float_attribute(s, EXTRAPOLATION, 0),
-                              i,
-                              (int)int_attribute(s, RESIZE_MODE, NEAREST),
-                              coordinates,
-                              (int)int_attribute(s, NEAREST_MODE, is_old ? FLOOR : PREFER_FLOOR),
-                              has_flag(s, ANTIALIAS),
-                              has_flag(s, EXCLUDE_OUTSIDE)};
+        all[i] =
+            (resampling){shape.at[i],
+                         shape.at[i],
+                         1,
+                         (double)shape.at[i],
+                         {0, 1},
+                         float_attribute(s, CUBIC_COEFFICIENT, -0.75F),
+                         float_attribute(s, EXTRAPOLATION, 0),
+                         i,
+                         (int)int_attribute(s, RESIZE_MODE, NEAREST),
+                         coordinates,
+                         (int)int_attribute(s, NEAREST_MODE, is_old ? ROUND_DOWN : PREFER_FLOOR),
+                         has_flag(s, ANTIALIAS),
+                         has_flag(s, EXCLUDE_OUTSIDE)};
 
     float scales[ISO_MAX_RANK], crop[2 * ISO_MAX_RANK];
     const int scale_count = iso_step_reals(s, is_old ? 1 : 2, scales, COUNT_OF(scales));
@@ -190,7 +185,7 @@ static void read_resamplings(step *s, resampling *all) {
         resampling *r = &all[axes.at[i]];
         if (scale_count) set_scale(s, r, scales[i], 0);
         /* At opset 10 shrinking rounds up. */
-        if (is_old && r->scale < 1) r->rounding = CEIL;
+        if (is_old && r->scale < 1) r->rounding = ROUND_UP;
         for (int end = 0; end < 2 && coordinates == TF_CROP; end++)
             r->crop[end] = crop[end * axes.rank + i];
     }
@@ -210,7 +205,7 @@ static bool suits_resize(const resampling *r) {
     if (r->exact_to != (double)r->to || !r->to) return false;
     if (r->mode == LINEAR) return is_centred(r) && !(r->antialiases && r->scale < 1);
     return r->mode == NEAREST &&
-           ((r->coordinates == ASYMMETRIC && r->rounding == FLOOR) ||
+           ((r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN) ||
             (is_centred(r) && r->rounding <= PREFER_CEIL && r->to % r->from == 0));
 }
 
@@ -227,7 +222,9 @@ static iso_tensor *resize(step *s) {
     if (rank >= 2 && suits_resize(&all[rank - 2]) && suits_resize(&all[rank - 1])) {
         rank -= 2;
         const resampling *down = &all[rank], *across = down + 1;
-        const bool is_whole = down->scale == across->scale && down->to % down->from == 0;
+        /* PyTorch rounds positions in one way when it is given sizes, as iso_resize does. */
+        const bool is_whole = down->scale == across->scale && down->to % down->from == 0 &&
+                              !(down->coordinates == ASYMMETRIC && iso_count(iso_step_peek(s, 3)));
         t = down->mode == NEAREST && is_whole && down->scale <= INT32_MAX
                 ? iso_upsample_nearest(t, (int)down->scale)
                 : iso_resize(t, down->to, across->to,

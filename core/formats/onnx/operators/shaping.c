@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { CONSTANT_PAD, EDGE_PAD, REFLECT_PAD, WRAP_PAD };
-
 /* -2, which no shape may hold, if it overflows. */
 static int64_t extent_product(int64_t a, int64_t b) {
     int64_t product = 0;

@@ -2,7 +2,6 @@
 #include "formats/onnx/step.h"
 #include "ops/pool.h"
 
-enum { EXPLICIT_PADS, VALID, SAME_UPPER, SAME_LOWER };
 enum { MAX_WINDOW_AXES = 3, MAX_WINDOW_NUMBER = 1 << 30 };
 
 typedef struct window_axis {

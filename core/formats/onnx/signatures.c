@@ -1,5 +1,5 @@
 /* Checking a node against its operator's signature, and inferring the types of its outputs. */
-#include "formats/onnx/load/loader.h"
+#include "formats/onnx/model.h"
 
 #include <string.h>
 
