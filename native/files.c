@@ -34,7 +34,7 @@ static const char *error_text(int error) {
     case HOST_EXISTS: return "File exists";
     case NOT_REGULAR: return "Not a regular file";
     case SHRANK: return "The file shrank while it was read";
-    default: return strerror(FIRST_ERRNO - error); // NOLINT(concurrency-mt-unsafe): a known number
+    default: return strerror(FIRST_ERRNO - error);
     }
 }
 
@@ -128,7 +128,6 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 int iso_host_remove(const char *path) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe without FTW_CHDIR
     int result = checked(nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS));
     return result == HOST_MISSING ? 0 : result;
 }

@@ -151,7 +151,6 @@ static void skip_scalar(scanner *s) {
         iso_scan_fail(s, "a value");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): MAX_HEADER_NESTING bounds it
 static void skip_value(scanner *s, int depth) {
     bool is_object = iso_scan_accept(s, "{");
     if (!is_object && !iso_scan_accept(s, "[")) {
