@@ -37,6 +37,7 @@
 /* For loops over registers, and for functions that are specialised by constant arguments. */
 #define UNROLLED _Pragma("GCC unroll 16")
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
 
 /* A whole vector, or the `remaining` floats at the end of a row. */
 static inline vec vec_load_some(const float *p, ptrdiff_t remaining) {

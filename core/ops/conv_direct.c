@@ -214,9 +214,8 @@ static iso_problem *conv_compute(const call *c) {
     }
 
     int threads = iso_threads_for(c->threads, c->flops);
-    job.tasks = iso_divide(
-        c->kernels, threads,
-        (workload){s->batch, s->output[0], s->output[1], job.most_lines, job.depth, job.outputs});
+    job.tasks = iso_divide(threads, (workload){s->batch, s->output[0], s->output[1], job.most_lines,
+                                               job.depth, job.outputs});
     iso_parallel_for(threads, s->batch * task_count(&job.tasks), convolve_band, &job);
     return NULL;
 }

@@ -37,17 +37,14 @@ static void pack_taps(void *context, ptrdiff_t begin, ptrdiff_t end, int worker)
     (void)worker;
     const transposed_job *job = context;
     const call *c = job->call;
-    ptrdiff_t taps = job->shape.kernel[0] * job->shape.kernel[1],
-              width = c->kernels->product->panel_width;
+    ptrdiff_t taps = job->shape.kernel[0] * job->shape.kernel[1];
     for (ptrdiff_t i = begin; i < end; i++) {
         ptrdiff_t tap = i / job->params->groups, group = i % job->params->groups;
         const float *weights = c->in[WEIGHTS]->data;
         right_matrix from = {weights + group * job->channels * job->outputs * taps + tap, false,
                              job->outputs * taps, taps};
         float *packed = (float *)c->shared_scratch + i * job->tap_floats;
-        for (ptrdiff_t column = 0; column < job->outputs; column += width)
-            iso_pack_panel(c->kernels, packed + column * job->channels, from, job->channels, column,
-                           smaller(width, job->outputs - column));
+        iso_pack_panels(c->kernels, packed, from, job->channels, 0, job->outputs);
     }
 }
 

@@ -33,11 +33,4 @@ static inline epilogue epilogue_of(const call *c, ptrdiff_t residual_stride) {
                       fused->activation, fused->residual_is_last};
 }
 
-/* The epilogue for the part of the result that starts at a row and column. */
-static inline epilogue epilogue_at(epilogue whole, ptrdiff_t row, ptrdiff_t column) {
-    if (whole.bias) whole.bias += column;
-    if (whole.residual) whole.residual += row * whole.residual_stride + column;
-    return whole;
-}
-
 #endif

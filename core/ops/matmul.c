@@ -82,7 +82,7 @@ static iso_problem *matmul_rule(call *c) {
     if (s.depth && s.depth <= LONGEST_PIECE) iso_offer_residual(c);
     merge_batch_into_rows(&s);
     c->flops = 2.0 * (double)shape_count(&c->out.shape) * (double)s.depth;
-    c->worker_scratch_bytes = iso_piece_bytes(c->kernels, s.depth);
+    c->worker_scratch_bytes = iso_piece_bytes(s.depth);
     if (s.depth_stride != 1)
         c->worker_scratch_bytes += smaller(s.rows, most_rows(c, &s)) *
                                    smaller(s.depth, LONGEST_PIECE) * (ptrdiff_t)sizeof(float);
@@ -99,7 +99,7 @@ typedef struct matmul_job {
 static void multiply_through_copies(const matmul_job *job, product whole, float *scratch) {
     const kernel_set *k = job->call->kernels;
     const matmul_shape *s = &job->shape;
-    float *copy = scratch + iso_piece_bytes(k, s->depth) / (ptrdiff_t)sizeof(float);
+    float *copy = scratch + iso_piece_bytes(s->depth) / (ptrdiff_t)sizeof(float);
     for (ptrdiff_t start = 0; start < s->depth; start += LONGEST_PIECE) {
         ptrdiff_t length = smaller(s->depth - start, LONGEST_PIECE);
         k->move->copy_block(copy, length, whole.left.data + start * s->depth_stride, s->row_stride,
@@ -150,8 +150,8 @@ static iso_problem *matmul_compute(const call *c) {
 
     int threads = iso_threads_for(c->threads, c->flops);
     ptrdiff_t items = shape_count(&s->batch);
-    job.tasks = iso_divide(c->kernels, threads,
-                           (workload){items, s->rows, 1, most_rows(c, s), s->depth, s->columns});
+    job.tasks =
+        iso_divide(threads, (workload){items, s->rows, 1, most_rows(c, s), s->depth, s->columns});
     iso_parallel_for(threads, items * task_count(&job.tasks), multiply_block, &job);
     return NULL;
 }
@@ -180,16 +180,15 @@ static void pack_panels(void *context, ptrdiff_t begin, ptrdiff_t end, int worke
     const call *c = context;
     const iso_tensor *t = c->in[0];
     right_matrix from = {t->data, false, t->strides[0], t->strides[1]};
-    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0], width = c->kernels->product->panel_width;
-    for (ptrdiff_t column = begin; column < end; column += width)
-        iso_pack_panel(c->kernels, (float *)c->out.data + column * depth, from, depth, column,
-                       smaller(width, end - column));
+    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0];
+    iso_pack_panels(c->kernels, (float *)c->out.data + begin * depth, from, depth, begin,
+                    end - begin);
 }
 
 static iso_problem *pack_compute(const call *c) {
     const iso_dims *matrix = &c->in[0]->shape;
-    iso_parallel_ranges(c->threads, (ptrdiff_t)matrix->at[1], c->kernels->product->panel_width,
-                        (ptrdiff_t)matrix->at[0], pack_panels, (void *)c);
+    iso_parallel_ranges(c->threads, (ptrdiff_t)matrix->at[1], SHEET_WIDTH, (ptrdiff_t)matrix->at[0],
+                        pack_panels, (void *)c);
     return NULL;
 }
 

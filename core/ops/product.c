@@ -14,17 +14,21 @@ enum {
     SMALLEST_SHARED_FLOPS = 1 << 19
 };
 
-ptrdiff_t iso_piece_bytes(const kernel_set *k, ptrdiff_t depth) {
-    return smaller(depth, LONGEST_PIECE) * k->product->panel_width * (ptrdiff_t)sizeof(float);
+ptrdiff_t iso_piece_bytes(ptrdiff_t depth) {
+    return float_bytes(smaller(depth, LONGEST_PIECE) * SHEET_WIDTH);
 }
 
-void iso_pack_panel(const kernel_set *k, float *panel, right_matrix from, ptrdiff_t depth,
-                    ptrdiff_t first_column, ptrdiff_t columns) {
-    ptrdiff_t width = round_up(columns, k->lanes);
-    /* No result depends on the padding, but leftover subnormals there would be slow. */
-    if (width != columns) memset(panel, 0, (size_t)(depth * width) * sizeof(float));
-    k->move->copy_block(panel, width, from.data + first_column * from.column_stride,
-                        from.row_stride, from.column_stride, depth, columns);
+void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
+                     ptrdiff_t first_column, ptrdiff_t columns) {
+    for (ptrdiff_t done = 0; done < columns; done += k->product->panel_width) {
+        ptrdiff_t count = smaller(k->product->panel_width, columns - done),
+                  width = round_up(count, k->lanes);
+        float *panel = panels + done * depth;
+        /* No result depends on the padding, but leftover subnormals there would be slow. */
+        if (width != count) memset(panel, 0, (size_t)float_bytes(depth * width));
+        k->move->copy_block(panel, width, from.data + (first_column + done) * from.column_stride,
+                            from.row_stride, from.column_stride, depth, count);
+    }
 }
 
 /* The part of the chain from position `start`: some whole runs, or a part of one. */
@@ -43,26 +47,35 @@ static left_rows piece_of(left_rows whole, ptrdiff_t start) {
     return piece;
 }
 
-/* Each panel fetches its part of every stretch. */
-static upcoming share_of(const kernel_set *k, const product *p, ptrdiff_t column) {
+/* Each sheet fetches its part of every stretch. */
+static upcoming share_of(const product *p, ptrdiff_t column) {
     upcoming share = p->next;
-    ptrdiff_t width = k->product->panel_width;
-    share.bytes /= divide_up(p->end_column - p->first_column, width);
-    share.start += (uintptr_t)((column - p->first_column) / width * share.bytes);
+    share.bytes /= divide_up(p->end_column - p->first_column, SHEET_WIDTH);
+    share.start += (uintptr_t)((column - p->first_column) / SHEET_WIDTH * share.bytes);
     return share;
 }
 
-static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t column,
+/* The piece after this one: further down the same panels, or at the top of the next sheet's. */
+static upcoming next_piece(const panel_product *step, ptrdiff_t panel_width, ptrdiff_t depth) {
+    ptrdiff_t length = step->left.run_count * step->left.run_length, end = step->start + length;
+    if (length == depth)
+        return floats_after(step->panels, depth * SHEET_WIDTH, depth * step->columns);
+    upcoming next = floats_after(
+        step->panels, end < depth ? end * panel_width : depth * SHEET_WIDTH, length * panel_width);
+    return (upcoming){next.start, next.bytes, SHEET_WIDTH / panel_width,
+                      float_bytes(step->panel_stride)};
+}
+
+static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t column,
                            float *scratch) {
     static const ptrdiff_t no_offset = 0;
     left_rows left = p->left;
     if (!left.run_offsets) left.run_offsets = &no_offset;
-    ptrdiff_t depth = left.run_count * left.run_length;
-    panel_product step = {.columns = smaller(k->product->panel_width, p->end_column - column),
+    ptrdiff_t depth = left.run_count * left.run_length, panel_width = k->product->panel_width;
+    panel_product step = {.columns = smaller(SHEET_WIDTH, p->end_column - column),
                           .out = p->out + column,
                           .out_stride = p->out_stride,
                           .is_cold = p->is_cold};
-    ptrdiff_t width = round_up(step.columns, k->lanes);
 
     for (ptrdiff_t start = 0, length; start < depth; start += length) {
         step.left = depth <= LONGEST_PIECE ? left : piece_of(left, start);
@@ -70,24 +83,27 @@ static void multiply_panel(const kernel_set *k, const product *p, ptrdiff_t colu
         step.resumes = p->resumes || start > 0;
         if (start + length == depth) step.finish = epilogue_at(p->finish, 0, column);
         if (p->right.is_packed) {
-            step.panel = p->right.data + column * depth + start * width;
-            step.next = floats_after(step.panel, length * width, length * width);
+            step.panels = p->right.data + column * depth;
+            step.panel_stride = depth * panel_width;
+            step.start = start;
+            step.next = next_piece(&step, panel_width, depth);
         } else {
             right_matrix rest = p->right;
             rest.data += start * rest.row_stride;
-            iso_pack_panel(k, scratch, rest, length, column, step.columns);
-            step.panel = scratch;
+            iso_pack_panels(k, scratch, rest, length, column, step.columns);
+            step.panels = scratch;
+            step.panel_stride = length * panel_width;
         }
         if (p->next.count && iso_right_stays_cached(depth, p->end_column))
-            step.next = share_of(k, p, column);
+            step.next = share_of(p, column);
         k->product->multiply(&step);
     }
 }
 
 void iso_multiply(const kernel_set *k, const product *p, float *scratch) {
     if (p->left.run_count && p->left.run_length) {
-        for (ptrdiff_t c = p->first_column; c < p->end_column; c += k->product->panel_width)
-            multiply_panel(k, p, c, scratch);
+        for (ptrdiff_t c = p->first_column; c < p->end_column; c += SHEET_WIDTH)
+            multiply_sheet(k, p, c, scratch);
         return;
     }
     float *out = p->out + p->first_column;
@@ -113,32 +129,31 @@ int iso_threads_for(int threads, double flops) {
     return flops < SMALLEST_SHARED_FLOPS ? 1 : threads;
 }
 
-division iso_divide(const kernel_set *k, int threads, workload w) {
-    division d = {w.rows, divide_up(w.rows, w.most_rows), w.columns, 1, k->product->panel_width};
+division iso_divide(int threads, workload w) {
+    division d = {w.rows, divide_up(w.rows, w.most_rows), w.columns, 1};
     ptrdiff_t wanted = divide_up((ptrdiff_t)threads * TASKS_PER_THREAD, w.items);
     if (threads == 1 || d.row_blocks >= wanted) return d;
 
     /* Each thread reads all of the operand that is not divided, so divide the larger. */
-    ptrdiff_t panels = divide_up(w.columns, d.panel_width);
+    ptrdiff_t sheets = divide_up(w.columns, SHEET_WIDTH);
     ptrdiff_t true_rows = w.rows * w.row_weight;
     ptrdiff_t most_row_blocks = larger(smaller(w.rows, true_rows / ROW_MULTIPLE), d.row_blocks);
     if (true_rows < w.columns || !iso_right_stays_cached(w.depth, w.columns))
-        d.column_blocks = smaller(panels, round_up(divide_up(2 * wanted, d.row_blocks), threads));
+        d.column_blocks = smaller(sheets, round_up(divide_up(2 * wanted, d.row_blocks), threads));
     if (d.column_blocks == 1)
         d.row_blocks = smaller(wanted, most_row_blocks);
     else if (task_count(&d) < wanted && task_count(&d) % threads)
         d.row_blocks = smaller(round_up(d.row_blocks, threads), most_row_blocks);
-    if (task_count(&d) < threads) d.column_blocks = smaller(panels, wanted);
+    if (task_count(&d) < threads) d.column_blocks = smaller(sheets, wanted);
     return d;
 }
 
 block iso_block_of(const division *d, ptrdiff_t task) {
     ptrdiff_t row_block = task / d->column_blocks, column_block = task % d->column_blocks;
-    ptrdiff_t panels = divide_up(d->columns, d->panel_width);
+    ptrdiff_t sheets = divide_up(d->columns, SHEET_WIDTH);
     ptrdiff_t first_row = part_start(d->rows, d->row_blocks, row_block);
-    return (block){row_block, first_row,
-                   part_start(d->rows, d->row_blocks, row_block + 1) - first_row,
-                   part_start(panels, d->column_blocks, column_block) * d->panel_width,
-                   smaller(part_start(panels, d->column_blocks, column_block + 1) * d->panel_width,
-                           d->columns)};
+    return (block){
+        row_block, first_row, part_start(d->rows, d->row_blocks, row_block + 1) - first_row,
+        part_start(sheets, d->column_blocks, column_block) * SHEET_WIDTH,
+        smaller(part_start(sheets, d->column_blocks, column_block + 1) * SHEET_WIDTH, d->columns)};
 }

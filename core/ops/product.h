@@ -37,19 +37,21 @@ static inline upcoming floats_after(const float *start, ptrdiff_t skipped, ptrdi
 
 /* A longer chain is cut into pieces, between which its sums wait in the result. */
 enum { LONGEST_PIECE = 1024 };
+/* A few rows go across this many columns at a time: whole panels, on every back end. */
+enum { SHEET_WIDTH = 64 };
 
 /* On the calling thread. An unpacked right matrix needs iso_piece_bytes of scratch. */
 void iso_multiply(const kernel_set *k, const product *p, float *scratch);
-ptrdiff_t iso_piece_bytes(const kernel_set *k, ptrdiff_t depth);
+ptrdiff_t iso_piece_bytes(ptrdiff_t depth);
 
-/* Packs `columns`, at most a panel's, from `first_column` on. */
-void iso_pack_panel(const kernel_set *k, float *panel, right_matrix from, ptrdiff_t depth,
-                    ptrdiff_t first_column, ptrdiff_t columns);
+/* Packs `columns` columns, from `first_column` on. */
+void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
+                     ptrdiff_t first_column, ptrdiff_t columns);
 
-/* A product's tasks: each block of rows by each block of panels. */
+/* A product's tasks: each block of rows by each block of sheets. */
 typedef struct division {
     ptrdiff_t rows, row_blocks;
-    ptrdiff_t columns, column_blocks, panel_width;
+    ptrdiff_t columns, column_blocks;
 } division;
 
 typedef struct block {
@@ -67,7 +69,7 @@ typedef struct workload {
     ptrdiff_t items, rows, row_weight, most_rows, depth, columns;
 } workload;
 
-division iso_divide(const kernel_set *k, int threads, workload w);
+division iso_divide(int threads, workload w);
 static inline ptrdiff_t task_count(const division *d) { return d->row_blocks * d->column_blocks; }
 block iso_block_of(const division *d, ptrdiff_t task);
 /* 1 for work that is too small to share. */

@@ -1,5 +1,5 @@
 /* A block of tiles is transformed, multiplied point by point and transformed back while it stays
- * in L2. The packed weights are, for each panel of outputs, one packed matrix per point. */
+ * in L2. The packed weights are, for each sheet of outputs, one packed matrix per point. */
 #include "ops/winograd.h"
 
 #include "kernels/winograd.h"
@@ -63,8 +63,10 @@ static void pack_panel(void *context, ptrdiff_t panel, int worker) {
     float *taps = scratch_of(c, worker);
     iso_pack_conv_panel(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9, width,
                         channels, 9);
-    transforms_for(c, side)->weights((float *)c->out.data + first * channels * point_count(side),
-                                     channels * width, taps, channels * width);
+    ptrdiff_t sheet = first / SHEET_WIDTH * SHEET_WIDTH;
+    float *packed = (float *)c->out.data + (sheet * point_count(side) + first - sheet) * channels;
+    transforms_for(c, side)->weights(packed, channels * smaller(SHEET_WIDTH, outputs - sheet), taps,
+                                     channels * width);
 }
 
 static iso_problem *pack_compute(const call *c) {
@@ -82,7 +84,7 @@ typedef struct winograd_job {
     conv_shape shape;
     int side;
     ptrdiff_t points, tiles[2], tile_count, most_tiles;
-    ptrdiff_t group_width; /* the outputs that are transformed back together */
+    ptrdiff_t sheet_width; /* the outputs that are transformed back together */
     /* A worker's scratch: the transformed input, the products, and a pixel to discard. */
     ptrdiff_t input_stride, product_stride;
     division tasks;
@@ -95,15 +97,15 @@ static void plan(winograd_job *job, const call *c) {
     job->side = job->points == point_count(2) ? 2 : 4;
     for (int axis = 0; axis < 2; axis++) job->tiles[axis] = divide_up(s->output[axis], job->side);
     job->tile_count = s->batch * job->tiles[0] * job->tiles[1];
-    job->group_width = smaller(s->outputs, 64);
+    job->sheet_width = smaller(s->outputs, SHEET_WIDTH);
 
-    ptrdiff_t most = BLOCK_FLOATS / job->points / (s->channels + job->group_width);
+    ptrdiff_t most = BLOCK_FLOATS / job->points / (s->channels + job->sheet_width);
     /* Weights that do not stay cached are fetched once per block, so their blocks are larger. */
     bool stays = iso_right_stays_cached(s->channels * job->points, s->outputs);
     job->most_tiles =
         smaller(stays ? SMALLEST_BLOCK : larger(2 * most, SMALLEST_BLOCK), job->tile_count);
     job->input_stride = job->most_tiles * s->channels + SKEW;
-    job->product_stride = job->most_tiles * job->group_width + SKEW;
+    job->product_stride = job->most_tiles * job->sheet_width + SKEW;
 }
 
 static iso_problem *winograd_rule(call *c) {
@@ -113,9 +115,9 @@ static iso_problem *winograd_rule(call *c) {
     plan(&job, c);
     iso_offer_residual(c);
     c->needs_layout[INPUT] = CHANNELS_LAST;
-    c->shared_scratch_bytes = float_bytes(larger(job.shape.channels, job.group_width));
+    c->shared_scratch_bytes = float_bytes(larger(job.shape.channels, job.sheet_width));
     c->worker_scratch_bytes = float_bytes(saturating_add(
-        saturating_mul(job.points, job.input_stride + job.product_stride), job.group_width));
+        saturating_mul(job.points, job.input_stride + job.product_stride), job.sheet_width));
     return NULL;
 }
 
@@ -213,21 +215,22 @@ static void convolve_block(void *context, ptrdiff_t task, int worker) {
     if (job->transformed[worker] != b.row_block + 1) transform_input(job, b, inputs);
     job->transformed[worker] = b.row_block + 1;
 
-    const float *weights = (float *)c->in[PACKED]->data + b.first_column * channels * job->points;
-    for (ptrdiff_t column = b.first_column; column < b.end_column; column += job->group_width) {
-        ptrdiff_t width = smaller(job->group_width, b.end_column - column);
-        for (ptrdiff_t done = 0; done < width; done += panel_width)
-            for (ptrdiff_t point = 0; point < job->points; point++) {
-                product p = {
-                    matrix_rows(inputs + point * job->input_stride, b.rows, channels, channels),
-                    {weights, .is_packed = true},
-                    0,
-                    smaller(panel_width, width - done),
-                    .out = products + point * job->product_stride + done,
-                    .out_stride = width};
-                iso_multiply(c->kernels, &p, NULL);
-                weights += channels * p.end_column;
-            }
+    for (ptrdiff_t column = b.first_column; column < b.end_column; column += SHEET_WIDTH) {
+        static const ptrdiff_t no_offset = 0;
+        ptrdiff_t width = smaller(SHEET_WIDTH, b.end_column - column);
+        panel_product p = {{inputs, b.rows, channels, b.rows, 0, &no_offset, 1, channels},
+                           (float *)c->in[PACKED]->data + column * channels * job->points,
+                           channels * panel_width,
+                           width,
+                           .out = products,
+                           .out_stride = width};
+        for (ptrdiff_t point = 0; point < job->points; point++) {
+            p.left.data = inputs + point * job->input_stride;
+            p.out = products + point * job->product_stride;
+            p.next = floats_after(p.panels, channels * width, channels * width);
+            c->kernels->product->multiply(&p);
+            p.panels += channels * width;
+        }
         transform_output(job, b, column, width, products);
     }
 }
@@ -236,11 +239,10 @@ static iso_problem *winograd_compute(const call *c) {
     winograd_job job;
     plan(&job, c);
     const conv_shape *s = &job.shape;
-    memset(c->shared_scratch, 0, (size_t)float_bytes(larger(s->channels, job.group_width)));
+    memset(c->shared_scratch, 0, (size_t)float_bytes(larger(s->channels, job.sheet_width)));
     int threads = iso_threads_for(c->threads, c->flops);
-    job.tasks = iso_divide(
-        c->kernels, threads,
-        (workload){1, job.tile_count, 1, job.most_tiles, s->channels * job.points, s->outputs});
+    job.tasks = iso_divide(threads, (workload){1, job.tile_count, 1, job.most_tiles,
+                                               s->channels * job.points, s->outputs});
     iso_parallel_for(threads, task_count(&job.tasks), convolve_block, &job);
     return NULL;
 }

@@ -19,8 +19,12 @@ typedef struct register_epilogue {
 } register_epilogue;
 
 static inline register_epilogue register_half(const epilogue *e) {
-    register_epilogue half = {e->bias, e->residual_is_last ? NULL : e->residual, e->residual_stride,
-                              .clamps = true, .low = 0, .high = INFINITY};
+    register_epilogue half = {e->bias,
+                              e->residual_is_last ? NULL : e->residual,
+                              e->residual_stride,
+                              .clamps = true,
+                              .low = 0,
+                              .high = INFINITY};
     switch (e->activation.function) {
     case MAP_RELU: break;
     case MAP_RELU6: half.high = 6; break;
@@ -40,6 +44,11 @@ static ALWAYS_INLINE vec finish_vector(const register_epilogue *e, vec sum, ptrd
     if (e->residual)
         sum = vec_add(sum, vec_load_some(e->residual + row * e->residual_stride + column, lanes));
     return e->clamps ? vec_clamp(sum, vec_splat(e->low), vec_splat(e->high)) : sum;
+}
+
+static inline bool needs_memory_half(const epilogue *e) {
+    return (e->activation.function != MAP_IDENTITY && !register_half(e).clamps) ||
+           (e->residual && e->residual_is_last);
 }
 
 /* The other half, on `rows` stored rows from `first_row` on. */

@@ -37,7 +37,7 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
     X(MAP_EXPM1, vec_expm1(x))
 
 /* The functions that networks spend their time in also have a loop over groups of vectors, which
- * share their constants and one test for rare inputs. V8 runs it a quarter faster. Each has the
+ * share their constants and one test for rare inputs. V8 runs it up to a fifth faster. Each has the
  * mask of those inputs, and an expression that holds for all others. */
 #define GROUPED_FUNCTIONS(X)                                                                       \
     X(MAP_SIGMOID, beyond_sigmoid(x), bounded_times_sigmoid(vec_constant(&ONE), x))                \

@@ -9,33 +9,27 @@
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 #elif VECTOR_REGISTERS == 16
 #define PANEL_VECTORS 2
-#define TILE_ROWS(vectors) ((vectors) == 1 ? 8 : SIMD_FUSED ? 6 : 5)
+#define TILE_ROWS(vectors) ((vectors) == 1 ? 8 : 6)
 #else
 #define PANEL_VECTORS 2
-#define TILE_ROWS(vectors) 5
+#define TILE_ROWS(vectors) 6
 #endif
 
 enum {
     MOST_ROWS = 8,
     PANEL_WIDTH = PANEL_VECTORS * LANES,
-    FLOATS_PER_FINISH = 1024,
+    STEPS = 4, /* along the chain, in one turn of the inner loop */
     CACHE_LINE = 64,
-    ROWS_AHEAD = 24
+    ROWS_AHEAD = 24,
+    FLOATS_PER_FINISH = 1024
 };
 
-enum { STEPS = 4 };
-#define LINES_PER_STEPS(vectors) ((vectors) * LANES > 32 ? (vectors) : 2)
-
-/* Keeps the compiler from deriving several pointers from one index. */
-static inline const float *opaque(const float *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
+/* Some rows by `panels` panels of equal width. */
 typedef struct tile {
     const float *rows[MOST_ROWS];
     const left_rows *left;
     const float *panel;
+    ptrdiff_t panels, panel_stride;
     float *out;
     ptrdiff_t out_stride;
     bool resumes;
@@ -43,64 +37,82 @@ typedef struct tile {
     uintptr_t upcoming, upcoming_step;
 } tile;
 
-#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < vectors; v++)
-
-/* Each row has a pointer of its own and constant offsets from it: the cheapest addresses both for
- * x86 and for a wasm engine. */
-static ALWAYS_INLINE void take_steps(vec sums[][PANEL_VECTORS], const float *left[],
-                                     const float **panel, const int steps, const int rows,
-                                     const int vectors) {
-    UNROLLED
-    for (int k = 0; k < steps; k++) {
-        vec right[PANEL_VECTORS];
-        UNROLLED
-        for (int v = 0; v < vectors; v++) right[v] = vec_load(*panel + (k * vectors + v) * LANES);
-        EACH_SUM sums[r][v] = vec_madd(vec_load_splat(left[r] + k), right[v], sums[r][v]);
-    }
-    *panel += steps * vectors * LANES;
-    UNROLLED
-    for (int r = 0; r < rows; r++) left[r] = opaque(left[r] + steps);
+static inline int prefetches_per_turn(ptrdiff_t vectors) {
+    return vectors * LANES > 32 ? (int)vectors : 2;
 }
 
-static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vectors) {
-    vec sums[MOST_ROWS][PANEL_VECTORS];
-    EACH_SUM sums[r][v] = vec_zero();
-    if (t->resumes) {
-        EACH_SUM sums[r][v] = vec_load(t->out + r * t->out_stride + v * LANES);
-    }
+/* Keeps the compiler from deriving several pointers from one index. */
+static inline const float *opaque(const float *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
-    const float *panel = t->panel, *left[MOST_ROWS];
-    uintptr_t upcoming = t->upcoming;
-    const int lines = LINES_PER_STEPS(vectors);
-    for (ptrdiff_t run = 0; run < t->left->run_count; run++) {
+#define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
+#define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
+#define EACH_SUM EACH_ROW EACH_VECTOR
+
+/* Each row has a pointer of its own and constant offsets from it, the cheapest addresses both for
+ * x86 and for a wasm engine. The test after each step does more than end the run: without it LLVM
+ * regroups wasm's steps by sum, and V8 runs out of registers. */
+static ALWAYS_INLINE void multiply_run(vec sums[][PANEL_VECTORS], const tile *t, const float *panel,
+                                       ptrdiff_t offset, uintptr_t *upcoming, const int rows,
+                                       const int vectors) {
+    const int prefetches = VECTOR_PREFETCHES ? prefetches_per_turn(vectors) : 0;
+    const float *left[MOST_ROWS];
+    EACH_ROW left[r] = t->rows[r] + offset;
+    for (ptrdiff_t remaining = t->left->run_length;; remaining -= STEPS) {
         UNROLLED
-        for (int r = 0; r < rows; r++) left[r] = t->rows[r] + t->left->run_offsets[run];
-        ptrdiff_t remaining = t->left->run_length;
-        for (; remaining >= STEPS; remaining -= STEPS) {
-            UNROLLED
-            for (int line = 0; line < lines; line++) {
-                vec_prefetch((const void *)upcoming);
-                upcoming += t->upcoming_step;
-            }
-            take_steps(sums, left, &panel, STEPS, rows, vectors);
+        for (int i = 0; i < prefetches; i++, *upcoming += t->upcoming_step)
+            vec_prefetch((const void *)*upcoming);
+        UNROLLED
+        for (int k = 0; k < STEPS; k++) {
+            vec right[PANEL_VECTORS];
+            EACH_VECTOR right[v] = vec_load(panel + (k * vectors + v) * LANES);
+            EACH_SUM sums[r][v] = vec_madd(vec_load_splat(left[r] + k), right[v], sums[r][v]);
+            if (remaining == k + 1) return;
         }
-        for (; remaining; remaining--) take_steps(sums, left, &panel, 1, rows, vectors);
+        panel = opaque(panel + STEPS * vectors * LANES);
+        EACH_ROW left[r] = opaque(left[r] + STEPS);
     }
+}
 
-    const register_epilogue *e = &t->finish;
+static ALWAYS_INLINE void finish_sums(vec sums[][PANEL_VECTORS], const register_epilogue *e,
+                                      ptrdiff_t column, const int rows, const int vectors) {
     if (e->bias) {
-        EACH_SUM sums[r][v] = vec_add(sums[r][v], vec_load(e->bias + v * LANES));
+        EACH_SUM sums[r][v] = vec_add(sums[r][v], vec_load(e->bias + column + v * LANES));
     }
     if (e->residual) {
+        const float *residual = e->residual + column;
         EACH_SUM sums[r][v] =
-            vec_add(sums[r][v], vec_load(e->residual + r * e->residual_stride + v * LANES));
+            vec_add(sums[r][v], vec_load(residual + r * e->residual_stride + v * LANES));
     }
     if (e->clamps) {
         EACH_SUM sums[r][v] = vec_clamp(sums[r][v], vec_splat(e->low), vec_splat(e->high));
     }
-    float *out = t->out;
-    ptrdiff_t out_stride = t->out_stride;
-    EACH_SUM vec_store(out + r * out_stride + v * LANES, sums[r][v]);
+}
+
+static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vectors) {
+    uintptr_t upcoming = t->upcoming;
+    for (ptrdiff_t index = 0; index < t->panels; index++) {
+        vec sums[MOST_ROWS][PANEL_VECTORS];
+        ptrdiff_t column = index * PANEL_WIDTH;
+        EACH_SUM sums[r][v] = vec_zero();
+        if (t->resumes) {
+            EACH_SUM sums[r][v] = vec_load(t->out + column + r * t->out_stride + v * LANES);
+        }
+        const float *panel = t->panel + index * t->panel_stride;
+        ptrdiff_t run = 0;
+        do {
+            multiply_run(sums, t, panel, t->left->run_offsets[run], &upcoming, rows, vectors);
+            panel += t->left->run_length * vectors * LANES;
+        } while (++run < t->left->run_count);
+
+        finish_sums(sums, &t->finish, column, rows, vectors);
+        float *out = t->out + column;
+        ptrdiff_t out_stride = t->out_stride;
+        EACH_SUM vec_store(out + r * out_stride + v * LANES, sums[r][v]);
+    }
+    t->upcoming = upcoming;
 }
 
 /* One function per tile shape. Those that this back end has no registers for are never emitted. */
@@ -117,66 +129,53 @@ EACH_TILE(DEFINE_TILE)
 static void (*const tiles[PANEL_VECTORS][MOST_ROWS])(tile *t) = {EACH_TILE(LIST_TILE)};
 // clang-format on
 
-static void finish_rows(const register_epilogue *e, float *to, ptrdiff_t to_stride,
-                        const float *from, ptrdiff_t from_stride, ptrdiff_t rows,
-                        ptrdiff_t columns) {
+static NEVER_INLINE void finish_rows(const register_epilogue *e, float *to, ptrdiff_t to_stride,
+                                     const float *from, ptrdiff_t from_stride, ptrdiff_t rows,
+                                     ptrdiff_t columns) {
+    const register_epilogue finish = *e;
     for (ptrdiff_t r = 0; r < rows; r++)
         for (ptrdiff_t c = 0; c < columns; c += LANES) {
-            vec sum = vec_load_some(from + r * from_stride + c, columns - c);
-            vec_store_some(to + r * to_stride + c, finish_vector(e, sum, r, c, columns - c),
-                           columns - c);
+            ptrdiff_t lanes = columns - c;
+            vec sum = vec_load_some(from + r * from_stride + c, lanes);
+            vec_store_some(to + r * to_stride + c, finish_vector(&finish, sum, r, c, lanes), lanes);
         }
 }
 
 /* Where the columns end inside a vector, the tile works on a padded copy. */
-static void multiply_ragged_tile(tile t, ptrdiff_t rows, ptrdiff_t columns) {
+static void multiply_ragged_tile(tile *t, ptrdiff_t rows, ptrdiff_t columns) {
     float padded[MOST_ROWS * PANEL_WIDTH];
-    float *out = t.out;
-    ptrdiff_t out_stride = t.out_stride;
-    register_epilogue finish = t.finish;
-    for (ptrdiff_t r = 0; t.resumes && r < rows; r++)
+    tile inner = *t;
+    inner.out = padded;
+    inner.out_stride = PANEL_WIDTH;
+    inner.finish = (register_epilogue){0};
+    for (ptrdiff_t r = 0; t->resumes && r < rows; r++)
         for (ptrdiff_t c = 0; c < columns; c += LANES)
             vec_store(padded + r * PANEL_WIDTH + c,
-                      vec_load_some(out + r * out_stride + c, columns - c));
-    t.out = padded;
-    t.out_stride = PANEL_WIDTH;
-    t.finish = (register_epilogue){0};
-    tiles[(columns - 1) / LANES][rows - 1](&t);
-    finish_rows(&finish, out, out_stride, padded, PANEL_WIDTH, rows, columns);
+                      vec_load_some(t->out + r * t->out_stride + c, columns - c));
+    tiles[(columns - 1) / LANES][rows - 1](&inner);
+    finish_rows(&t->finish, t->out, t->out_stride, padded, PANEL_WIDTH, rows, columns);
+    t->upcoming = inner.upcoming;
 }
 
-/* Spreads the stretches over the tiles, and a tile's share over its steps. */
-typedef struct prefetcher {
-    uintptr_t stretch, stride;
-    ptrdiff_t tiles_per_stretch, tiles_left;
-} prefetcher;
-
-static prefetcher start_prefetching(tile *t, upcoming next, ptrdiff_t tiles, ptrdiff_t fetches) {
+/* Spreads the stretches over the tiles, and returns how many tiles fetch each. */
+static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrdiff_t vectors) {
     t->upcoming = (uintptr_t)t->panel;
-    if (!VECTOR_PREFETCHES || next.bytes <= 0 || !fetches || next.count > tiles)
-        return (prefetcher){.tiles_left = tiles + 1};
-    ptrdiff_t each = tiles / next.count, step = next.bytes / (each * fetches) + 1;
+    if (!VECTOR_PREFETCHES || next.bytes <= 0 || next.count > count) return 0;
+    ptrdiff_t each = next.count > 1 ? count / next.count : count;
+    ptrdiff_t turns = t->panels * t->left->run_count * ((t->left->run_length + STEPS - 1) / STEPS);
+    ptrdiff_t step = (next.bytes - 1) / (each * turns * prefetches_per_turn(vectors)) + 1;
     t->upcoming = next.start;
     t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
-    return (prefetcher){next.start, (uintptr_t)next.stride, each, each};
-}
-
-static void prefetch_for_next_tile(prefetcher *f, tile *t, ptrdiff_t fetches) {
-    t->upcoming += t->upcoming_step * (uintptr_t)fetches;
-    if (--f->tiles_left) return;
-    t->upcoming = f->stretch += f->stride;
-    f->tiles_left = f->tiles_per_stretch;
+    return each;
 }
 
 /* A store must first fetch its line, and a shallow tile is over before that has arrived. */
 static inline void prefetch_rows(const float *rows, ptrdiff_t stride, ptrdiff_t count,
                                  ptrdiff_t columns) {
     uintptr_t row = (uintptr_t)rows + (uintptr_t)stride * ROWS_AHEAD * sizeof(float);
-    for (; VECTOR_PREFETCHES && count; count--, row += (uintptr_t)stride * sizeof(float)) {
-        UNROLLED
-        for (size_t byte = 0; byte < PANEL_WIDTH * sizeof(float); byte += CACHE_LINE)
-            if (byte < (size_t)columns * sizeof(float)) vec_prefetch((const void *)(row + byte));
-    }
+    for (; count; count--, row += (uintptr_t)stride * sizeof(float))
+        for (size_t byte = 0; byte < (size_t)columns * sizeof(float); byte += CACHE_LINE)
+            vec_prefetch((const void *)(row + byte));
 }
 
 /* Walks along the left operand's lines. */
@@ -192,42 +191,61 @@ static inline void point_at_rows(tile *t, cursor *at, ptrdiff_t height) {
     }
 }
 
-static void multiply(const panel_product *p) {
-    ptrdiff_t rows = p->left.count;
-    ptrdiff_t vectors = (p->columns + LANES - 1) / LANES;
+/* `panels` panels of `width` columns each, from `column` on. */
+static NEVER_INLINE void multiply_panels(const panel_product *p, const float *panel,
+                                         ptrdiff_t column, ptrdiff_t panels, ptrdiff_t width) {
+    ptrdiff_t rows = p->left.count, vectors = (width + LANES - 1) / LANES, columns = panels * width;
     /* Tiles of nearly equal height, since a very low one cannot hide the multiply-add's latency. */
-    ptrdiff_t count = (rows + TILE_ROWS(vectors) - 1) / TILE_ROWS(vectors);
+    ptrdiff_t tallest = TILE_ROWS(vectors), count = (rows + tallest - 1) / tallest;
     ptrdiff_t low_height = rows / count, higher_tiles = rows % count;
 
+    epilogue finish = epilogue_at(p->finish, 0, column);
     tile t = {.left = &p->left,
-              .panel = p->panel,
+              .panel = panel,
+              .panels = panels,
+              .panel_stride = p->panel_stride,
               .out_stride = p->out_stride,
               .resumes = p->resumes,
-              .finish = register_half(&p->finish)};
-    ptrdiff_t fetches = p->left.run_count * (p->left.run_length / STEPS) * LINES_PER_STEPS(vectors);
-    prefetcher fetcher = start_prefetching(&t, p->next, count, fetches);
+              .finish = register_half(&finish)};
+    uintptr_t stretch = p->next.start;
+    ptrdiff_t tiles_per_stretch =
+        start_prefetching(&t, column ? (upcoming){0} : p->next, count, vectors);
+    bool has_memory_half = needs_memory_half(&finish);
+
     cursor at = {0};
-    for (ptrdiff_t index = 0, row = 0, finished = 0; index < count; index++) {
+    for (ptrdiff_t index = 0, row = 0, finished = 0, fetched = 0; index < count; index++) {
         ptrdiff_t height = low_height + (index < higher_tiles);
         point_at_rows(&t, &at, height);
-        t.out = p->out + row * p->out_stride;
-        if (p->is_cold) prefetch_rows(t.out, p->out_stride, height, p->columns);
-        if (t.finish.residual) {
-            t.finish.residual = p->finish.residual + row * p->finish.residual_stride;
-            if (p->is_cold && t.finish.residual != t.out)
-                prefetch_rows(t.finish.residual, p->finish.residual_stride, height, p->columns);
+        t.out = p->out + row * p->out_stride + column;
+        if (t.finish.residual) t.finish.residual = finish.residual + row * finish.residual_stride;
+        if (VECTOR_PREFETCHES && p->is_cold) {
+            prefetch_rows(t.out, t.out_stride, height, columns);
+            if (t.finish.residual && t.finish.residual != t.out)
+                prefetch_rows(t.finish.residual, finish.residual_stride, height, columns);
         }
-        if (p->columns % LANES)
-            multiply_ragged_tile(t, height, p->columns);
-        else
-            tiles[vectors - 1][height - 1](&t);
-        prefetch_for_next_tile(&fetcher, &t, fetches);
+        width % LANES ? multiply_ragged_tile(&t, height, width)
+                      : tiles[vectors - 1][height - 1](&t);
+        if (++fetched == tiles_per_stretch) {
+            t.upcoming = stretch += (uintptr_t)p->next.stride;
+            fetched = 0;
+        }
 
         row += height;
-        if ((row - finished) * p->columns < FLOATS_PER_FINISH && row < rows) continue;
-        finish_in_memory(&p->finish, p->out, p->out_stride, finished, row - finished, p->columns);
+        if (!has_memory_half || ((row - finished) * columns < FLOATS_PER_FINISH && row < rows))
+            continue;
+        finish_in_memory(&finish, p->out + column, p->out_stride, finished, row - finished,
+                         columns);
         finished = row;
     }
+}
+
+static void multiply(const panel_product *p) {
+    ptrdiff_t whole = p->columns / PANEL_WIDTH, rest = p->columns % PANEL_WIDTH;
+    if (whole) multiply_panels(p, p->panels + p->start * PANEL_WIDTH, 0, whole, PANEL_WIDTH);
+    if (!rest) return;
+    const float *last =
+        p->panels + whole * p->panel_stride + p->start * ((rest + LANES - 1) / LANES * LANES);
+    multiply_panels(p, last, whole * PANEL_WIDTH, 1, rest);
 }
 
 static void finish(const epilogue *e, float *out, ptrdiff_t out_stride, ptrdiff_t rows,

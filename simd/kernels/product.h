@@ -28,6 +28,13 @@ typedef struct epilogue {
     bool residual_is_last; /* it is added after the activation instead */
 } epilogue;
 
+/* The epilogue for the part of the result that starts at a row and column. */
+static inline epilogue epilogue_at(epilogue whole, ptrdiff_t row, ptrdiff_t column) {
+    if (whole.bias) whole.bias += column;
+    if (whole.residual) whole.residual += row * whole.residual_stride + column;
+    return whole;
+}
+
 /* Memory that will be needed next: `count` stretches of `bytes`, `stride` bytes apart. It is only
  * ever prefetched, so it may run past the end of a tensor. */
 typedef struct upcoming {
@@ -35,11 +42,13 @@ typedef struct upcoming {
     ptrdiff_t bytes, count, stride;
 } upcoming;
 
-/* out[r][c] = the chain of multiply-adds of left[r][k] * panel[k][c], in increasing k. */
+/* out[r][c] = the chain of multiply-adds of left[r][k] * right[k][c], in increasing k. */
 typedef struct panel_product {
     left_rows left;
-    const float *panel; /* rows of `columns` floats, each padded to whole vectors */
-    ptrdiff_t columns;  /* at most panel_width */
+    /* A panel is panel_width columns, or the rest padded to whole vectors, row after row. */
+    const float *panels;
+    ptrdiff_t panel_stride, columns;
+    ptrdiff_t start; /* the panels' row for the left operand's first float */
     float *out;
     ptrdiff_t out_stride;
     bool resumes; /* the chain starts from `out` instead of +0 */
