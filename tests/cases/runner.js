@@ -66,7 +66,10 @@ function adapters(iso) {
     eighths: input(Float32Array, (word) => (word % 17) / 8 - 1),
     any_bits: input(Uint32Array, (word) => word),
     integers: (shape, seed, low, high) =>
-      iso.fromList(shape, seeded(Int32Array, shape, seed, (word) => low + (word % (high - low)))),
+      iso.fromList(
+        shape,
+        seeded(Int32Array, shape, seed, (word) => low + (word % (high - low))),
+      ),
     from_list_i64: (shape, values) => iso.fromList(shape, BigInt64Array.from(values, BigInt)),
     item: (t) => single(iso.item(t)),
     read_flat: (t, index) => single(iso.readFlat(t, index)),
