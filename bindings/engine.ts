@@ -135,12 +135,11 @@ function engineFunctions(runtime: Runtime): EngineFunctions {
 }
 
 function engineOn(runtime: Runtime, settings: Settings): Engine {
-  const own = engineFunctions(runtime);
   return {
     ...settings,
     version: runtime.heap.text(runtime.c.iso_version()),
     module: runtime.instance.module,
-    ...own,
+    ...engineFunctions(runtime),
     ...fileFunctions(runtime),
     ...Object.fromEntries([
       ...operations.map(({ name, perform }): [string, AnyFunction] => [
@@ -150,7 +149,7 @@ function engineOn(runtime: Runtime, settings: Settings): Engine {
       ...asFunctions(runtime, TENSOR, TENSOR_METHODS),
       ...asFunctions(runtime, WEIGHTS, STORE_METHODS),
     ]),
-    [disposeKey]: own.dispose,
+    [disposeKey]: () => runtime.dispose(),
   } as unknown as Engine;
 }
 

@@ -78,7 +78,7 @@ export async function startRunner(
   async function startEngine() {
     const [worker, code] = await Promise.all([
       openWorker(host, download.signal),
-      module ?? embeddedBinary(),
+      module ? Promise.resolve(module) : embeddedBinary(),
     ]);
     return { worker, settings: await worker.call("start", { code, options }) };
   }

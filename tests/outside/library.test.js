@@ -1,11 +1,11 @@
 // The C library as other projects get it: installed, or fetched from a git URL.
 import assert from "node:assert/strict";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { before, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { root, run, scratchFolder } from "./support.js";
+import { root, run, scratchFolder, snapshot } from "./support.js";
 
 const scratch = scratchFolder();
 const at = (...parts) => join(scratch, ...parts);
@@ -15,19 +15,6 @@ const COMPILERS = { gcc: "C", clang: "C", "g++": "CXX", "clang++": "CXX" };
 // Programs that the C library must do without are hidden behind ones that fail.
 const withoutOtherTools = { PATH: at("absent") + delimiter + process.env.PATH };
 const cmake = (...args) => run("cmake", args, { cwd: scratch, env: withoutOtherTools });
-
-/** The working tree as a repository of its own, so that changes are tested before a commit. */
-function snapshot(folder) {
-  const listed = run("git", ["ls-files", "-zco", "--exclude-standard"], { cwd: root }).split("\0");
-  for (const file of listed.filter((file) => file && existsSync(join(root, file)))) {
-    cpSync(join(root, file), join(folder, file));
-  }
-  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-  const git = (...args) => run("git", [...identity, ...args], { cwd: folder });
-  git("init", "--initial-branch=main");
-  git("add", "--all");
-  git("commit", "--no-gpg-sign", "--message=Snapshot");
-}
 
 function runConsumer(compiler, ...options) {
   const language = COMPILERS[compiler];
@@ -45,7 +32,9 @@ function definedSymbols(...args) {
 
 function declaredFunctions(folder) {
   const text = readdirSync(folder).map((header) => readFileSync(join(folder, header), "utf8"));
-  return [...text.join("").matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)].map(([, name]) => name).sort();
+  return [...text.join("").matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)]
+    .map(([, name]) => name)
+    .sort();
 }
 
 before(() => {

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -21,4 +21,17 @@ export function run(program, args, { cwd, env } = {}) {
     error.message += error.stdout ?? "";
     throw error;
   }
+}
+
+/** The working tree as a repository of its own, so that changes are tested before a commit. */
+export function snapshot(folder) {
+  const listed = run("git", ["ls-files", "-zco", "--exclude-standard"], { cwd: root }).split("\0");
+  for (const file of listed.filter((file) => file && existsSync(join(root, file)))) {
+    cpSync(join(root, file), join(folder, file));
+  }
+  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+  const git = (...args) => run("git", [...identity, ...args], { cwd: folder });
+  git("init", "--initial-branch=main");
+  git("add", "--all");
+  git("commit", "--no-gpg-sign", "--message=Snapshot");
 }

@@ -2,5 +2,5 @@
 import { writeFileSync } from "node:fs";
 import { exportNames } from "./lists.js";
 
-const flags = exportNames().map((name) => `-Wl,--export-if-defined=${name}\n`);
+const flags = exportNames().map((name) => `-Wl,--export=${name}\n`);
 writeFileSync(process.argv[2], flags.join(""));

@@ -1,0 +1,173 @@
+// The formats are C's and are tested there. These are the ways in which bytes reach it.
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, afterEach, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { zipSync } from "fflate";
+import { init } from "isotensor";
+import { readFloats } from "../outside/answers.js";
+import { scratchFolder } from "../outside/support.js";
+import { digitsFile, failure, npyBytes, runScript } from "./support/common.js";
+import { serve } from "./support/server.js";
+
+const iso = await init({ threads: 1 });
+const folder = scratchFolder();
+const sample = digitsFile("samples/7.npy");
+const bytes = readFileSync(sample);
+const server = await serve({
+  folder,
+  routes: {
+    "/seven.npy": bytes,
+    "/page.npy": "<!DOCTYPE html><html><body>Welcome to the app</body></html>",
+    "/busy.npy": (request, response) => response.writeHead(503).end(),
+    "/stalled.npy": (request, response) => response.writeHead(200).write(bytes.subarray(0, 10)),
+    "/cut.npy": (request, response) => {
+      response.writeHead(200, { "Content-Length": bytes.length });
+      response.write(bytes.subarray(0, 200), () => response.destroy());
+    },
+  },
+});
+after(() => server.close());
+afterEach(() => assert.equal(iso.memory().tensors, 0));
+
+/** Reads a resource and disposes of it. */
+function take(resource, read) {
+  const result = iso.scope(() => read(resource));
+  resource.dispose();
+  return result;
+}
+const valuesOf = (t) => take(t, iso.toList);
+const contentsOf = (w) => take(w, () => w.weightNames().map((name) => [name, w.get(name).item()]));
+
+const NAMES = ["a.b", "sub/50% #1?", "__proto__", "重み"];
+const CONTENTS = NAMES.map((name, i) => [name, i]);
+function store() {
+  return iso.scope(() => {
+    const w = iso.newWeights();
+    for (const [name, value] of CONTENTS) w.put(name, iso.full([1], value));
+    return w;
+  });
+}
+
+test("every kind of source gives the same tensor", async () => {
+  const shifted = Buffer.concat([Buffer.alloc(3), bytes]).subarray(3);
+  const url = `${server.url}/seven.npy`;
+  const sources = [sample, pathToFileURL(sample), url, new URL(url), await fetch(url), shifted];
+  sources.push(new Response(bytes), new Blob([bytes]), [new File([bytes], "seven.npy")]);
+  sources.push(Uint8Array.from(bytes).buffer, `data:;base64,${bytes.toString("base64")}`);
+  for (const source of sources)
+    assert.deepEqual(valuesOf(await iso.loadNpy(source)), readFloats(sample));
+  assert.deepEqual(valuesOf(iso.decodeNpy(shifted)), readFloats(sample));
+});
+
+test("saving and encoding give NumPy's bytes, and a file keeps its permissions", async () => {
+  const t = await iso.loadNpy(sample);
+  const path = join(folder, "private.npy");
+  writeFileSync(path, "old", { mode: 0o600 });
+  await iso.saveNpy(path, t);
+  assert.deepEqual(readFileSync(path), bytes);
+  assert.equal(statSync(path).mode & 0o777, 0o600);
+  assert.deepEqual(Buffer.from(iso.encodeNpy(t)), bytes);
+  await iso.saveRaw(path, t);
+  assert.deepEqual(readFileSync(path), Buffer.from(iso.encodeRaw(t)));
+  assert.deepEqual(valuesOf(await iso.loadRaw(path, [28, 28])), readFloats(sample));
+  await assert.rejects(iso.saveNpy(join(folder, "absent/x.npy"), t), failure("IO_ERROR", /absent/));
+  t.dispose();
+});
+
+test("a store comes back from each format, on disk and over HTTP", async () => {
+  const w = store();
+  for (const name of ["folder", "store.npz", "store.safetensors"]) {
+    await iso.saveWeights(join(folder, name), w);
+    for (const source of [join(folder, name), `${server.url}/${name}?key=1`]) {
+      assert.deepEqual(contentsOf(await iso.loadWeights(source)), CONTENTS);
+    }
+  }
+  for (const format of ["npz", "safetensors"]) {
+    assert.deepEqual(contentsOf(iso.decodeWeights(iso.encodeWeights(w, format))), CONTENTS);
+  }
+  w.dispose();
+});
+
+test("a folder can be given as its files, and a missing one is named", async () => {
+  const path = digitsFile("weights");
+  const files = readdirSync(path).map((name) => new File([readFileSync(join(path, name))], name));
+  const nested = new Map(files.map((file) => [`dropped/${file.name}`, file]));
+  for (const source of [files, nested]) {
+    const bias = take(await iso.loadWeights(source), (w) => w.take("fc.bias").toList());
+    assert.deepEqual(bias, readFloats(join(path, "fc.bias.npy")));
+  }
+  nested.delete("dropped/fc.bias.npy");
+  await assert.rejects(iso.loadWeights(nested), failure("IO_ERROR", /fc\.bias/));
+  mkdirSync(join(folder, "bare"));
+  await assert.rejects(iso.loadWeights(join(folder, "bare")), failure("IO_ERROR", /names\.txt/));
+});
+
+test("a deflated .npz is inflated, and damage in it is noticed", async () => {
+  const values = Float32Array.from({ length: 100_000 }, (_, i) => Math.sin(i % 5000));
+  const npy = Buffer.concat([npyBytes(values.length, 0), Buffer.from(values.buffer)]);
+  const archive = zipSync({ "a.npy": npy });
+  assert.deepEqual(
+    take(await iso.loadWeights(archive), (w) => w.take("a").toList()),
+    values,
+  );
+  archive.fill(0xff, 1000, 1100);
+  await assert.rejects(iso.loadWeights(archive), { code: "ISO_BAD_FORMAT" });
+});
+
+test("a truncated file, an HTTP error and an HTML page are named with their causes", async () => {
+  const path = join(folder, "short.npy");
+  writeFileSync(path, bytes.subarray(0, 1000));
+  await assert.rejects(iso.loadNpy(path), failure("BAD_FORMAT", /short\.npy.*(truncated|ends)/));
+  const load = (name) => iso.loadNpy(`${server.url}/${name}?token=secret`);
+  await assert.rejects(load("none.npy"), failure("IO_ERROR", /none\.npy[^?]*HTTP 404/));
+  await assert.rejects(load("busy.npy"), failure("IO_ERROR", /HTTP 503/));
+  await assert.rejects(load("cut.npy"), failure("IO_ERROR", /cut\.npy/));
+  const page = `${server.url}/page.npy`;
+  await assert.rejects(iso.loadNpy(page), failure("BAD_FORMAT", /page\.npy.*HTML/));
+  await assert.rejects(iso.loadProgram(page), failure("BAD_FORMAT", /HTML/));
+  await assert.rejects(iso.loadWeights(await fetch(page)), failure("BAD_FORMAT", /HTML/));
+  await assert.rejects(iso.loadWeights(`${server.url}/none`), failure("IO_ERROR", /HTTP 404/));
+  await assert.rejects(iso.loadNpy(7), failure("INVALID_ARGUMENT", /source must be a path/));
+});
+
+test("loading reports progress, and stops for a signal or a throwing callback", async () => {
+  const reports = [];
+  const onProgress = (progress) => reports.push(progress);
+  (await iso.loadNpy(`${server.url}/seven.npy`, { onProgress })).dispose();
+  assert.deepEqual(reports.at(-1), { loaded: bytes.length, total: bytes.length });
+
+  const stalled = `${server.url}/stalled.npy`;
+  const controller = new AbortController();
+  const options = { signal: controller.signal, onProgress: () => controller.abort() };
+  await assert.rejects(iso.loadNpy(stalled, options), { name: "AbortError" });
+  await assert.rejects(iso.loadNpy(sample, options), { name: "AbortError" });
+  await assert.rejects(iso.loadNpy(stalled, { onProgress: () => assert.fail("mine") }), /mine/);
+});
+
+test("small files that declare or expand to huge tensors are refused in little memory", () => {
+  const bomb = zipSync({ "a.npy": npyBytes(1, 2 ** 24) });
+  const declared = zipSync({ "a.npy": npyBytes(5e8, 16) });
+  const header = '{"a":{"dtype":"F32","shape":[500000000],"data_offsets":[0,2000000000]}}';
+  const safetensors = (text) =>
+    Buffer.concat([Buffer.from(BigInt64Array.of(BigInt(text.length)).buffer), Buffer.from(text)]);
+  const files = {
+    "huge.npy": npyBytes(5e8, 16),
+    "bomb.npz": bomb,
+    "huge.npz": declared,
+    "huge.safetensors": safetensors(header),
+    "deep.safetensors": safetensors(`{"__metadata__":${'{"a":'.repeat(100_000)}`),
+  };
+  for (const [name, contents] of Object.entries(files)) writeFileSync(join(folder, name), contents);
+  const script = `
+    const iso = await init({ threads: 1 });
+    const codes = [];
+    for (const path of ${JSON.stringify(Object.keys(files).map((name) => join(folder, name)))}) {
+      await (path.endsWith("npy") ? iso.loadNpy : iso.loadWeights)(path).catch((e) => codes.push(e.code));
+    }
+    console.log(JSON.stringify({ codes, megabytes: process.resourceUsage().maxRSS / 1024 }));`;
+  const { codes, megabytes } = JSON.parse(runScript(script));
+  assert.equal(codes.filter((code) => /BAD_FORMAT|LIMIT_EXCEEDED/.test(code)).length, 5);
+  assert.ok(megabytes < 500, `${megabytes} MB`);
+});

@@ -1,0 +1,3 @@
+import "./main.js";
+
+globalThis.report.then((report) => postMessage(report), reportError);

@@ -1,0 +1,13 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { scratchFolder, snapshot } from "../../outside/support.js";
+import { runScript } from "../support/common.js";
+import { CLASSIFY, createProject } from "./project.js";
+
+test("installing from a git URL builds the package", () => {
+  const repository = scratchFolder();
+  snapshot(repository);
+  const cwd = createProject(`git+${pathToFileURL(repository)}`);
+  assert.equal(runScript(CLASSIFY, { cwd, node: process.env.ISO_NODE_20 }), "7\n7");
+});
