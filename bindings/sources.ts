@@ -1,6 +1,6 @@
 /** From what a caller gives as a source to the files in it. What the files mean is C's business. */
 import { messageOf } from "../web/error.js";
-import type { Disk, Entry, Mount } from "../web/files.js";
+import { type Disk, type Entry, type Mount, withoutDots } from "../web/files.js";
 import { asBytes, asText, classOf, invalid, isBytes, wrong } from "./checks.js";
 import type { Download } from "./download.js";
 
@@ -126,7 +126,7 @@ async function fromFiles(source: unknown, content: Content, download: Download, 
   };
   const main = mainFile([...files.keys()], content, what);
   const folder = folderOf(main);
-  const get: Getter = (name) => read(folder + name);
+  const get: Getter = (name) => read(folder + withoutDots(name));
   if (main !== folder + LIST_OF_NAMES) return fileOrigin(main, await read(main), get);
   return folderOrigin(folder.slice(0, -1) || "files", get);
 }

@@ -42,11 +42,15 @@ export function fileError(message: string, code?: string): Error {
   return Object.assign(new Error(message), { code });
 }
 
+/** "./a/./b" and "a/b" are one file. */
+export const withoutDots = (path: string): string => path.replace(/(^|\/)(\.\/)+/g, "$1");
+
 function readerOf(mount: Mount): Reader {
+  const entries = new Map([...mount].map(([path, entry]) => [withoutDots(path), entry]));
   const opened: Uint8Array[] = [];
   return {
     open(path) {
-      const entry = mount.get(path) ?? { code: "ENOENT", message: "No such file" };
+      const entry = entries.get(withoutDots(path)) ?? { code: "ENOENT", message: "No such file" };
       if (!(entry instanceof Uint8Array)) throw fileError(entry.message, entry.code);
       return [opened.push(entry) - 1, entry.length];
     },
