@@ -9,6 +9,7 @@ enum {
     CACHED_RIGHT_FLOATS = 96 << 10,
     STREAMED_LEFT_FLOATS = 16 << 10,
     CACHED_LEFT_FLOATS = 192 << 10,
+    SHORTEST_COUNTED_ROW = 512, /* leaves room in L2 for the result */
     ROW_MULTIPLE = 24, /* of every tall tile's height */
     TASKS_PER_THREAD = 4,
     SMALLEST_SHARED_FLOPS = 1 << 19
@@ -121,7 +122,7 @@ bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns) {
 ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns) {
     ptrdiff_t rows = iso_right_stays_cached(depth, columns)
                          ? STREAMED_LEFT_FLOATS / larger(larger(row_floats, columns / 2), 1)
-                         : CACHED_LEFT_FLOATS / larger(row_floats, LONGEST_PIECE / 2);
+                         : CACHED_LEFT_FLOATS / larger(row_floats, SHORTEST_COUNTED_ROW);
     return larger(round_up(rows, ROW_MULTIPLE), 2 * (ptrdiff_t)ROW_MULTIPLE);
 }
 
