@@ -15,7 +15,8 @@ typedef struct conv_job {
     const conv_params *params;
     conv_shape shape;
     bool is_depthwise, is_staged;
-    ptrdiff_t depth, outputs;            /* of one group's product */
+    bool packs_sheets;        /* weights that serve one band are packed just before they are used */
+    ptrdiff_t depth, outputs; /* of one group's product */
     ptrdiff_t pixel_stride, line_stride; /* of what the kernels read */
     ptrdiff_t most_lines;                /* of output, in a band */
     ptrdiff_t run_count;
@@ -54,7 +55,8 @@ static void plan(conv_job *job, const call *c) {
     job->depth = iso_extent_product(&c->in[WEIGHTS]->shape, 1, 4);
     job->outputs = job->is_depthwise ? 1 : s->outputs / p->groups;
     bool taps_are_adjacent = job->pixel_stride == s->channels / p->groups && p->dilation[1] == 1;
-    job->run_count = job->depth ? s->kernel[0] * (taps_are_adjacent ? 1 : s->kernel[1]) : 0;
+    job->run_count =
+        job->depth ? s->kernel[0] * (taps_are_adjacent || job->is_depthwise ? 1 : s->kernel[1]) : 0;
 
     ptrdiff_t floats_per_pixel =
         saturating_mul(saturating_mul(s->channels, p->stride[0]), p->stride[1]);
@@ -62,11 +64,18 @@ static void plan(conv_job *job, const call *c) {
     /* Neighbouring bands copy the lines that they share twice. */
     ptrdiff_t fewest_lines = job->is_staged ? 2 * (s->kernel[0] - 1) / p->stride[0] : 1;
     job->most_lines = smaller(larger(divide_up(pixels, s->output[1]), fewest_lines), s->output[0]);
+    job->packs_sheets = !fused_operand(c, PACKED) && p->groups == 1 && job->depth &&
+                        s->batch == 1 && job->most_lines == s->output[0];
 }
 
 static ptrdiff_t offsets_bytes(const conv_job *job) {
     enum { OFFSETS_PER_CACHE_LINE = 16 };
     return saturating_mul(round_up(job->run_count, OFFSETS_PER_CACHE_LINE), sizeof(ptrdiff_t));
+}
+
+/* A worker's scratch is a packed sheet, if it packs them, and then a staged band. */
+static ptrdiff_t sheet_floats(const conv_job *job) {
+    return job->packs_sheets ? saturating_mul(job->depth, SHEET_WIDTH) : 0;
 }
 
 static iso_problem *conv_rule(call *c) {
@@ -75,14 +84,14 @@ static iso_problem *conv_rule(call *c) {
     if (problem || !shape_count(&c->out.shape)) return problem;
     plan(&job, c);
     if (!job.is_depthwise && job.depth && job.depth <= LONGEST_PIECE) iso_offer_residual(c);
+    const iso_dims *weights = &c->in[WEIGHTS]->shape;
+    bool packs_all = !fused_operand(c, PACKED) && !job.packs_sheets;
     ptrdiff_t packed =
-        fused_operand(c, PACKED)
-            ? 0
-            : iso_packed_conv_floats(c->kernels, &c->in[WEIGHTS]->shape, job.params->groups);
+        packs_all ? iso_packed_conv_floats(c->kernels, weights, job.params->groups) : 0;
     c->shared_scratch_bytes = saturating_add(offsets_bytes(&job), float_bytes(packed));
-    if (job.is_staged)
-        c->worker_scratch_bytes =
-            float_bytes(saturating_mul(reach(&job, 0, job.most_lines), job.line_stride));
+    ptrdiff_t band =
+        job.is_staged ? saturating_mul(reach(&job, 0, job.most_lines), job.line_stride) : 0;
+    c->worker_scratch_bytes = float_bytes(saturating_add(sheet_floats(&job), band));
     return NULL;
 }
 
@@ -118,7 +127,7 @@ static const float *band_input(conv_job *job, ptrdiff_t item, block b, int worke
     if (!job->depth) return data;
     data += item * input->strides[0];
     if (!job->is_staged) return data + b.first_row * job->params->stride[0] * job->line_stride;
-    float *band = scratch_of(job->call, worker);
+    float *band = (float *)scratch_of(job->call, worker) + sheet_floats(job);
     ptrdiff_t number = item * job->tasks.row_blocks + b.row_block + 1;
     if (job->staged[worker] != number) stage(job, band, data, b);
     job->staged[worker] = number;
@@ -155,21 +164,42 @@ static void multiply_groups(const conv_job *job, const product *whole) {
     }
 }
 
+static void multiply_sheets(const conv_job *job, const product *whole, float *sheet) {
+    const kernel_set *k = job->call->kernels;
+    for (ptrdiff_t column = whole->first_column; column < whole->end_column;
+         column += SHEET_WIDTH) {
+        product p = {whole->left,
+                     {sheet, .is_packed = true},
+                     0,
+                     smaller(SHEET_WIDTH, whole->end_column - column),
+                     .out = whole->out + column,
+                     .out_stride = whole->out_stride,
+                     .finish = epilogue_at(whole->finish, 0, column),
+                     .next = floats_after(job->weights, (column + SHEET_WIDTH) * job->depth,
+                                          SHEET_WIDTH * job->depth)};
+        iso_pack_conv_outputs(k, sheet, job->weights + column * job->depth, p.end_column,
+                              job->shape.channels, job->depth / job->shape.channels);
+        iso_multiply(k, &p, NULL);
+    }
+}
+
 static void convolve_channels(const conv_job *job, const product *whole) {
     const conv_shape *s = &job->shape;
-    const int *dilation = job->params->dilation;
+    const kernel_set *k = job->call->kernels;
     for (ptrdiff_t y = 0, pixel = 0; pixel < whole->left.count; y++, pixel += s->output[1]) {
         depthwise_line line = {whole->left.data + y * whole->left.line_stride,
+                               job->run_offsets,
                                whole->left.row_stride,
-                               {dilation[0] * job->line_stride, dilation[1] * job->pixel_stride},
+                               saturating_mul(job->params->dilation[1], job->pixel_stride),
                                {s->kernel[0], s->kernel[1]},
                                job->weights,
+                               round_up(s->channels, k->lanes),
                                s->channels,
                                s->output[1],
                                whole->out + pixel * whole->out_stride,
                                whole->out_stride,
                                epilogue_at(whole->finish, pixel, 0)};
-        job->call->kernels->depthwise->convolve(&line);
+        k->depthwise->convolve(&line);
     }
 }
 
@@ -191,8 +221,14 @@ static void convolve_band(void *context, ptrdiff_t task, int worker) {
                  .out_stride = iso_pixel_stride(&c->out),
                  .finish = epilogue_at(conv_epilogue(c), pixel, 0),
                  .is_cold = true,
-                 .next = next_lines(job, item, b)};
-    job->is_depthwise ? convolve_channels(job, &p) : multiply_groups(job, &p);
+                 .next = iso_right_stays_cached(job->depth, job->outputs) ? next_lines(job, item, b)
+                                                                          : (upcoming){0}};
+    if (job->is_depthwise)
+        convolve_channels(job, &p);
+    else if (job->packs_sheets)
+        multiply_sheets(job, &p, scratch_of(c, worker));
+    else
+        multiply_groups(job, &p);
 }
 
 static iso_problem *conv_compute(const call *c) {
@@ -207,7 +243,7 @@ static iso_problem *conv_compute(const call *c) {
 
     const iso_tensor *packed = fused_operand(c, PACKED);
     job.weights = (packed ? packed : c->in[WEIGHTS])->data;
-    if (!packed && job.depth) {
+    if (!packed && !job.packs_sheets && job.depth) {
         float *fresh = (float *)((char *)c->shared_scratch + offsets_bytes(&job));
         iso_pack_conv(c, fresh, c->in[WEIGHTS], job.params->groups);
         job.weights = fresh;

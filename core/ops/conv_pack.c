@@ -4,25 +4,18 @@
 #include "ops/conv.h"
 #include "runtime/parallel.h"
 
-#include <string.h>
-
 ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups) {
     if (is_depthwise(weights, groups)) groups = 1;
     ptrdiff_t width = round_up((ptrdiff_t)weights->at[0] / groups, k->lanes);
     return saturating_mul(saturating_mul(width, groups), iso_extent_product(weights, 1, 4));
 }
 
-void iso_pack_conv_panel(const kernel_set *k, float *panel, const float *from, ptrdiff_t outputs,
-                         ptrdiff_t channels, ptrdiff_t taps) {
-    ptrdiff_t width = round_up(outputs, k->lanes), depth = channels * taps;
-    if (width != outputs) memset(panel, 0, (size_t)(depth * width) * sizeof(float));
-    if (taps == 1) {
-        k->move->copy_block(panel, width, from, 1, depth, depth, outputs);
-        return;
-    }
-    for (ptrdiff_t c = 0; c < channels; c++)
-        k->move->copy_block(panel + c * width, channels * width, from + c * taps, 1, depth, taps,
-                            outputs);
+void iso_pack_conv_outputs(const kernel_set *k, float *panels, const float *from, ptrdiff_t outputs,
+                           ptrdiff_t channels, ptrdiff_t taps) {
+    ptrdiff_t width = k->product->panel_width, depth = channels * taps;
+    for (ptrdiff_t done = 0; done < outputs; done += width)
+        k->move->pack_taps(panels + done * depth, from + done * depth,
+                           smaller(width, outputs - done), channels, taps);
 }
 
 typedef struct packing {
@@ -40,8 +33,8 @@ static void pack_panels(void *context, ptrdiff_t begin, ptrdiff_t end, int worke
         ptrdiff_t group = i / p->panels, column = i % p->panels * width;
         float *panel =
             p->packed + (group * round_up(p->outputs, p->kernels->lanes) + column) * depth;
-        iso_pack_conv_panel(p->kernels, panel, p->weights + (group * p->outputs + column) * depth,
-                            smaller(width, p->outputs - column), p->channels, p->taps);
+        p->kernels->move->pack_taps(panel, p->weights + (group * p->outputs + column) * depth,
+                                    smaller(width, p->outputs - column), p->channels, p->taps);
     }
 }
 
@@ -56,7 +49,7 @@ void iso_pack_conv(const call *c, float *packed, const iso_tensor *weights, int 
                  iso_extent_product(&weights->shape, 2, 4),
                  divide_up(outputs, width)};
     if (is_depthwise(&weights->shape, groups))
-        iso_pack_conv_panel(c->kernels, packed, p.weights, groups, 1, p.taps);
+        c->kernels->move->pack_taps(packed, p.weights, groups, 1, p.taps);
     else if (p.channels)
         iso_parallel_ranges(c->threads, groups * p.panels, 1,
                             p.channels * p.taps * smaller(width, outputs), pack_panels, &p);

@@ -12,8 +12,8 @@ extern const operation iso_pack_conv_op;
 ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups);
 /* From row-major weights, on the call's threads. */
 void iso_pack_conv(const call *c, float *packed, const iso_tensor *weights, int groups);
-/* One panel of it, for `outputs` outputs whose weights start at `from`. */
-void iso_pack_conv_panel(const kernel_set *k, float *panel, const float *from, ptrdiff_t outputs,
-                         ptrdiff_t channels, ptrdiff_t taps);
+/* The panels for `outputs` outputs of one group, whose weights start at `from`. */
+void iso_pack_conv_outputs(const kernel_set *k, float *panels, const float *from, ptrdiff_t outputs,
+                           ptrdiff_t channels, ptrdiff_t taps);
 
 #endif

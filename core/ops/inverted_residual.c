@@ -6,14 +6,15 @@
 
 #include <string.h>
 
-enum { PIXELS_PER_BAND = 48, TASKS_PER_THREAD = 2 };
+enum { FILTERED_FLOATS = 128 << 10 };
 
 typedef struct block_job {
     const call *call;
     const inverted_residual_params *params;
     ptrdiff_t channels, wide, outputs, input[2], output[2];
-    ptrdiff_t line_stride; /* of the expanded lines, which hold the depthwise padding */
-    ptrdiff_t band_lines, parts;
+    ptrdiff_t line_stride;    /* of one sheet's expanded lines, which hold the depthwise padding */
+    ptrdiff_t expanded_lines; /* that are kept, in a ring */
+    ptrdiff_t most_lines, bands; /* of output in a band, and bands in an item */
 } block_job;
 
 static block_job job_for(const call *c) {
@@ -27,19 +28,14 @@ static block_job job_for(const call *c) {
                      (ptrdiff_t)out[0],
                      {(ptrdiff_t)in[1], (ptrdiff_t)in[2]},
                      .output = {(ptrdiff_t)out[1], (ptrdiff_t)out[2]}};
-    job.line_stride =
-        saturating_mul(p->depthwise.padding[1] + job.input[1] + p->depthwise.padding[3], job.wide);
-    job.band_lines = divide_up(PIXELS_PER_BAND, job.output[1]);
+    job.line_stride = saturating_mul(
+        p->depthwise.padding[1] + job.input[1] + p->depthwise.padding[3], SHEET_WIDTH);
+    job.expanded_lines = p->kernel[0];
+    /* Neighbouring bands both expand the lines between them, so bands are tall. */
+    job.most_lines =
+        smaller(larger(FILTERED_FLOATS / job.wide / job.output[1], 4 * (ptrdiff_t)p->kernel[0]),
+                job.output[0]);
     return job;
-}
-
-static ptrdiff_t lines_under(const block_job *job, ptrdiff_t lines) {
-    return (lines - 1) * job->params->depthwise.stride[0] + job->params->kernel[0];
-}
-
-/* Room for several bands, since the lines that two share must be moved back when it runs out. */
-static ptrdiff_t expanded_lines(const block_job *job) {
-    return lines_under(job, 4 * job->band_lines);
 }
 
 static iso_problem *block_rule(call *c) {
@@ -51,8 +47,8 @@ static iso_problem *block_rule(call *c) {
     c->needs_layout[EXPAND_BIAS] = c->needs_layout[DEPTHWISE_BIAS] = c->needs_layout[PROJECT_BIAS] =
         ROW_MAJOR;
     c->worker_scratch_bytes =
-        float_bytes(saturating_add(saturating_mul(expanded_lines(&job), job.line_stride),
-                                   job.band_lines * job.output[1] * job.wide));
+        float_bytes(saturating_add(saturating_mul(job.expanded_lines, job.line_stride),
+                                   job.most_lines * job.output[1] * job.wide));
     double pixels = (double)shape_count(&c->out.shape) / (double)job.outputs;
     double taps = (double)job.params->kernel[0] * job.params->kernel[1];
     c->flops =
@@ -65,41 +61,63 @@ static const float *values(const block_job *job, int operand) {
     return job->call->in[operand] ? job->call->in[operand]->data : NULL;
 }
 
-static void expand_line(const block_job *job, float *line, ptrdiff_t item, ptrdiff_t y) {
-    if (y < 0 || y >= job->input[0]) {
-        memset(line, 0, (size_t)float_bytes(job->line_stride));
-        return;
-    }
-    const int *padding = job->params->depthwise.padding;
-    ptrdiff_t stride = iso_pixel_stride(job->call->in[BLOCK_INPUT]), width = job->input[1];
-    const float *in = values(job, BLOCK_INPUT) + (item * job->input[0] + y) * width * stride;
-    product p = {matrix_rows(in, width, stride, job->channels),
-                 {values(job, EXPAND_WEIGHTS), .is_packed = true},
-                 0,
-                 job->wide,
-                 .out = line + padding[1] * job->wide,
-                 .out_stride = job->wide,
-                 .finish = {values(job, EXPAND_BIAS), .activation = job->params->expand},
-                 .next = floats_after(in, width * stride, width * stride)};
-    iso_multiply(job->call->kernels, &p, NULL);
-    memset(line, 0, (size_t)float_bytes(padding[1] * job->wide));
-    memset(p.out + width * job->wide, 0, (size_t)float_bytes(padding[3] * job->wide));
-}
-
-static void filter_line(const block_job *job, float *out, const float *expanded) {
+/* Filters one sheet of the wide channels, for the output lines from `first` to `end`. */
+static void filter_sheet(const block_job *job, float *ring, float *filtered, ptrdiff_t item,
+                         ptrdiff_t first, ptrdiff_t end, ptrdiff_t column) {
+    static const ptrdiff_t no_offset = 0;
     const inverted_residual_params *p = job->params;
-    depthwise_line line = {
-        expanded,
-        p->depthwise.stride[1] * job->wide,
-        {job->line_stride, job->wide},
-        {p->kernel[0], p->kernel[1]},
-        values(job, DEPTHWISE_WEIGHTS),
-        job->wide,
-        job->output[1],
-        out,
-        job->wide,
-        {values(job, DEPTHWISE_BIAS), .activation = p->depthwise.fused.activation}};
-    job->call->kernels->depthwise->convolve(&line);
+    const kernel_set *k = job->call->kernels;
+    const int *padding = p->depthwise.padding;
+    ptrdiff_t stride = iso_pixel_stride(job->call->in[BLOCK_INPUT]), width = job->input[1];
+    ptrdiff_t columns = smaller(SHEET_WIDTH, job->wide - column),
+              line_offsets[TALLEST_FUSED_KERNEL];
+
+    panel_product expand = {
+        {NULL, width, stride, width, 0, &no_offset, 1, job->channels},
+        values(job, EXPAND_WEIGHTS) + column * job->channels,
+        job->channels * k->product->panel_width,
+        columns,
+        .out_stride = SHEET_WIDTH,
+        .finish =
+            epilogue_at((epilogue){values(job, EXPAND_BIAS), .activation = p->expand}, 0, column)};
+    depthwise_line filter = {ring,
+                             line_offsets,
+                             (ptrdiff_t)p->depthwise.stride[1] * SHEET_WIDTH,
+                             SHEET_WIDTH,
+                             {p->kernel[0], p->kernel[1]},
+                             values(job, DEPTHWISE_WEIGHTS) + column,
+                             round_up(job->wide, k->lanes),
+                             columns,
+                             job->output[1],
+                             filtered + column,
+                             job->wide,
+                             epilogue_at((epilogue){values(job, DEPTHWISE_BIAS),
+                                                    .activation = p->depthwise.fused.activation},
+                                         0, column)};
+    upcoming weights =
+        floats_after(expand.panels, SHEET_WIDTH * job->channels, SHEET_WIDTH * job->channels);
+    weights.bytes /= end - first;
+
+    for (ptrdiff_t line = first, y = first * p->depthwise.stride[0]; line < end; line++) {
+        /* y counts the padding's lines too. */
+        for (ptrdiff_t top = line * p->depthwise.stride[0]; y < top + p->kernel[0]; y++) {
+            float *slot = ring + y % p->kernel[0] * job->line_stride;
+            if (y < padding[0] || y >= padding[0] + job->input[0]) {
+                memset(slot, 0, (size_t)float_bytes(job->line_stride));
+                continue;
+            }
+            expand.left.data =
+                values(job, BLOCK_INPUT) + (item * job->input[0] + y - padding[0]) * width * stride;
+            expand.out = slot + (ptrdiff_t)padding[1] * SHEET_WIDTH;
+            expand.next = weights;
+            k->product->multiply(&expand);
+        }
+        weights.start += (uintptr_t)weights.bytes;
+        for (int row = 0; row < p->kernel[0]; row++)
+            line_offsets[row] = (y + row) % p->kernel[0] * job->line_stride;
+        k->depthwise->convolve(&filter);
+        filter.out += job->output[1] * job->wide;
+    }
 }
 
 static void project(const block_job *job, const float *filtered, ptrdiff_t first_line,
@@ -121,44 +139,26 @@ static void project(const block_job *job, const float *filtered, ptrdiff_t first
     iso_multiply(c->kernels, &p, NULL);
 }
 
-static void run_part(void *context, ptrdiff_t task, int worker) {
+static void run_band(void *context, ptrdiff_t task, int worker) {
     const block_job *job = context;
-    ptrdiff_t item = task / job->parts,
-              end = part_start(job->output[0], job->parts, task % job->parts + 1);
-    ptrdiff_t line = part_start(job->output[0], job->parts, task % job->parts);
-    ptrdiff_t stride = job->params->depthwise.stride[0],
-              padding = job->params->depthwise.padding[0];
-    float *expanded = scratch_of(job->call, worker),
-          *filtered = expanded + expanded_lines(job) * job->line_stride;
-
-    /* `expanded` holds the input's lines from `top` up to `bottom`. */
-    for (ptrdiff_t top = line * stride - padding, bottom = top; line < end;
-         line += job->band_lines) {
-        ptrdiff_t lines = smaller(job->band_lines, end - line), first = line * stride - padding;
-        if (first + lines_under(job, lines) > top + expanded_lines(job)) {
-            bottom = larger(bottom, first);
-            memmove(expanded, expanded + (first - top) * job->line_stride,
-                    (size_t)float_bytes((bottom - first) * job->line_stride));
-            top = first;
-        }
-        for (ptrdiff_t i = 0; i < lines; i++) {
-            for (; bottom < first + lines_under(job, i + 1); bottom++)
-                expand_line(job, expanded + (bottom - top) * job->line_stride, item, bottom);
-            filter_line(job, filtered + i * job->output[1] * job->wide,
-                        expanded + (first + i * stride - top) * job->line_stride);
-        }
-        project(job, filtered, item * job->output[0] + line, lines);
-    }
+    ptrdiff_t item = task / job->bands,
+              first = part_start(job->output[0], job->bands, task % job->bands);
+    ptrdiff_t end = part_start(job->output[0], job->bands, task % job->bands + 1);
+    float *ring = scratch_of(job->call, worker),
+          *filtered = ring + job->expanded_lines * job->line_stride;
+    memset(ring, 0, (size_t)float_bytes(filtered - ring));
+    for (ptrdiff_t column = 0; column < job->wide; column += SHEET_WIDTH)
+        filter_sheet(job, ring, filtered, item, first, end, column);
+    project(job, filtered, item * job->output[0] + first, end - first);
 }
 
 static iso_problem *block_compute(const call *c) {
     block_job job = job_for(c);
     ptrdiff_t items = iso_extent_product(&c->out.shape, 0, c->out.shape.rank - 3);
-    /* Neighbouring parts both expand the lines between them, so there are few. */
-    ptrdiff_t per_thread = job.output[0] / c->threads >= PIXELS_PER_BAND / 2 ? TASKS_PER_THREAD : 1;
-    job.parts =
-        c->threads > 1 ? smaller(divide_up(c->threads * per_thread, items), job.output[0]) : 1;
-    iso_parallel_for(c->threads, items * job.parts, run_part, &job);
+    job.bands =
+        smaller(round_up(divide_up(job.output[0], job.most_lines), divide_up(c->threads, items)),
+                job.output[0]);
+    iso_parallel_for(c->threads, items * job.bands, run_band, &job);
     return NULL;
 }
 

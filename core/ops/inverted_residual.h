@@ -19,6 +19,8 @@ enum {
     BLOCK_OPERANDS
 };
 
+enum { TALLEST_FUSED_KERNEL = 7 };
+
 typedef struct inverted_residual_params {
     mapping expand;
     conv_params depthwise; /* without dilation, and with less padding than its kernel */

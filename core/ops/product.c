@@ -10,7 +10,7 @@ enum {
     STREAMED_LEFT_FLOATS = 16 << 10,
     CACHED_LEFT_FLOATS = 192 << 10,
     SHORTEST_COUNTED_ROW = 512, /* leaves room in L2 for the result */
-    ROW_MULTIPLE = 24, /* of every tall tile's height */
+    ROW_MULTIPLE = 24,          /* of every tall tile's height */
     TASKS_PER_THREAD = 4,
     SMALLEST_SHARED_FLOPS = 1 << 19
 };
@@ -48,11 +48,15 @@ static left_rows piece_of(left_rows whole, ptrdiff_t start) {
     return piece;
 }
 
-/* Each sheet fetches its part of every stretch. */
-static upcoming share_of(const product *p, ptrdiff_t column) {
+/* Each piece of each sheet fetches its part of every stretch. */
+static upcoming share_of(const product *p, ptrdiff_t column, ptrdiff_t start, ptrdiff_t length) {
     upcoming share = p->next;
-    share.bytes /= divide_up(p->end_column - p->first_column, SHEET_WIDTH);
-    share.start += (uintptr_t)((column - p->first_column) / SHEET_WIDTH * share.bytes);
+    ptrdiff_t depth = p->left.run_count * p->left.run_length;
+    ptrdiff_t per_step =
+        divide_up(share.bytes, divide_up(p->end_column - p->first_column, SHEET_WIDTH) * depth);
+    share.start +=
+        (uintptr_t)(((column - p->first_column) / SHEET_WIDTH * depth + start) * per_step);
+    share.bytes = length * per_step;
     return share;
 }
 
@@ -95,8 +99,7 @@ static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t colu
             step.panels = scratch;
             step.panel_stride = length * panel_width;
         }
-        if (p->next.count && iso_right_stays_cached(depth, p->end_column))
-            step.next = share_of(p, column);
+        if (p->next.count) step.next = share_of(p, column, start, length);
         k->product->multiply(&step);
     }
 }

@@ -21,7 +21,7 @@ typedef struct product {
     ptrdiff_t out_stride;
     bool resumes, is_cold;
     epilogue finish;
-    upcoming next; /* if set, fetched ahead instead of a right matrix that stays cached */
+    upcoming next; /* if set, fetched ahead instead of the right matrix */
 } product;
 
 static inline left_rows matrix_rows(const float *data, ptrdiff_t count, ptrdiff_t stride,

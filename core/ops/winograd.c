@@ -61,8 +61,8 @@ static void pack_panel(void *context, ptrdiff_t panel, int worker) {
     ptrdiff_t first = panel * c->kernels->product->panel_width;
     ptrdiff_t width = smaller(c->kernels->product->panel_width, outputs - first);
     float *taps = scratch_of(c, worker);
-    iso_pack_conv_panel(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9, width,
-                        channels, 9);
+    iso_pack_conv_outputs(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9, width,
+                          channels, 9);
     ptrdiff_t sheet = first / SHEET_WIDTH * SHEET_WIDTH;
     float *packed = (float *)c->out.data + (sheet * point_count(side) + first - sheet) * channels;
     transforms_for(c, side)->weights(packed, channels * smaller(SHEET_WIDTH, outputs - sheet), taps,

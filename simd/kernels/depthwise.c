@@ -12,7 +12,6 @@ static ALWAYS_INLINE void convolve_pixels(const depthwise_line *line,
                                           const int stride, const bool is_ragged) {
     const depthwise_line l = *line;
     const register_epilogue e = *finish;
-    ptrdiff_t padded_channels = (l.channels + LANES - 1) / LANES * LANES;
     for (ptrdiff_t c = begin; c < end; c += LANES) {
         ptrdiff_t lanes = is_ragged ? end - c : LANES;
         vec sums[MOST_PIXELS];
@@ -20,13 +19,14 @@ static ALWAYS_INLINE void convolve_pixels(const depthwise_line *line,
         for (int p = 0; p < pixels; p++) sums[p] = vec_zero();
         const float *weights = l.weights + c;
         for (ptrdiff_t y = 0; y < l.kernel[0]; y++) {
-            const float *in = l.in + first * l.window_step + y * l.tap_steps[0] + c;
+            const float *in = l.in + first * l.window_step + l.line_offsets[y] + c;
             if (stride) {
                 vec taps[3];
                 UNROLLED
-                for (int x = 0; x < 3; x++, weights += padded_channels) taps[x] = vec_load(weights);
+                for (int x = 0; x < 3; x++, weights += l.weights_stride)
+                    taps[x] = vec_load(weights);
                 _Pragma("GCC unroll 32") for (int i = 0; i < (pixels - 1) * stride + 3;
-                                              i++, in += l.tap_steps[1]) {
+                                              i++, in += l.tap_step) {
                     vec value = vec_load(in);
                     UNROLLED
                     for (int x = 0; x < 3; x++) {
@@ -37,10 +37,10 @@ static ALWAYS_INLINE void convolve_pixels(const depthwise_line *line,
                 }
                 continue;
             }
-            for (ptrdiff_t x = 0; x < l.kernel[1]; x++, weights += padded_channels) {
+            for (ptrdiff_t x = 0; x < l.kernel[1]; x++, weights += l.weights_stride) {
                 UNROLLED
                 for (int p = 0; p < pixels; p++) {
-                    vec value = vec_load_some(in + p * l.window_step + x * l.tap_steps[1], lanes);
+                    vec value = vec_load_some(in + p * l.window_step + x * l.tap_step, lanes);
                     sums[p] = vec_madd(value, vec_load(weights), sums[p]);
                 }
             }
@@ -70,8 +70,8 @@ static void convolve(const depthwise_line *l) {
     register_epilogue e = register_half(&l->finish);
     pixel_group *group = four_of_any_kernel;
     ptrdiff_t size = 4;
-    if (l->kernel[1] == 3 && l->window_step == 2 * l->tap_steps[1]) group = four_at_stride_2;
-    if (l->kernel[1] == 3 && l->window_step == l->tap_steps[1]) {
+    if (l->kernel[1] == 3 && l->window_step == 2 * l->tap_step) group = four_at_stride_2;
+    if (l->kernel[1] == 3 && l->window_step == l->tap_step) {
         if (l->pixels >= MOST_PIXELS) size = MOST_PIXELS;
         group = size > 4 ? many_at_stride_1 : four_at_stride_1;
     }

@@ -6,10 +6,12 @@
 
 /* One line of output pixels, from channels-last input that holds its padding. */
 typedef struct depthwise_line {
-    const float *in;                   /* the first window's first pixel */
-    ptrdiff_t window_step;             /* between the windows of adjacent outputs */
-    ptrdiff_t tap_steps[2], kernel[2]; /* down, then across */
-    const float *weights;              /* a row of channels per tap, padded to whole vectors */
+    const float *in;
+    const ptrdiff_t *line_offsets; /* from `in` to the first window's first pixel, per kernel row */
+    ptrdiff_t window_step, tap_step; /* across: between adjacent outputs' windows, and taps */
+    ptrdiff_t kernel[2];
+    const float *weights; /* a row of channels per tap, padded to whole vectors */
+    ptrdiff_t weights_stride;
     ptrdiff_t channels, pixels;
     float *out;
     ptrdiff_t out_stride;

@@ -86,4 +86,31 @@ static void copy_block(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t
                 to[r * to_row + c] = from[r * from_row + c * from_column];
 }
 
-const move_kernels KERNEL_TABLE(move) = {.copy_block = copy_block};
+static void pack_taps(float *to, const float *from, ptrdiff_t outputs, ptrdiff_t channels,
+                      ptrdiff_t taps) {
+    enum { FLOATS_AHEAD = 128 };
+    ptrdiff_t width = (outputs + LANES - 1) / LANES * LANES, depth = channels * taps;
+    for (ptrdiff_t first = 0; first < outputs; first += LANES) {
+        ptrdiff_t row = 0; /* tap * channels + channel */
+        for (ptrdiff_t k = 0; k < depth; k += LANES) {
+            vec square[LANES];
+            UNROLLED
+            for (int i = 0; i < LANES; i++) {
+                square[i] = vec_zero();
+                if (first + i >= outputs) continue;
+                const float *source = from + (first + i) * depth + k;
+                vec_prefetch((const void *)((uintptr_t)source + FLOATS_AHEAD * sizeof(float)));
+                square[i] = vec_load_some(source, depth - k);
+            }
+            vec_transpose(square);
+            UNROLLED
+            for (int i = 0; i < LANES; i++) {
+                if (k + i < depth) vec_store(to + row * width + first, square[i]);
+                row += channels;
+                if (row >= depth) row -= depth - 1;
+            }
+        }
+    }
+}
+
+const move_kernels KERNEL_TABLE(move) = {copy_block, pack_taps};

@@ -2,7 +2,7 @@
 #include "graph/passes/fused_node.h"
 #include "ops/inverted_residual.h"
 
-enum { SMALLEST_WIDE_FLOATS = 96 << 10 };
+enum { SMALLEST_WIDE_FLOATS = 16 << 10 };
 
 static bool read_packed_conv(const compiler *cx, int index, fused_node *f) {
     return iso_read_fused(cx, index, f) && f->operation == &iso_conv2d_op &&
@@ -24,8 +24,8 @@ static bool is_dense(const compiler *cx, const fused_node *f) {
     const conv_params *p = &f->params.conv;
     for (int axis = 0; axis < 2; axis++) {
         int64_t kernel = weights_of(cx, f)->at[2 + axis];
-        if (p->dilation[axis] != 1 || p->stride[axis] > kernel || p->padding[axis] >= kernel ||
-            p->padding[axis + 2] >= kernel)
+        if (kernel > TALLEST_FUSED_KERNEL || p->dilation[axis] != 1 || p->stride[axis] > kernel ||
+            p->padding[axis] >= kernel || p->padding[axis + 2] >= kernel)
             return false;
     }
     return true;
