@@ -2,14 +2,25 @@
 #ifndef ISO_OPS_WINOGRAD_H
 #define ISO_OPS_WINOGRAD_H
 
+#include "kernels/winograd.h"
 #include "ops/conv.h"
 
-/* The side of the tile that suits a convolution, 2 or 4; or 0 if it is better computed directly. */
-int iso_winograd_tile(const conv_params *p, const iso_dims *weights, const iso_dims *result);
+/* The kind that suits a convolution. False if it is better computed directly. */
+bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
+                         winograd_kind *kind);
 
-/* Its params are that side, an int. The result is iso_winograd_op's PACKED operand. */
+/* Its params are the kind. The result is iso_winograd_op's PACKED operand, [points, outputs,
+ * channels] in shape. It holds, for each sheet of outputs and each sum, a packed matrix with a row
+ * per point of the sum and channel. */
 extern const operation iso_pack_winograd_op;
 /* Otherwise as iso_conv2d_op. */
 extern const operation iso_winograd_op;
+
+/* The points whose products make one sum, as indices in row-major order. */
+typedef struct winograd_sum {
+    int count, points[4];
+} winograd_sum;
+
+winograd_sum iso_winograd_sum(const winograd_sizes *sizes, int index);
 
 #endif

@@ -1,6 +1,7 @@
 /* Each transform is one-dimensional, and is applied down the columns and then along the rows.
  * F(2, 3) interpolates at 0, ±1 and infinity. F(4, 3) does so at 0, ±A, ±B and infinity: 5/8 and
- * 3/2 lose about half as much to rounding as the customary 1 and 2. */
+ * 3/2 lose about half as much to rounding as the customary 1 and 2. At stride 2, the outer taps
+ * are F(2, 2) on the even pixels and the middle tap meets the odd ones: five products for six. */
 #include "kernels/winograd.h"
 
 #include "kernels/epilogue.h"
@@ -20,20 +21,31 @@ static ALWAYS_INLINE void evaluate(vec *pair, const vec g[3], float point, float
     pair[1] = scaled(1 / divisor, plus_scaled(even, -point, g[1]));
 }
 
-static ALWAYS_INLINE void weights_1d(vec *u, const vec g[3], const int side) {
-    if (side == 2) {
-        u[0] = g[0];
+static ALWAYS_INLINE void weights_1d(vec *u, const vec g[3], const winograd_kind kind) {
+    u[0] = g[0];
+    if (kind == STRIDED_TILES_OF_2) {
+        u[1] = u[3] = g[1];
+        u[2] = vec_add(g[0], g[2]);
+    } else if (kind == TILES_OF_2) {
         evaluate(u + 1, g, 1, 2);
     } else {
         u[0] = scaled(1 / (A * A * B * B), g[0]);
         evaluate(u + 1, g, A, 2 * A * A * (A * A - B * B));
         evaluate(u + 3, g, B, 2 * B * B * (B * B - A * A));
     }
-    u[side + 1] = g[2];
+    u[sizes_of(kind)->patch - 1] = g[2];
 }
 
-static ALWAYS_INLINE void input_1d(vec *v, const vec *d, const int side) {
-    if (side == 2) {
+static ALWAYS_INLINE void input_1d(vec *v, const vec *d, const winograd_kind kind) {
+    if (kind == STRIDED_TILES_OF_2) {
+        v[0] = vec_sub(d[0], d[2]);
+        v[1] = d[1];
+        v[2] = d[2];
+        v[3] = d[3];
+        v[4] = vec_sub(d[4], d[2]);
+        return;
+    }
+    if (kind == TILES_OF_2) {
         v[0] = vec_sub(d[0], d[2]);
         v[1] = vec_add(d[1], d[2]);
         v[2] = vec_sub(d[2], d[1]);
@@ -51,9 +63,14 @@ static ALWAYS_INLINE void input_1d(vec *v, const vec *d, const int side) {
     v[4] = plus_scaled(even, -B, odd);
 }
 
-static ALWAYS_INLINE void output_1d(vec *y, const vec *m, const int side) {
+static ALWAYS_INLINE void output_1d(vec *y, const vec *m, const winograd_kind kind) {
+    if (kind == STRIDED_TILES_OF_2) {
+        y[0] = vec_add(m[0], m[1]);
+        y[1] = vec_add(m[1], m[2]);
+        return;
+    }
     vec even_a = vec_add(m[1], m[2]), odd_a = vec_sub(m[1], m[2]);
-    if (side == 2) {
+    if (kind == TILES_OF_2) {
         y[0] = vec_add(m[0], even_a);
         y[1] = vec_add(odd_a, m[3]);
         return;
@@ -67,97 +84,103 @@ static ALWAYS_INLINE void output_1d(vec *y, const vec *m, const int side) {
 
 #define EACH(i, count) UNROLLED for (int i = 0; i < (count); i++)
 
-static ALWAYS_INLINE void transform_weights(float *points, ptrdiff_t point_stride,
-                                            const float *taps, ptrdiff_t count, const int side) {
+static ALWAYS_INLINE void transform_weights(float *const *points, const float *taps,
+                                            ptrdiff_t count, const winograd_kind kind) {
+    const int side = sizes_of(kind)->patch;
     for (ptrdiff_t c = 0; c < count; c += LANES) {
         vec columns[3][MOST_PATCH_SIDE], line[3], result[MOST_PATCH_SIDE];
-        EACH(x, 3) {
+        for (int x = 0; x < 3; x++) {
             EACH(y, 3) line[y] = vec_load(taps + (y * 3 + x) * count + c);
-            weights_1d(columns[x], line, side);
+            weights_1d(columns[x], line, kind);
         }
-        float *point = points + c;
-        EACH(y, side + 2) {
+        for (int y = 0; y < side; y++) {
             EACH(x, 3) line[x] = columns[x][y];
-            weights_1d(result, line, side);
-            EACH(x, side + 2) vec_store(point + x * point_stride, result[x]);
-            point += (side + 2) * point_stride;
+            weights_1d(result, line, kind);
+            EACH(x, side) vec_store(points[y * side + x] + c, result[x]);
         }
     }
 }
 
-static ALWAYS_INLINE void transform_input(float *points, ptrdiff_t point_stride,
-                                          const winograd_patch *patch, ptrdiff_t channels,
-                                          const int side) {
-    for (ptrdiff_t c = 0; c < channels; c += LANES) {
-        vec columns[MOST_PATCH_SIDE][MOST_PATCH_SIDE], line[MOST_PATCH_SIDE],
-            result[MOST_PATCH_SIDE];
-        EACH(x, side + 2) {
-            EACH(y, side + 2) line[y] = vec_load(patch->pixels[y][x] + c);
-            input_1d(columns[x], line, side);
-        }
-        float *point = points + c;
-        EACH(y, side + 2) {
-            EACH(x, side + 2) line[x] = columns[x][y];
-            input_1d(result, line, side);
-            EACH(x, side + 2) {
-                vec_store(point, result[x]);
-                point += point_stride;
-            }
-        }
+static ALWAYS_INLINE void transform_input(float *point, ptrdiff_t point_stride,
+                                          const winograd_patch *patch, ptrdiff_t offset,
+                                          const winograd_kind kind) {
+    const int side = sizes_of(kind)->patch;
+    vec columns[MOST_PATCH_SIDE][MOST_PATCH_SIDE], line[MOST_PATCH_SIDE], result[MOST_PATCH_SIDE];
+    EACH(x, side) {
+        EACH(y, side) line[y] = vec_load(patch->pixels[y][x] + offset);
+        input_1d(columns[x], line, kind);
     }
-}
-
-static ALWAYS_INLINE void transform_output(const winograd_tile *tile, const float *points,
-                                           ptrdiff_t point_stride, ptrdiff_t channels,
-                                           const epilogue *finish, const int side) {
-    const register_epilogue e = register_half(finish);
-    for (ptrdiff_t c = 0; c < channels; c += LANES) {
-        vec rows[MOST_PATCH_SIDE][MOST_TILE_SIDE], line[MOST_PATCH_SIDE], result[MOST_TILE_SIDE];
-        const float *point = points + c;
-        EACH(y, side + 2) {
-            EACH(x, side + 2) {
-                line[x] = vec_load(point);
-                point += point_stride;
-            }
-            output_1d(rows[y], line, side);
-        }
+    EACH(y, side) {
+        EACH(x, side) line[x] = columns[x][y];
+        input_1d(result, line, kind);
         EACH(x, side) {
-            EACH(y, side + 2) line[y] = rows[y][x];
-            output_1d(result, line, side);
-            if (e.bias) {
-                EACH(y, side) result[y] = vec_add(result[y], vec_load(e.bias + c));
-            }
-            if (e.residual) {
-                EACH(y, side) result[y] = vec_add(result[y], vec_load(tile->residuals[y][x] + c));
-            }
-            if (e.clamps) {
-                EACH(y, side) result[y] = vec_clamp(result[y], vec_splat(e.low), vec_splat(e.high));
-            }
-            EACH(y, side) vec_store(tile->pixels[y][x] + c, result[y]);
+            vec_store(point, result[x]);
+            point += point_stride;
         }
     }
 }
 
-#define TRANSFORMS(side)                                                                           \
-    static void weights_##side(float *points, ptrdiff_t stride, const float *taps,                 \
-                               ptrdiff_t count) {                                                  \
-        transform_weights(points, stride, taps, count, side);                                      \
-    }                                                                                              \
-    static void input_##side(float *points, ptrdiff_t stride, const winograd_patch *patch,         \
-                             ptrdiff_t channels) {                                                 \
-        transform_input(points, stride, patch, channels, side);                                    \
-    }                                                                                              \
-    static void output_##side(const winograd_tile *tile, const float *points, ptrdiff_t stride,    \
-                              ptrdiff_t channels, const epilogue *finish) {                        \
-        transform_output(tile, points, stride, channels, finish, side);                            \
+static ALWAYS_INLINE void transform_output(const winograd_tile *tile, ptrdiff_t offset,
+                                           ptrdiff_t residual_offset, const float *sum,
+                                           ptrdiff_t sum_stride, const register_epilogue *e,
+                                           ptrdiff_t channel, const winograd_kind kind) {
+    const int sums = sizes_of(kind)->sums, side = sizes_of(kind)->tile;
+    vec rows[MOST_PATCH_SIDE][MOST_TILE_SIDE], line[MOST_PATCH_SIDE], result[MOST_TILE_SIDE];
+    EACH(y, sums) {
+        EACH(x, sums) {
+            line[x] = vec_load(sum);
+            sum += sum_stride;
+        }
+        output_1d(rows[y], line, kind);
     }
-TRANSFORMS(2)
-TRANSFORMS(4)
+    EACH(x, side) {
+        EACH(y, sums) line[y] = rows[y][x];
+        output_1d(result, line, kind);
+        if (e->bias) {
+            EACH(y, side) result[y] = vec_add(result[y], vec_load(e->bias + channel));
+        }
+        if (e->residual) {
+            EACH(y, side)
+            result[y] = vec_add(result[y], vec_load(tile->residuals[y][x] + residual_offset));
+        }
+        if (e->clamps) {
+            EACH(y, side) result[y] = vec_clamp(result[y], vec_splat(e->low), vec_splat(e->high));
+        }
+        EACH(y, side) vec_store(tile->pixels[y][x] + offset, result[y]);
+    }
+}
+
+#define EACH_VECTOR_OF_EACH_TILE                                                                   \
+    for (ptrdiff_t i = 0; i < count; i++)                                                          \
+        for (ptrdiff_t c = 0; c < channels; c += LANES)
+
+#define TRANSFORMS(kind)                                                                           \
+    static void weights_##kind(float *const *points, const float *taps, ptrdiff_t count) {         \
+        transform_weights(points, taps, count, kind);                                              \
+    }                                                                                              \
+    static void input_##kind(float *points, ptrdiff_t stride, const winograd_patch *patch,         \
+                             ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step) {                \
+        EACH_VECTOR_OF_EACH_TILE transform_input(points + i * channels + c, stride, patch,         \
+                                                 i * step + c, kind);                              \
+    }                                                                                              \
+    static void output_##kind(const winograd_tile *tile, const float *sums, ptrdiff_t stride,      \
+                              ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step,                 \
+                              const epilogue *finish) {                                            \
+        const register_epilogue e = register_half(finish);                                         \
+        ptrdiff_t residual_step = sizes_of(kind)->tile * e.residual_stride;                        \
+        EACH_VECTOR_OF_EACH_TILE transform_output(tile, i * step + c, i * residual_step + c,       \
+                                                  sums + i * channels + c, stride, &e, c, kind);   \
+    }
+TRANSFORMS(TILES_OF_2)
+TRANSFORMS(TILES_OF_4)
+TRANSFORMS(STRIDED_TILES_OF_2)
+#undef TRANSFORMS
 
 static void activate(const epilogue *finish, float *out, ptrdiff_t out_stride, ptrdiff_t pixels,
                      ptrdiff_t channels) {
     finish_in_memory(finish, out, out_stride, 0, pixels, channels);
 }
 
+#define TRANSFORMS(kind) [kind] = {weights_##kind, input_##kind, output_##kind}
 const winograd_kernels KERNEL_TABLE(winograd) = {
-    {weights_2, input_2, output_2}, {weights_4, input_4, output_4}, activate};
+    {TRANSFORMS(TILES_OF_2), TRANSFORMS(TILES_OF_4), TRANSFORMS(STRIDED_TILES_OF_2)}, activate};

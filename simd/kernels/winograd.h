@@ -1,14 +1,35 @@
-/* The transforms of Winograd's F(2, 3) and F(4, 3), with lanes across channels. */
+/* The transforms of Winograd's algorithms for 3x3 kernels, with lanes across channels. */
 #ifndef ISO_SIMD_KERNELS_WINOGRAD_H
 #define ISO_SIMD_KERNELS_WINOGRAD_H
 
 #include "kernels/product.h"
 
-/* A tile of 2 or 4 outputs a side comes from a patch of two more, through as many points. */
-enum { MOST_TILE_SIDE = 4, MOST_PATCH_SIDE = MOST_TILE_SIDE + 2 };
-
 /* The lanes of the widest back end: the choice of an algorithm may not depend on the one in use. */
 enum { WINOGRAD_MULTIPLE = 16 };
+
+enum { MOST_TILE_SIDE = 4, MOST_PATCH_SIDE = 6, MOST_POINTS = MOST_PATCH_SIDE * MOST_PATCH_SIDE };
+
+typedef enum winograd_kind {
+    TILES_OF_2,
+    TILES_OF_4,
+    STRIDED_TILES_OF_2,
+    WINOGRAD_KINDS
+} winograd_kind;
+
+/* Along each axis, a patch of the input becomes as many points. Each is multiplied by a weight, the
+ * products go into sums, and the sums become a tile of the output. */
+typedef struct winograd_sizes {
+    int stride, patch, sums, tile;
+    int first_point[MOST_PATCH_SIDE + 1]; /* of each sum */
+} winograd_sizes;
+
+static inline const winograd_sizes *sizes_of(winograd_kind kind) {
+    static const winograd_sizes sizes[WINOGRAD_KINDS] = {
+        [TILES_OF_2] = {1, 4, 4, 2, {0, 1, 2, 3, 4}},
+        [TILES_OF_4] = {1, 6, 6, 4, {0, 1, 2, 3, 4, 5, 6}},
+        [STRIDED_TILES_OF_2] = {2, 5, 3, 2, {0, 2, 3, 5}}};
+    return &sizes[kind];
+}
 
 /* The caller points a pixel outside the image at zeros, or at a place to discard it. */
 typedef struct winograd_patch {
@@ -20,20 +41,21 @@ typedef struct winograd_tile {
     const float *residuals[MOST_TILE_SIDE][MOST_TILE_SIDE];
 } winograd_tile;
 
-/* Point i's channels are at points + i * point_stride. Counts are multiples of WINOGRAD_MULTIPLE.
- */
+/* Points and sums are in row-major order. Counts are multiples of WINOGRAD_MULTIPLE. */
 typedef struct winograd_transforms {
     /* From nine taps, each `count` floats and one after another. */
-    void (*weights)(float *points, ptrdiff_t point_stride, const float *taps, ptrdiff_t count);
+    void (*weights)(float *const *points, const float *taps, ptrdiff_t count);
+    /* These two do `count` tiles side by side. Each one's pixels lie `step` floats after those of
+     * the one before, and its points or sums directly after. */
     void (*input)(float *points, ptrdiff_t point_stride, const winograd_patch *patch,
-                  ptrdiff_t channels);
-    /* Applies only the part of the epilogue that `activate` does not. */
-    void (*output)(const winograd_tile *tile, const float *points, ptrdiff_t point_stride,
-                   ptrdiff_t channels, const epilogue *finish);
+                  ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step);
+    /* It applies the part of the epilogue that `activate` does not. */
+    void (*output)(const winograd_tile *tile, const float *sums, ptrdiff_t sum_stride,
+                   ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step, const epilogue *finish);
 } winograd_transforms;
 
 typedef struct winograd_kernels {
-    winograd_transforms tile_of_2, tile_of_4;
+    winograd_transforms transforms[WINOGRAD_KINDS];
     /* The rest of the epilogue, on a line of stored pixels. */
     void (*activate)(const epilogue *finish, float *out, ptrdiff_t out_stride, ptrdiff_t pixels,
                      ptrdiff_t channels);

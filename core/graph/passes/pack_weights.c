@@ -6,12 +6,12 @@
 #include <isotensor/shaping.h>
 
 static iso_tensor *pack_conv(compiler *cx, int index, fused_node *f, iso_tensor *weights) {
-    int tile = cx->options->no_winograd ? 0
-                                        : iso_winograd_tile(&f->params.conv, &weights->shape,
-                                                            &node_at(cx, index)->value.shape);
-    if (!tile) return iso_operate(&iso_pack_conv_op, &f->params.conv.groups, ISO_TENSORS(weights));
+    winograd_kind kind;
+    if (cx->options->no_winograd || !iso_choose_winograd(&f->params.conv, &weights->shape,
+                                                         &node_at(cx, index)->value.shape, &kind))
+        return iso_operate(&iso_pack_conv_op, &f->params.conv.groups, ISO_TENSORS(weights));
     f->operation = &iso_winograd_op;
-    return iso_operate(&iso_pack_winograd_op, &tile, ISO_TENSORS(weights));
+    return iso_operate(&iso_pack_winograd_op, &kind, ISO_TENSORS(weights));
 }
 
 void iso_pack_weights(compiler *cx, int index) {
