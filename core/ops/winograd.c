@@ -7,8 +7,9 @@
 #include <string.h>
 
 enum {
-    BLOCK_FLOATS = 288 << 10,
-    SMALLEST_BLOCK = 24,
+    SMALL_BLOCK_FLOATS = 48 << 10,
+    LARGE_BLOCK_FLOATS = 288 << 10,
+    FEWEST_TILES = 24,
     /* Between the points' matrices, so that they do not all fall on the same cache sets. */
     SKEW = 16
 };
@@ -19,6 +20,7 @@ typedef struct winograd_job {
     const winograd_sizes *sizes;
     const winograd_transforms *transforms;
     ptrdiff_t points, sums, tiles[2], tile_count, most_tiles;
+    bool weights_stay;     /* in L2, so that it is the input that is fetched ahead */
     ptrdiff_t sheet_width; /* the outputs that are transformed back together */
     /* A worker's scratch: a matrix per point, a matrix per sum, and a pixel to discard. */
     ptrdiff_t point_stride, sum_stride;
@@ -42,9 +44,11 @@ static void plan(winograd_job *job, const call *c) {
     job->sheet_width = smaller(s->outputs, SHEET_WIDTH);
 
     /* Weights that do not stay cached are fetched once per block, so their blocks are larger. */
-    ptrdiff_t most = BLOCK_FLOATS / (job->points * s->channels + job->sums * job->sheet_width);
-    if (iso_right_stays_cached(s->channels * job->points / 2, s->outputs)) most = 0;
-    job->most_tiles = smaller(larger(most, SMALLEST_BLOCK), job->tile_count);
+    job->weights_stay = iso_right_stays_cached(s->channels * job->points / 2, s->outputs);
+    ptrdiff_t tile_floats = job->points * s->channels + job->sums * job->sheet_width;
+    ptrdiff_t most = job->weights_stay ? round_up(SMALL_BLOCK_FLOATS / tile_floats, FEWEST_TILES)
+                                       : LARGE_BLOCK_FLOATS / tile_floats;
+    job->most_tiles = smaller(larger(most, FEWEST_TILES), job->tile_count);
     job->point_stride = job->most_tiles * s->channels + SKEW;
     job->sum_stride = job->most_tiles * job->sheet_width + SKEW;
 }
@@ -146,41 +150,47 @@ static void transform_output(const winograd_job *job, span at, ptrdiff_t column,
     }
 }
 
-/* Line `line` of the pixels that the next block reads, as far as they lie on one line of tiles. */
-static upcoming next_input(const winograd_job *job, span next, ptrdiff_t line) {
+/* The input lines under the next block's first span that no block has read before, in as many equal
+ * pieces as there are points, or a few less. */
+static upcoming next_input(const winograd_job *job, block b) {
     const iso_tensor *input = job->call->in[INPUT];
     const conv_shape *s = &job->shape;
-    ptrdiff_t stride = iso_pixel_stride(input), scale = job->sizes->stride;
-    ptrdiff_t y = next.y * scale + line;
-    if (next.item >= s->batch || y >= s->input[0]) return (upcoming){0};
-    return floats_after(input->data,
-                        ((next.item * s->input[0] + y) * s->input[1] + next.x * scale) * stride,
-                        next.count * job->sizes->tile * scale * stride);
+    span next = span_from(job, (block){.first_row = b.first_row + b.rows, .rows = b.rows}, 0);
+    ptrdiff_t stride = iso_pixel_stride(input), scale = job->sizes->stride,
+              lines = job->sizes->tile * scale;
+    ptrdiff_t y = next.y * scale + job->sizes->patch - lines -
+                  ((const conv_params *)job->call->params)->padding[0];
+    if (next.item >= s->batch || y < 0 || y >= s->input[0]) return (upcoming){0};
+    upcoming line = floats_after(
+        input->data, ((next.item * s->input[0] + y) * s->input[1] + next.x * scale) * stride,
+        next.count * lines * stride);
+    return (upcoming){line.start, line.bytes / (job->points / lines), job->points / lines,
+                      float_bytes(s->input[1] * stride)};
 }
 
 static void multiply(const winograd_job *job, block b, const float *points, float *sums,
                      ptrdiff_t column, ptrdiff_t width) {
     const product_kernels *kernels = job->call->kernels->product;
-    ptrdiff_t channels = job->shape.channels;
-    bool weights_stay = iso_right_stays_cached(channels * job->points / 2, job->shape.outputs);
-    span next = span_from(job, (block){.first_row = b.first_row + b.rows, .rows = b.rows}, 0);
+    ptrdiff_t channels = job->shape.channels, ahead = job->run_counts[0] * channels * width;
+    upcoming pieces = job->weights_stay && !column ? next_input(job, b) : (upcoming){0};
     panel_product p = {{points, b.rows, channels, b.rows, 0, job->run_offsets, 0, channels},
                        (float *)job->call->in[PACKED]->data + column * channels * job->points,
                        .columns = width,
                        .out_stride = width};
-    for (ptrdiff_t sum = 0; sum < job->sums; sum++) {
-        p.left.run_count = job->run_counts[sum];
-        ptrdiff_t depth = p.left.run_count * channels;
-        p.panel_stride = depth * kernels->panel_width;
+    for (ptrdiff_t sum = 0, piece = 0; sum < job->sums; sum++) {
+        ptrdiff_t runs = p.left.run_count = job->run_counts[sum];
+        p.panel_stride = runs * channels * kernels->panel_width;
         p.out = sums + sum * job->sum_stride;
-        p.next = floats_after(p.panels, (job->sums < job->points ? 4 : 1) * channels * width,
-                              depth * width);
-        if (weights_stay)
-            p.next =
-                sum < job->sizes->patch && !column ? next_input(job, next, sum) : (upcoming){0};
+        if (!job->weights_stay) p.next = floats_after(p.panels, ahead, runs * channels * width);
+        if (pieces.count) {
+            p.next = (upcoming){pieces.start + (uintptr_t)(piece * pieces.bytes),
+                                runs * pieces.bytes, 1, 0};
+            for (piece += runs; piece >= pieces.count; piece -= pieces.count)
+                pieces.start += (uintptr_t)pieces.stride;
+        }
         kernels->multiply(&p);
-        p.panels += depth * width;
-        p.left.run_offsets += p.left.run_count;
+        p.panels += runs * channels * width;
+        p.left.run_offsets += runs;
     }
 }
 
