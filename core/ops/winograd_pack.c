@@ -6,6 +6,8 @@
 
 /* Fetching a weight from memory takes about as long as using it this many times. */
 enum { FETCH_COST = 14 };
+/* At stride 2 the saving is small, and with fewer channels the transforms use it up. */
+enum { FEWEST_STRIDED_CHANNELS = 32 };
 
 bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
                          winograd_kind *kind) {
@@ -14,6 +16,7 @@ bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const is
         weights->at[0] % WINOGRAD_MULTIPLE || weights->at[1] % WINOGRAD_MULTIPLE ||
         !shape_count(result))
         return false;
+    if (p->stride[0] > 1 && weights->at[1] < FEWEST_STRIDED_CHANNELS) return false;
     ptrdiff_t height = (ptrdiff_t)result->at[result->rank - 2],
               width = (ptrdiff_t)result->at[result->rank - 1];
     int64_t direct = 9 * ((int64_t)height * width + FETCH_COST), least = direct;

@@ -61,7 +61,7 @@ MODEL(wide) { return conv(x, 80, 3, ISO_LEAKY_RELU(0.1f)); }
 
 MODEL(strided) {
     iso_conv_options options = {{2, 2}, .padding = {1, 2, 0, 1}, .activation = ISO_SILU};
-    return iso_conv2d_with(x, seeded(1, ISO_DIMS(80, 16, 3, 3), 0.1f), ISO_NO_BIAS, &options);
+    return iso_conv2d_with(x, seeded(1, ISO_DIMS(80, 32, 3, 3), 0.1f), ISO_NO_BIAS, &options);
 }
 
 MODEL(biased_product) {
@@ -187,7 +187,7 @@ int main(void) {
                 .nodes = "conv2d, " WINOGRAD ", conv2d, " WINOGRAD ", relayout"),
         EXAMPLE("uses Winograd's small tile", wide, ISO_DIMS(2, 48, 7, 9),
                 .nodes = "relayout, " WINOGRAD ", relayout"),
-        EXAMPLE("uses Winograd at stride 2", strided, ISO_DIMS(2, 16, 31, 36),
+        EXAMPLE("uses Winograd at stride 2", strided, ISO_DIMS(2, 32, 31, 36),
                 .nodes = "relayout, " WINOGRAD ", relayout"),
         EXAMPLE("keeps an inverted residual exact", inverted_residual, ISO_DIMS(2, 3, 47, 50),
                 "conv2d, inverted residual, inverted residual, relayout", .is_exact = true),
