@@ -39,6 +39,21 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
 
+/* Touching an address brings its line nearer. wasm has no prefetch, but a load whose result is
+ * dropped sets the CPU's own prefetcher going; unlike a prefetch, it must stay inside the memory.
+ */
+#ifdef __wasm__
+static inline bool vec_can_touch(uintptr_t start, uintptr_t bytes) {
+    return (uint64_t)start + bytes < (uint64_t)__builtin_wasm_memory_size(0) << 16;
+}
+static inline void vec_touch(uintptr_t address) { (void)*(const volatile char *)address; }
+#else
+static inline bool vec_can_touch(uintptr_t start, uintptr_t bytes) {
+    return (void)start, (void)bytes, true;
+}
+static inline void vec_touch(uintptr_t address) { vec_prefetch((const void *)address); }
+#endif
+
 /* A whole vector, or the `remaining` floats at the end of a row. */
 static inline vec vec_load_some(const float *p, ptrdiff_t remaining) {
     return remaining >= LANES ? vec_load(p) : vec_load_first(p, remaining);

@@ -79,8 +79,7 @@ static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t colu
     ptrdiff_t depth = left.run_count * left.run_length, panel_width = k->product->panel_width;
     panel_product step = {.columns = smaller(SHEET_WIDTH, p->end_column - column),
                           .out = p->out + column,
-                          .out_stride = p->out_stride,
-                          .is_cold = p->is_cold};
+                          .out_stride = p->out_stride};
 
     for (ptrdiff_t start = 0, length; start < depth; start += length) {
         step.left = depth <= LONGEST_PIECE ? left : piece_of(left, start);

@@ -19,7 +19,7 @@ typedef struct product {
     ptrdiff_t first_column, end_column; /* the end is a panel's or the matrix's */
     float *out;                         /* this and the epilogue are for column 0 */
     ptrdiff_t out_stride;
-    bool resumes, is_cold;
+    bool resumes;
     epilogue finish;
     upcoming next; /* if set, fetched ahead instead of the right matrix */
 } product;

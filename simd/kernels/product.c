@@ -38,6 +38,7 @@ typedef struct tile {
 } tile;
 
 static inline int prefetches_per_turn(ptrdiff_t vectors) {
+    if (!VECTOR_PREFETCHES) return 1;
     return vectors * LANES > 32 ? (int)vectors : 2;
 }
 
@@ -57,13 +58,12 @@ static inline const float *opaque(const float *pointer) {
 static ALWAYS_INLINE void multiply_run(vec sums[][PANEL_VECTORS], const tile *t, const float *panel,
                                        ptrdiff_t offset, uintptr_t *upcoming, const int rows,
                                        const int vectors) {
-    const int prefetches = VECTOR_PREFETCHES ? prefetches_per_turn(vectors) : 0;
+    const int prefetches = prefetches_per_turn(vectors);
     const float *left[MOST_ROWS];
     EACH_ROW left[r] = t->rows[r] + offset;
     for (ptrdiff_t remaining = t->left->run_length;; remaining -= STEPS) {
         UNROLLED
-        for (int i = 0; i < prefetches; i++, *upcoming += t->upcoming_step)
-            vec_prefetch((const void *)*upcoming);
+        for (int i = 0; i < prefetches; i++, *upcoming += t->upcoming_step) vec_touch(*upcoming);
         UNROLLED
         for (int k = 0; k < STEPS; k++) {
             vec right[PANEL_VECTORS];
@@ -158,18 +158,18 @@ static void multiply_ragged_tile(tile *t, ptrdiff_t rows, ptrdiff_t columns) {
 }
 
 /* Spreads the stretches over the tiles, and returns how many tiles fetch each. */
-static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrdiff_t vectors) {
+static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrdiff_t touches) {
     t->upcoming = (uintptr_t)t->panel;
-    if (!VECTOR_PREFETCHES || next.bytes <= 0 || next.count > count) return 0;
+    if (next.bytes <= 0 || next.count > count) return 0;
     ptrdiff_t each = next.count > 1 ? count / next.count : count;
-    ptrdiff_t turns = t->panels * t->left->run_count * ((t->left->run_length + STEPS - 1) / STEPS);
-    ptrdiff_t step = (next.bytes - 1) / (each * turns * prefetches_per_turn(vectors)) + 1;
+
+    ptrdiff_t step = (next.bytes - 1) / (each * touches) + 1;
     t->upcoming = next.start;
     t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
     return each;
 }
 
-/* A store must first fetch its line, and a shallow tile is over before that has arrived. */
+/* A shallow tile is over long before a residual that it asks for has arrived. */
 static inline void prefetch_rows(const float *rows, ptrdiff_t stride, ptrdiff_t count,
                                  ptrdiff_t columns) {
     uintptr_t row = (uintptr_t)rows + (uintptr_t)stride * ROWS_AHEAD * sizeof(float);
@@ -207,9 +207,11 @@ static NEVER_INLINE void multiply_panels(const panel_product *p, const float *pa
               .out_stride = p->out_stride,
               .resumes = p->resumes,
               .finish = register_half(&finish)};
+    ptrdiff_t turns = panels * p->left.run_count * ((p->left.run_length + STEPS - 1) / STEPS);
+    ptrdiff_t touches = turns * prefetches_per_turn(vectors); /* by each tile */
     uintptr_t stretch = p->next.start;
     ptrdiff_t tiles_per_stretch =
-        start_prefetching(&t, column ? (upcoming){0} : p->next, count, vectors);
+        start_prefetching(&t, column ? (upcoming){0} : p->next, count, touches);
     bool has_memory_half = needs_memory_half(&finish);
 
     cursor at = {0};
@@ -218,10 +220,11 @@ static NEVER_INLINE void multiply_panels(const panel_product *p, const float *pa
         point_at_rows(&t, &at, height);
         t.out = p->out + row * p->out_stride + column;
         if (t.finish.residual) t.finish.residual = finish.residual + row * finish.residual_stride;
-        if (VECTOR_PREFETCHES && p->is_cold) {
-            prefetch_rows(t.out, t.out_stride, height, columns);
-            if (t.finish.residual && t.finish.residual != t.out)
-                prefetch_rows(t.finish.residual, finish.residual_stride, height, columns);
+        if (VECTOR_PREFETCHES && t.finish.residual)
+            prefetch_rows(t.finish.residual, finish.residual_stride, height, columns);
+        if (!vec_can_touch(t.upcoming, t.upcoming_step * (uintptr_t)touches)) {
+            t.upcoming = (uintptr_t)panel;
+            t.upcoming_step = 0;
         }
         width % LANES ? multiply_ragged_tile(&t, height, width)
                       : tiles[vectors - 1][height - 1](&t);

@@ -52,7 +52,7 @@ typedef struct panel_product {
     float *out;
     ptrdiff_t out_stride;
     bool resumes; /* the chain starts from `out` instead of +0 */
-    bool is_cold; /* `out` and the residual are unlikely to be in cache */
+
     epilogue finish;
     upcoming next; /* fetched evenly while the arithmetic runs */
 } panel_product;
