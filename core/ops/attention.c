@@ -1,5 +1,5 @@
-/* The scores of one panel of queries are computed transposed, a row per key. The softmax then runs
- * down the columns, with every lane busy, and leaves a packed panel for the second product. */
+/* The scores of one sheet of queries are computed transposed, a row per key. The softmax then runs
+ * down the columns, with every lane busy, and leaves a packed matrix for the second product. */
 #include "ops/attention.h"
 
 #include "kernels/attention.h"
@@ -12,7 +12,7 @@
 
 typedef struct attention_job {
     const call *call;
-    ptrdiff_t queries, keys, depth, width, panels;
+    ptrdiff_t queries, keys, depth, width, sheets;
     ptrdiff_t staged[ISO_MAX_THREADS]; /* the head in each worker's scratch, counted from 1 */
 } attention_job;
 
@@ -20,7 +20,7 @@ static attention_job job_for(const call *c) {
     attention_job job = {
         c, (ptrdiff_t)iso_dim(c->in[QUERIES], -2), (ptrdiff_t)iso_dim(c->in[KEYS], -1),
         (ptrdiff_t)iso_dim(c->in[QUERIES], -1), .width = (ptrdiff_t)iso_dim(c->in[VALUES], -1)};
-    job.panels = divide_up(job.queries, c->kernels->product->panel_width);
+    job.sheets = divide_up(job.queries, SHEET_WIDTH);
     return job;
 }
 
@@ -33,10 +33,9 @@ static iso_problem *attention_rule(call *c) {
     c->has_strides = c->out.strides[c->out.shape.rank - 1] == 1;
     c->flops = 2.0 * (double)shape_count(&c->in[QUERIES]->shape) * (double)job.keys *
                (1 + (double)job.width / (double)job.depth);
-    ptrdiff_t panel_rows = job.depth + job.keys + job.width + 1;
-    c->worker_scratch_bytes =
-        float_bytes(saturating_add(saturating_mul(job.keys, job.depth + job.width),
-                                   saturating_mul(panel_rows, c->kernels->product->panel_width)));
+    ptrdiff_t sheet_rows = job.depth + 2 * job.keys + job.width + 1;
+    c->worker_scratch_bytes = float_bytes(saturating_add(
+        saturating_mul(job.keys, job.depth + job.width), saturating_mul(sheet_rows, SHEET_WIDTH)));
     return NULL;
 }
 
@@ -54,35 +53,36 @@ static void copy_transposed(const call *c, grid to, grid from, ptrdiff_t rows, p
 }
 
 static void multiply(const call *c, grid out, const float *left, ptrdiff_t rows, ptrdiff_t depth,
-                     grid panel) {
+                     grid packed) {
     product p = {matrix_rows(left, rows, depth, depth),
-                 {panel.data, .is_packed = true},
+                 {packed.data, .is_packed = true},
                  0,
-                 panel.row,
+                 packed.row,
                  .out = out.data,
                  .out_stride = out.row};
     iso_multiply(c->kernels, &p, NULL);
 }
 
-static void combine(const call *c, formula f, grid panel, grid operand, ptrdiff_t rows,
+static void combine(const call *c, formula f, grid to, grid operand, ptrdiff_t rows,
                     ptrdiff_t columns) {
-    c->kernels->element->combine(f, (grid[]){panel, panel, operand}, rows, columns);
+    c->kernels->element->combine(f, (grid[]){to, to, operand}, rows, columns);
 }
 
 static void attend(void *context, ptrdiff_t task, int worker) {
     attention_job *job = context;
     const call *c = job->call;
     const kernel_set *k = c->kernels;
-    ptrdiff_t panel_width = k->product->panel_width;
-    ptrdiff_t head = task / job->panels, first = task % job->panels * panel_width;
-    ptrdiff_t count = smaller(panel_width, job->queries - first),
+    ptrdiff_t head = task / job->sheets, first = task % job->sheets * SHEET_WIDTH;
+    ptrdiff_t count = smaller(SHEET_WIDTH, job->queries - first),
               padded = round_up(count, k->lanes);
 
     grid queries = {scratch_of(c, worker), padded, 1};
-    grid scores = {queries.data + job->depth * panel_width, padded, 1};
-    grid results = {scores.data + job->keys * panel_width, padded, 1};
-    grid sums = {results.data + job->width * panel_width, 0, 1};
-    grid keys = {sums.data + panel_width, job->depth, 1};
+    grid scores = {queries.data + job->depth * SHEET_WIDTH, padded, 1};
+    grid weights = {scores.data + job->keys * SHEET_WIDTH, padded, 1};
+    grid results = {weights.data + job->keys * SHEET_WIDTH, padded, 1};
+    if (padded <= k->product->panel_width) weights = scores;
+    grid sums = {results.data + job->width * SHEET_WIDTH, 0, 1};
+    grid keys = {sums.data + SHEET_WIDTH, job->depth, 1};
     grid values = {keys.data + job->keys * job->depth, job->keys, 1};
     if (job->staged[worker] != head + 1) {
         copy_transposed(c, keys, matrix_of(c, c->in[KEYS], head), job->keys, job->depth);
@@ -101,8 +101,8 @@ static void attend(void *context, ptrdiff_t task, int worker) {
         combine(c, FORMULA_ADD, scores, (grid){mask.data + first * mask.row, mask.column, mask.row},
                 job->keys, count);
     }
-    k->attention->exponentiate(scores.data, job->keys, padded, sums.data);
-    multiply(c, results, values.data, job->width, job->keys, scores);
+    k->attention->exponentiate(weights.data, scores.data, job->keys, padded, sums.data);
+    multiply(c, results, values.data, job->width, job->keys, weights);
     combine(c, FORMULA_DIV, results, sums, job->width, padded);
 
     grid out = matrix_of(c, &c->out, head);
@@ -112,7 +112,7 @@ static void attend(void *context, ptrdiff_t task, int worker) {
 static iso_problem *attention_compute(const call *c) {
     attention_job job = job_for(c);
     ptrdiff_t heads = iso_extent_product(&c->out.shape, 0, c->out.shape.rank - 2);
-    iso_parallel_for(iso_threads_for(c->threads, c->flops), heads * job.panels, attend, &job);
+    iso_parallel_for(iso_threads_for(c->threads, c->flops), heads * job.sheets, attend, &job);
     return NULL;
 }
 

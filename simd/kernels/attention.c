@@ -2,6 +2,7 @@
 
 #include "kernel_set.h"
 #include "kernels/fold.h"
+#include "kernels/product.h"
 #include "math/functions.h"
 
 /* It skips a NaN, which reaches the sum all the same. Two chains hide the latency. */
@@ -14,16 +15,23 @@ static vec peak_of(const float *column, ptrdiff_t rows, ptrdiff_t width) {
     return vec_at_least(even, odd);
 }
 
-static void exponentiate(float *panel, ptrdiff_t rows, ptrdiff_t width, float *sums) {
+extern const product_kernels KERNEL_TABLE(product);
+
+static void exponentiate(float *panels, const float *scores, ptrdiff_t rows, ptrdiff_t width,
+                         float *sums) {
+    ptrdiff_t panel_width = KERNEL_TABLE(product).panel_width;
     for (ptrdiff_t c = 0; c < width; c += LANES) {
-        float *score = panel + c;
+        ptrdiff_t first = c - c % panel_width,
+                  step = width - first < panel_width ? width - first : panel_width;
+        float *packed = panels + first * rows + c - first;
+        const float *score = scores + c;
         vec peak = peak_of(score, rows, width), total = vec_zero();
         for (ptrdiff_t remaining = rows; remaining > 0; remaining -= SUM_BLOCK) {
             vec sum = vec_zero();
             for (ptrdiff_t n = remaining < SUM_BLOCK ? remaining : SUM_BLOCK; n;
-                 n--, score += width) {
+                 n--, score += width, packed += step) {
                 vec weight = vec_exp(vec_sub(vec_load(score), peak));
-                vec_store(score, weight);
+                vec_store(packed, weight);
                 sum = vec_add(sum, weight);
             }
             total = vec_add(total, sum);

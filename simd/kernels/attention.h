@@ -4,10 +4,11 @@
 
 #include <stddef.h>
 
-/* A panel is a packed one, whose width is whole vectors. */
 typedef struct attention_kernels {
-    /* Turns each score into exp(score - its column's maximum), and sums each column. */
-    void (*exponentiate)(float *panel, ptrdiff_t rows, ptrdiff_t width, float *sums);
+    /* Packs exp(score - its column's maximum) into panels, and sums each column. `width` is whole
+     * vectors. If it is one panel's at most, `panels` may be `scores`. */
+    void (*exponentiate)(float *panels, const float *scores, ptrdiff_t rows, ptrdiff_t width,
+                         float *sums);
 } attention_kernels;
 
 #endif
