@@ -1,9 +1,13 @@
-/* Every case gives its answer as a program too, whichever of its inputs is the program's. */
+/* Every case gives its answer as a program too, whichever of its inputs is the program's, and the
+ * same bits once that is saved and loaded. Given a folder, it leaves each saved program there with
+ * its input and output, for other runtimes to check. */
 #include "evaluate.h"
 #include "judge.h"
+#include "support/values.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -26,6 +30,53 @@ static iso_tensor *run_model(iso_weights *w, iso_tensor *x, void *user) {
     return evaluate(m->expression, substitute, m);
 }
 
+static const char *folder;
+
+/* Thousands of saves would spend their time syncing. */
+static void leave_file(int number, int line, const char *extension, iso_bytes bytes) {
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%s/%d-line%d.%s", folder, number, line, extension);
+    FILE *file = fopen(path, "wb");
+    assert_non_null(file);
+    assert_int_equal(fwrite(bytes.data, 1, bytes.size, file), bytes.size);
+    assert_int_equal(fclose(file), 0);
+}
+
+static void leave_in_folder(int line, iso_bytes program, const iso_tensor *x, const iso_tensor *y) {
+    static int count;
+    iso_weights *tensors = iso_new_weights();
+    iso_put(tensors, "input", iso_copy(x));
+    iso_put(tensors, "output", iso_copy(y));
+    iso_bytes archive;
+    assert_null(iso_encode_weights(tensors, ISO_NPZ, &archive));
+    leave_file(++count, line, "onnx", program);
+    leave_file(count, line, "npz", archive);
+    iso_bytes_free(archive);
+    iso_weights_free(tensors);
+}
+
+static bool survives_saving(const table_case *c, const iso_program *program, const iso_tensor *x,
+                            const iso_tensor *y, const iso_program_options *options) {
+    iso_bytes file;
+    iso_problem *problem = iso_encode_program(program, &file);
+    if (problem) {
+        bool right = strstr(iso_describe(problem), "own function") ||
+                     complain(c, "%s", iso_describe(problem));
+        iso_problem_free(problem);
+        return right;
+    }
+    iso_program *loaded = iso_decode_program(file.data, file.size, options);
+    iso_tensor *again = iso_program_run(loaded, iso_copy(x));
+    bool right = iso_check(again)
+                     ? complain(c, "saved: %s", iso_describe(iso_check(again)))
+                     : hash_of(again) == hash_of(y) || complain(c, "saved: other bits");
+    right = judge(c, again) && right;
+    if (folder) leave_in_folder(c->line, file, x, y);
+    iso_program_free(loaded);
+    iso_bytes_free(file);
+    return right;
+}
+
 static bool holds_with_input(const table_case *c, const term *input) {
     model m = {&c->expression, input, NULL};
     iso_tensor *x = evaluate(input, NULL, NULL);
@@ -38,7 +89,10 @@ static bool holds_with_input(const table_case *c, const term *input) {
     /* The table's answers are often exact, and Winograd's are not. */
     iso_program_options options = {.no_winograd = true};
     iso_program *program = iso_compile(run_model, w, example, &m, &options);
-    bool right = judge(c, iso_program_run(program, x));
+    iso_tensor *y = iso_program_run(program, iso_copy(x));
+    bool right = iso_check(y) || survives_saving(c, program, x, y, &options);
+    right = judge(c, y) && right;
+    iso_free(x);
     iso_program_free(program);
     iso_weights_free(w);
     return right;
@@ -69,7 +123,8 @@ static void as_a_program(void **state) {
     check_every_case(holds_compiled);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    folder = argc > 1 ? argv[1] : NULL;
     const struct CMUnitTest tests[] = {cmocka_unit_test(as_a_program)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

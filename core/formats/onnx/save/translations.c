@@ -240,7 +240,7 @@ static int batch_norm(exporter *e) {
     const int64_t channels = e->result_shape.at[p.axis];
     return iso_export_node(e, "BatchNormalization",
                            INPUTS(p.axis ? in(e, 0) : images(e), vector_or(e, 3, channels, 1),
-                                  vector_or(e, 4, channels, -0.0F), in(e, 1), in(e, 2)),
+                                  vector_or(e, 4, channels, 0), in(e, 1), in(e, 2)),
                            ATTRIBUTES({EPSILON, .real = p.eps}));
 }
 

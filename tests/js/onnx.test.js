@@ -1,0 +1,14 @@
+// The checks of tests/onnx, in wasm.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { test } from "node:test";
+
+const cwd = new URL("../onnx", import.meta.url);
+const env = { ...process.env, ISO_HOST: "wasm" };
+
+for (const command of ["conformance.py wasm", "-m unittest test_reading test_limits"]) {
+  test(`python ${command}`, () => {
+    const done = spawnSync("python", ["-B", ...command.split(" ")], { cwd, env, encoding: "utf8" });
+    assert.equal(done.status, 0, done.error ?? done.stdout + done.stderr);
+  });
+}

@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Tokenizer } from "@huggingface/tokenizers";
+import { init } from "isotensor";
+import { loadEmbedder } from "../../examples/embed/embed.js";
+
+const folder = join(process.env.ISO_CACHE, "published/minilm");
+const sentences = [
+  "How do I bake bread?",
+  "Knead the dough, let it rise, and put it in a hot oven.",
+  "The train to the airport leaves at nine.",
+  "",
+  "Ça coûte 12 €, n'est-ce pas ?",
+  "A long report on the weather in the mountains. ".repeat(12),
+];
+
+test("padded batches of changing size and length match ONNX Runtime", async () => {
+  const json = (name) => JSON.parse(readFileSync(join(folder, name), "utf8"));
+  const tokenizer = new Tokenizer(json("tokenizer.json"), json("tokenizer_config.json"));
+  const input = JSON.stringify(sentences.map((sentence) => tokenizer.encode(sentence).ids));
+  const words = [join(import.meta.dirname, "embed_reference.py"), join(folder, "onnx/model.onnx")];
+  const expected = JSON.parse(execFileSync("python", words, { input }));
+
+  const iso = await init();
+  const embed = await loadEmbedder(iso, folder);
+  const rms = Math.sqrt(1 / 384);
+  for (const batch of [[0], [0, 1, 2], [3, 4], [0, 1, 2, 3, 4, 5], [5], [2, 0]]) {
+    const actual = embed(batch.map((index) => sentences[index])).toList();
+    const wanted = batch.flatMap((index) => expected[index]);
+    assert.equal(actual.length, wanted.length);
+    const errors = wanted.map((value, i) => Math.abs(actual[i] - value) / (Math.abs(value) + rms));
+    assert.ok(Math.max(...errors) <= 1e-4, `batch ${batch}: error ${Math.max(...errors)}`);
+  }
+  iso.dispose();
+});
+
+test("the example puts the answer to a question first", () => {
+  const main = join(import.meta.dirname, "../../examples/embed/main.js");
+  const words = [main, folder, sentences[0], sentences[2], sentences[1]];
+  const [best] = execFileSync(process.execPath, words, { encoding: "utf8" }).split("\n");
+  assert.match(best, /^0\.\d{3} Knead the dough/);
+});

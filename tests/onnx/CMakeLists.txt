@@ -1,0 +1,20 @@
+iso_add_test(onnx SOURCES test_onnx.c ../files/scratch.c)
+target_link_libraries(test_onnx PRIVATE iso_failing_allocations)
+
+add_executable(run_cases run_cases.c)
+target_link_libraries(run_cases PRIVATE isotensor::isotensor)
+
+# These need the `python` of scripts/with on PATH.
+function(add_python_test name)
+  add_test(NAME onnx_${name} COMMAND python -B ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(onnx_${name} PROPERTIES ENVIRONMENT "ISO_BUILD=${PROJECT_BINARY_DIR}")
+endfunction()
+
+add_python_test(reading -m unittest test_reading)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+  add_python_test(conformance conformance.py native)
+else()
+  add_python_test(conformance conformance.py native resaved)
+  add_python_test(limits -m unittest test_limits)
+  add_python_test(saving -m unittest test_saving)
+endif()

@@ -1,0 +1,122 @@
+"""Runs the test cases that ship in the onnx package.
+
+It fails if a case crashes or answers wrongly, or if under 95% of the core cases pass: those that
+use only the operators in docs/onnx.md, at opset 7 or later, on float32, int32, int64 and bool.
+The host "resaved" also has onnx's checker read each model as isotensor saves it.
+"""
+
+import argparse
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from cases import HERE, HOSTS, Case, Result, Tensors, difference, run
+from onnx import TensorProto, numpy_helper
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+SUITES = ["node", "pytorch-converted", "pytorch-operator"]
+CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
+
+
+def documented_operators() -> set[str]:
+    page = (HERE.parents[1] / "docs/onnx.md").read_text()
+    table = page.split("## Operators")[1].split("\n## ")[0]
+    cells = re.findall(r"^\|([^|]*)\|", table, re.MULTILINE)
+    return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
+
+
+def operators_in(graph: onnx.GraphProto) -> Iterator[str]:
+    for node in graph.node:
+        yield f"{node.domain}.{node.op_type}" if node.domain else node.op_type
+        for attribute in node.attribute:
+            yield from operators_in(attribute.g)
+
+
+def is_core(model: onnx.ModelProto, operators: set[str]) -> bool:
+    ports = [*model.graph.input, *model.graph.output]
+    return (
+        set(operators_in(model.graph)) <= operators
+        and all(opset.version >= 7 for opset in model.opset_import if not opset.domain)
+        and all(port.type.tensor_type.elem_type in CORE_TYPES for port in ports)
+    )
+
+
+def read_tensors(folder: Path, model: onnx.ModelProto, kind: str) -> Tensors:
+    """Leaves out what a .npy file cannot hold: loading refuses a model that has such a port."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    ports = [port for port in getattr(model.graph, kind) if port.name not in weights]
+    tensors = {}
+    for index, port in enumerate(ports):
+        if not port.type.HasField("tensor_type"):
+            continue
+        tensor = onnx.load_tensor(folder / f"test_data_set_0/{kind}_{index}.pb")
+        array = numpy_helper.to_array(tensor)
+        if tensor.data_type == TensorProto.BFLOAT16:
+            tensors[port.name] = array.astype(np.float32)
+        elif array.dtype.isbuiltin == 1 and array.dtype.kind in "fiub":
+            tensors[port.name] = array
+    return tensors
+
+
+def fault_in(result: Result, folder: Path, model: onnx.ModelProto) -> str:
+    expected = read_tensors(folder, model, "output")
+    if list(result.outputs) != list(expected):
+        return f"outputs {list(result.outputs)} for {list(expected)}"
+    if (result.folder / "saved.onnx").exists():
+        try:
+            onnx.checker.check_model(result.folder / "saved.onnx", full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            return str(error)
+    # The suite's own tolerances. A bfloat16's last place is wider than they are.
+    types = {port.name: port.type.tensor_type.elem_type for port in model.graph.output}
+    return "".join(
+        difference(
+            result.outputs[name],
+            value,
+            2**-6 if types[name] == TensorProto.BFLOAT16 else 1e-3,
+            1e-7,
+        )
+        for name, value in expected.items()
+    )
+
+
+def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> bool:
+    operators = documented_operators()
+    cases = [Case(at / "model.onnx", read_tensors(at, m, "input")) for at, m in models.items()]
+    everything: Counter[str] = Counter()
+    core: Counter[str] = Counter()
+    with run(cases, host) as results:
+        for (folder, model), result in zip(models.items(), results, strict=True):
+            fault = "" if result.problem else fault_in(result, folder, model)
+            verdict = "refused" if result.problem else "wrong" if fault else "pass"
+            counts = is_core(model, operators)
+            everything[verdict] += 1
+            core[verdict] += counts
+            if fault or (result.problem and (counts or is_verbose)):
+                cause = fault or result.problem.split("model.onnx: ")[-1]
+                print(f"{verdict}: {folder.name}: {cause}")
+    for name, tally in [("core", core), ("all", everything)]:
+        print(
+            f"{host}, {name}: {tally['pass']} of {tally.total()} pass, "
+            f"{tally['refused']} refused, {tally['wrong']} wrong"
+        )
+    return not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("hosts", nargs="+", choices=HOSTS)
+    parser.add_argument("--verbose", action="store_true", help="give the cause of every refusal")
+    arguments = parser.parse_args()
+    folders = [folder for suite in SUITES for folder in sorted((DATA / suite).iterdir())]
+    models = {folder: onnx.load(folder / "model.onnx") for folder in folders}
+    verdicts = [check(host, models, arguments.verbose) for host in arguments.hosts]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,28 @@
+// run_cases.c, in wasm.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { init, IsoError } from "isotensor";
+
+const iso = await init({ arithmetic: process.env.ISO_ARITHMETIC });
+
+for (const folder of readFileSync(0, "utf8").split("\n").filter(Boolean)) {
+  const held = [];
+  try {
+    const program = await iso.loadProgram(join(folder, "model.onnx"));
+    held.push(program);
+    const inputs = await iso.loadWeights(join(folder, "inputs.npz"));
+    const outputs = iso.newWeights();
+    held.push(inputs, outputs);
+    iso.scope(() => {
+      const named = inputs.weightNames().map((name) => [name, inputs.get(name)]);
+      const results = program.run(Object.fromEntries(named));
+      for (const { name } of program.outputs) outputs.put(name, results[name]);
+    });
+    await iso.saveWeights(join(folder, "outputs.npz"), outputs);
+  } catch (error) {
+    if (!(error instanceof IsoError)) throw error;
+    writeFileSync(join(folder, "problem.txt"), error.message);
+  }
+  for (const resource of held) resource.dispose();
+}
+iso.dispose();
