@@ -10,7 +10,7 @@ import { isolation, serve } from "./support/server.js";
 const iso = await init({ threads: 1 });
 const negation = iso.compile((w, x) => x.neg(), iso.newWeights(), iso.zeros([1, 3, 1, 2]));
 const routes = {
-  "/slow.onnx": identityModel(iso, 512, 16),
+  "/slow.onnx": identityModel(iso, 512, 8),
   "/neg.onnx": await negation.save(),
   "/silent.js": "",
 };

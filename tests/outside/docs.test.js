@@ -44,11 +44,13 @@ const pages = [".", "docs"].flatMap((folder) =>
     .map((name) => join(folder, name)),
 );
 
-const examples = pages.map(fencesIn).flatMap((fences) =>
-  fences
-    .map((fence, index) => ({ ...fence, next: fences[index + 1] }))
-    .filter(({ info }) => Object.hasOwn(RUNNERS, info)),
-);
+const examples = pages
+  .map(fencesIn)
+  .flatMap((fences) =>
+    fences
+      .map((fence, index) => ({ ...fence, next: fences[index + 1] }))
+      .filter(({ info }) => Object.hasOwn(RUNNERS, info)),
+  );
 
 test("the docs have examples in both languages", () => {
   assert.deepEqual(new Set(examples.map(({ info }) => info)), new Set(Object.keys(RUNNERS)));

@@ -29,7 +29,8 @@ function bareMachine(standIns) {
     withTools,
     cache: join(home, ".cache/isotensor"),
     calls: () => (existsSync(log) ? readFileSync(log, "utf8").trim().split("\n") : []),
-    emscripten: async () => (await withTools("emscripten", "bash", "-c", 'echo "$EMSCRIPTEN"')).stdout,
+    emscripten: async () =>
+      (await withTools("emscripten", "bash", "-c", 'echo "$EMSCRIPTEN"')).stdout,
   };
 }
 

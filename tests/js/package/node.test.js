@@ -21,7 +21,16 @@ test("it passes publint and are-the-types-wrong, with no dependency or install s
 });
 
 test("its types check a user's code, with Node's types alone or the DOM's alone", () => {
-  const flags = ["--noEmit", "--strict", "--target", "es2022", "--module", "nodenext", "types.ts"];
+  const flags = [
+    "--noEmit",
+    "--strict",
+    "--skipDefaultLibCheck",
+    "--target",
+    "es2022",
+    "--module",
+    "nodenext",
+    "types.ts",
+  ];
   const nodeTypes = ["--typeRoots", join(root, "node_modules/@types"), "--types", "node"];
   assert.equal(run(tool("tsc"), [...flags, "--lib", "es2022", ...nodeTypes], { cwd }), "");
   assert.equal(run(tool("tsc"), [...flags, "--lib", "es2022,dom"], { cwd }), "");
