@@ -23,7 +23,9 @@ g (float[n] x) => (float[?] y, int64[?] counted) <float zero = {0}, int64 one = 
         },
         else_branch = b () => (float[?] s) <float[1] k = {7}> { s = Identity(k) }>
     limit = Cast<to = 7>(total)
-    counted = Range(one, limit, one)
+    up = Range(one, limit, one)
+    down = Neg(up)
+    counted = Sub(up, down)
 }"""
 
 # Nested calls, attributes that are passed on or have defaults, and an input that is left out.

@@ -147,6 +147,9 @@ static void the_memory_limit_covers_what_values_ask_for(void **state) {
         iso_load_program(SEED("branches"), &(iso_program_options){.memory_limit = 1 << 20});
     assert_failed(iso_program_run(program, iso_full(ISO_DIMS(1), 1e8F)), ISO_LIMIT_EXCEEDED,
                   "Range");
+    /* Each tensor is below the limit, but two of them are not. */
+    assert_failed(iso_program_run(program, iso_full(ISO_DIMS(1), 1e5F)), ISO_LIMIT_EXCEEDED,
+                  "live values");
     iso_program_free(program);
 }
 

@@ -5,6 +5,7 @@
  * runs them step by step after the compiled part. */
 #include "formats/onnx/step.h"
 
+#include "graph/trace.h"
 #include "model/store.h"
 
 #include <stdio.h>
@@ -82,9 +83,16 @@ static int run_node(step *s, int index) {
     return index + 1;
 }
 
+/* A slice counts only its own elements, and a broadcast only its buffer. */
+static int64_t bytes_of(const step *s, int value) {
+    const iso_tensor *t = value == NO_VALUE ? NULL : s->values[value];
+    return t && t->buffer ? smaller(byte_count(t), iso_buffer_bytes(t->buffer)) : 0;
+}
+
 static void release(step *s, const int *values, int count, int index) {
     for (int i = 0; i < count; i++) {
         if (values[i] == NO_VALUE || s->model->values[values[i]].last_use > index) continue;
+        s->live_bytes -= bytes_of(s, values[i]);
         iso_free(s->values[values[i]]);
         s->values[values[i]] = NULL;
     }
@@ -162,6 +170,7 @@ static void fetch_operands(walk *w) {
         const iso_tensor *left = iso_find_weight(w->results, name_of(value).text);
         if (!left) continue; /* the result of a branch that was not taken */
         s->values[value] = iso_trace_constant(s->trace, left);
+        s->live_bytes += bytes_of(s, value);
         iso_step_check(s, iso_problem_copy(iso_check(s->values[value])));
     }
 }
@@ -179,6 +188,11 @@ static iso_problem *finish_model(void *self, struct trace *trace, iso_weights *r
         s->node = &m->nodes[index];
         fetch_operands(&w);
         if (!s->problem) next = run_node(s, index);
+        /* The trace bounds each result alone. */
+        for (int k = 0; k < s->node->output_count; k++)
+            s->live_bytes += bytes_of(s, s->node->outputs[k]);
+        const int64_t live = s->live_bytes < PTRDIFF_MAX ? s->live_bytes : PTRDIFF_MAX;
+        iso_step_check(s, iso_trace_check_memory(trace, "the live values", (ptrdiff_t)live));
         leave_node(s, index);
     }
     return end_walk(&w);

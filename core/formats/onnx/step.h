@@ -14,6 +14,7 @@ typedef struct step {
     const onnx_model *model;
     struct trace *trace;
     iso_tensor **values; /* NULL for constants, and for those that are not live */
+    int64_t live_bytes;  /* in those, when nodes run after the compiled part */
     const onnx_node *node;
     iso_problem *problem;
 } step;
