@@ -11,7 +11,7 @@ type Model = Parameters<Iso["run"]>[0];
 /** `prepare` runs before the clock starts, and what it returns loads the task. */
 function engine(prepare: (job: Job, host: Host) => Promise<(iso: Iso) => Promise<Run>>): Engine {
   return async (job, host) => {
-    const entry = "process" in globalThis ? "node.js" : "index.js";
+    const entry = host.isNode ? "node.js" : "index.js";
     const { init } = await importFile<typeof Isotensor>(`${job.repository}/dist/${entry}`);
     const load = await prepare(job, host);
     return {
