@@ -70,8 +70,10 @@ function receive(files) {
   if (models.length > 1) return tell("model-error", "Drop one ONNX file at a time.");
   if (others.length && !models.length)
     return tell("model-error", `${others[0].name} is not an ONNX file, an image or a .npy file.`);
+  const inputs = files.filter(isInput);
   if (models.length) pendingModel = [...models, ...others];
-  pendingInputs.push(...files.filter(isInput));
+  if (models.length && inputs.length) pendingInputs.length = 0; // they were for another model
+  pendingInputs.push(...inputs);
   if (files.length) update();
 }
 

@@ -113,7 +113,7 @@ test("an image is fitted to the input, even if it comes first", async (t) => {
 test("errors appear on the page, which then goes on working", async (t) => {
   const page = await open(t);
   for (const [files, message] of [
-    [{ "cut.onnx": model.subarray(0, 999) }, "cut.onnx"],
+    [{ "cut.onnx": model.subarray(0, 999), "image.npy": digitsFile("samples/1.npy") }, "cut.onnx"],
     [{ "notes.txt": Buffer.from("hello") }, "notes.txt is not"],
     [{ "a.onnx": model, "b.onnx": model }, "one ONNX file at a time"],
     [{ "model.onnx": model, "wrong.npy": digitsFile("expected.npy") }, "[batch, 1, 28, 28]"],
