@@ -26,7 +26,9 @@ else()
       if(ISO_SIMDE)
         add_kernel_set(avx512 ${arithmetic} -mavx2 -mfma -DISO_SIMDE -Wno-psabi)
       else()
-        add_kernel_set(avx512 ${arithmetic} -mavx512f -mavx512dq -mfma)
+        # With generic tuning gcc parks pointers in vector registers, on the multiply-adds' ports.
+        add_kernel_set(avx512 ${arithmetic} -mavx512f -mavx512dq -mfma -mtune=icelake-server
+                       -mprefer-vector-width=512)
       endif()
     elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
       add_kernel_set(neon ${arithmetic})
