@@ -132,9 +132,10 @@ static iso_problem *set_slice_rule(call *c) {
     if (problem) return problem;
     int64_t count = c->in[1]->shape.at[axis];
     if (p->start < 0 || p->start > c->out.shape.at[axis] - count)
-        return iso_refuse(
-            c, ISO_INDEX_OUT_OF_BOUNDS, "%lld elements from %lld do not fit axis %d of shape %s",
-            (long long)count, (long long)p->start, axis, iso_dims_text(c->out.shape).text);
+        return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
+                          "a count of %lld from %lld does not fit axis %d of shape %s",
+                          (long long)count, (long long)p->start, axis,
+                          iso_dims_text(c->out.shape).text);
     amend_operand(c);
     return NULL;
 }

@@ -27,7 +27,8 @@ iso_tensor *iso_arange(float start, int64_t count) {
 
 static iso_problem *check_dtype(const char *operation, iso_dtype dtype) {
     if (dtype == ISO_F32 || dtype == ISO_I64) return NULL;
-    return iso_problem_new(ISO_INVALID_ARGUMENT, "%s: %d is no element type", operation, (int)dtype);
+    return iso_problem_new(ISO_INVALID_ARGUMENT, "%s: %d is no element type", operation,
+                           (int)dtype);
 }
 
 static iso_problem *check_fit(const char *operation, iso_dims shape, iso_dtype dtype,
@@ -35,8 +36,9 @@ static iso_problem *check_fit(const char *operation, iso_dims shape, iso_dtype d
     iso_problem *problem = iso_check_shape(operation, shape, dtype);
     if (problem) return problem;
     if ((size_t)shape_count(&shape) != count)
-        return iso_problem_new(ISO_SHAPE_MISMATCH, "%s: shape %s holds %td values, not %zu",
-                               operation, iso_dims_text(shape).text, shape_count(&shape), count);
+        return iso_problem_new(ISO_SHAPE_MISMATCH,
+                               "%s: the number of values for shape %s is %td, not %zu", operation,
+                               iso_dims_text(shape).text, shape_count(&shape), count);
     if (count && !values)
         return iso_problem_new(ISO_INVALID_ARGUMENT, "%s: the values are NULL", operation);
     return NULL;

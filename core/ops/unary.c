@@ -62,8 +62,6 @@ static iso_tensor *plain(iso_tensor *t, map_function function) {
 iso_tensor *iso_exp(iso_tensor *t) { return plain(t, MAP_EXP); }
 iso_tensor *iso_log(iso_tensor *t) { return plain(t, MAP_LOG); }
 iso_tensor *iso_sqrt(iso_tensor *t) { return plain(t, MAP_SQRT); }
-iso_tensor *iso_neg(iso_tensor *t) { return plain(t, MAP_NEG); }
-iso_tensor *iso_abs(iso_tensor *t) { return plain(t, MAP_ABS); }
 iso_tensor *iso_erf(iso_tensor *t) { return plain(t, MAP_ERF); }
 iso_tensor *iso_sin(iso_tensor *t) { return plain(t, MAP_SIN); }
 iso_tensor *iso_cos(iso_tensor *t) { return plain(t, MAP_COS); }
@@ -76,6 +74,17 @@ iso_tensor *iso_hard_sigmoid(iso_tensor *t) { return plain(t, MAP_HARD_SIGMOID);
 iso_tensor *iso_hard_swish(iso_tensor *t) { return plain(t, MAP_HARD_SWISH); }
 iso_tensor *iso_gelu(iso_tensor *t) { return plain(t, MAP_GELU); }
 iso_tensor *iso_gelu_tanh(iso_tensor *t) { return plain(t, MAP_GELU_TANH); }
+
+iso_tensor *iso_neg(iso_tensor *t) {
+    if (iso_dtype_of(t) != ISO_I64) return plain(t, MAP_NEG);
+    return iso_sub(iso_from_list_i64(ISO_DIMS(), &(int64_t){0}, 1), t);
+}
+
+iso_tensor *iso_abs(iso_tensor *t) {
+    if (iso_dtype_of(t) != ISO_I64) return plain(t, MAP_ABS);
+    iso_tensor *negated = iso_neg(iso_copy(t));
+    return iso_maximum(t, negated);
+}
 
 iso_tensor *iso_leaky_relu(iso_tensor *t, float slope) {
     return iso_map(t, (mapping){MAP_LEAKY_RELU, slope, 0});

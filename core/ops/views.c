@@ -121,10 +121,11 @@ static iso_problem *slice_rule(call *c) {
     if (p->count < 0)
         return iso_refuse(c, ISO_INVALID_ARGUMENT, "count %lld is negative", (long long)p->count);
     if (!slice_fits(p, t->shape.at[axis]))
-        return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
-                          "%lld elements from %lld with step %lld do not fit axis %d of shape %s",
-                          (long long)p->count, (long long)p->start, (long long)p->step, axis,
-                          iso_dims_text(t->shape).text);
+        return iso_refuse(
+            c, ISO_INDEX_OUT_OF_BOUNDS,
+            "a count of %lld from %lld with step %lld does not fit axis %d of shape %s",
+            (long long)p->count, (long long)p->start, (long long)p->step, axis,
+            iso_dims_text(t->shape).text);
     c->out.shape.at[axis] = p->count;
     c->view_offset = (ptrdiff_t)p->start * t->strides[axis];
     if (p->count > 1) c->out.strides[axis] *= (ptrdiff_t)p->step;

@@ -38,11 +38,13 @@ ISO_API iso_tensor *iso_not_equal_scalar(iso_tensor *t, float value);
 ISO_API iso_tensor *iso_select(iso_tensor *mask, iso_tensor *yes, iso_tensor *no);
 ISO_API iso_tensor *iso_clamp(iso_tensor *t, float low, float high);
 
+/* These two keep ISO_I64. */
+ISO_API iso_tensor *iso_neg(iso_tensor *t);
+ISO_API iso_tensor *iso_abs(iso_tensor *t);
+
 ISO_API iso_tensor *iso_exp(iso_tensor *t);
 ISO_API iso_tensor *iso_log(iso_tensor *t);
 ISO_API iso_tensor *iso_sqrt(iso_tensor *t);
-ISO_API iso_tensor *iso_neg(iso_tensor *t);
-ISO_API iso_tensor *iso_abs(iso_tensor *t);
 ISO_API iso_tensor *iso_erf(iso_tensor *t);
 ISO_API iso_tensor *iso_sin(iso_tensor *t);
 ISO_API iso_tensor *iso_cos(iso_tensor *t);

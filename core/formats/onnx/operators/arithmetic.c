@@ -79,10 +79,7 @@ static iso_tensor *power(step *s) {
     return wrapped(s, iso_pow(operand(s, 0), operand(s, 1)));
 }
 
-static iso_tensor *negate(step *s) {
-    if (!has_integers(s)) return iso_neg(operand(s, 0));
-    return wrapped(s, iso_sub(integer_scalar(0), operand(s, 0)));
-}
+static iso_tensor *negate(step *s) { return wrapped(s, iso_neg(operand(s, 0))); }
 
 static iso_tensor *absolute(step *s) {
     return has_integers(s) ? iso_maximum(operand(s, 0), negate(s)) : iso_abs(operand(s, 0));
