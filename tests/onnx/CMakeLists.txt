@@ -11,6 +11,7 @@ function(add_python_test name)
 endfunction()
 
 add_python_test(reading -m unittest test_reading)
+add_python_test(passes -m unittest test_passes)
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")
   add_python_test(conformance conformance.py native)
 else()

@@ -1,0 +1,45 @@
+"""Passes whose patterns only an ONNX file can spell. tests/programs/passes.c has the others."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import onnx
+from cases import BUILD
+from harness import ModelTest, noise, parse
+
+LAYER_NORM = """
+g (float[4, 4] x) => (float[4, 4] y)
+    <float two = {2}, float eps = {0.00001}, float[4] w = {1, -2, 3, 0.5}, float[4] b = {0, 1, 2, 3}> {
+    mean = ReduceMean<axes = [AXIS]>(x)
+    d = Sub(x, mean)
+    squares = Pow(d, two)
+    variance = ReduceMean<axes = [AXIS]>(squares)
+    padded = Add(variance, eps)
+    deviation = Sqrt(padded)
+    normal = Div(d, deviation)
+    scaled = Mul(normal, w)
+    y = Add(scaled, b)
+}"""
+
+
+def compiled_nodes(model):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        onnx.save(model, path)
+        command = [BUILD / "isotensor", "bench", path, "--runs", "1", "--profile", "--json"]
+        return [node["operation"] for node in json.loads(subprocess.check_output(command))["nodes"]]
+
+
+class LayerNorm(ModelTest):
+    def nodes_along(self, axis):
+        model = parse(LAYER_NORM.replace("AXIS", str(axis)), opset=13)
+        self.assert_like_onnx_runtime((model, {"x": noise(4, 4)}))
+        return compiled_nodes(model)
+
+    def test_its_pieces_become_one_node(self):
+        self.assertEqual(self.nodes_along(-1), ["layer_norm"])
+
+    def test_another_axis_is_left_alone(self):
+        self.assertNotIn("layer_norm", self.nodes_along(0))
