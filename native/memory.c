@@ -46,7 +46,8 @@ static size_t block_size(size_t bytes) {
 
 static void *map(size_t bytes) {
     size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *start = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *start =
+        mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return NULL;
     if (!slack) return start;
     size_t before = -(uintptr_t)start % HUGE_PAGE;
@@ -81,7 +82,8 @@ static void *reuse(size_t bytes) {
 
 void *iso_host_allocate(size_t bytes) {
     void *memory = NULL;
-    if (!is_mapped(bytes)) return posix_memalign(&memory, HOST_ALIGNMENT, bytes + !bytes) ? NULL : memory;
+    if (!is_mapped(bytes))
+        return posix_memalign(&memory, HOST_ALIGNMENT, bytes + !bytes) ? NULL : memory;
     if (bytes > PTRDIFF_MAX) return NULL;
     bytes = block_size(bytes);
     memory = reuse(bytes);

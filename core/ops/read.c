@@ -48,7 +48,8 @@ static iso_problem *item(const iso_tensor *t, iso_dtype dtype, void *value) {
     iso_problem *problem = check_read("item", t, value);
     if (problem) return problem;
     if (iso_count(t) != 1)
-        return iso_problem_new(ISO_SHAPE_MISMATCH, "item: shape %s does not hold exactly one element",
+        return iso_problem_new(ISO_SHAPE_MISMATCH,
+                               "item: shape %s does not hold exactly one element",
                                iso_dims_text(t->shape).text);
     return copy_out(t, dtype, value);
 }

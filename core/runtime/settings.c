@@ -27,11 +27,10 @@ static iso_problem *choose_kernels(const iso_settings *s, int *index) {
             (!s->arithmetic || set->fused == fused))
             return NULL;
     set = iso_host_kernels(0);
-    return iso_problem_new(ISO_UNSUPPORTED,
-                           "this machine has no back end \"%s\"%s%s; its best is \"%s\", %s",
-                           s->backend ? s->backend : set->backend, s->arithmetic ? ", " : "",
-                           s->arithmetic ? s->arithmetic : "", set->backend,
-                           set->fused ? "fused" : "unfused");
+    return iso_problem_new(
+        ISO_UNSUPPORTED, "this machine has no back end \"%s\"%s%s; its best is \"%s\", %s",
+        s->backend ? s->backend : set->backend, s->arithmetic ? ", " : "",
+        s->arithmetic ? s->arithmetic : "", set->backend, set->fused ? "fused" : "unfused");
 }
 
 static iso_problem *choose(const iso_settings *s, unsigned *word) {
@@ -40,7 +39,8 @@ static iso_problem *choose(const iso_settings *s, unsigned *word) {
                                ISO_MAX_THREADS, s->threads);
     int index = 0;
     iso_problem *problem = choose_kernels(s, &index);
-    ptrdiff_t threads = s->threads ? s->threads : smaller(iso_host_cpu_count(), MOST_DEFAULT_THREADS);
+    ptrdiff_t threads =
+        s->threads ? s->threads : smaller(iso_host_cpu_count(), MOST_DEFAULT_THREADS);
     *word = (unsigned)index << THREAD_BITS | (unsigned)threads;
     return problem;
 }
@@ -82,8 +82,8 @@ iso_problem *iso_current_engine(engine *current) {
             return iso_problem_within(problem, "ISO_THREADS, ISO_ARITHMETIC or ISO_BACKEND");
         if (!atomic_compare_exchange_strong(&chosen, &unset, word)) word = unset;
     }
-    *current = (engine){iso_host_kernels((int)(word >> THREAD_BITS)),
-                        (int)(word % (1U << THREAD_BITS))};
+    *current =
+        (engine){iso_host_kernels((int)(word >> THREAD_BITS)), (int)(word % (1U << THREAD_BITS))};
     return NULL;
 }
 

@@ -6,11 +6,7 @@
 KERNEL_FAMILIES(X)
 #undef X
 
-const kernel_set KERNEL_TABLE(set) = {
-    .backend = VECTOR_NAME,
-    .fused = SIMD_FUSED,
-    .lanes = LANES,
 #define X(family) .family = &KERNEL_TABLE(family),
-    KERNEL_FAMILIES(X)
+const kernel_set KERNEL_TABLE(set) = {
+    .backend = VECTOR_NAME, .fused = SIMD_FUSED, .lanes = LANES, KERNEL_FAMILIES(X)};
 #undef X
-};

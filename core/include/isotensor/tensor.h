@@ -1,4 +1,4 @@
-/* Making, inspecting and reading tensors. A tensor is a row-major value that nothing else changes. */
+/* Making, inspecting and reading tensors: row-major values that nothing else changes. */
 #ifndef ISOTENSOR_TENSOR_H
 #define ISOTENSOR_TENSOR_H
 

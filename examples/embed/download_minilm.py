@@ -1,6 +1,6 @@
 """Fetch Xenova/all-MiniLM-L6-v2 and its tokenizer from Hugging Face, unless present.
 
-python examples/embed/download.py FOLDER
+python examples/embed/download_minilm.py FOLDER
 """
 
 import sys
