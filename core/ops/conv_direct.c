@@ -220,7 +220,6 @@ static void convolve_band(void *context, ptrdiff_t task, int worker) {
                  .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
                  .out_stride = iso_pixel_stride(&c->out),
                  .finish = epilogue_at(conv_epilogue(c), pixel, 0),
-
                  .next = iso_right_stays_cached(job->depth, job->outputs) ? next_lines(job, item, b)
                                                                           : (upcoming){0}};
     if (job->is_depthwise)

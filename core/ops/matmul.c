@@ -130,7 +130,6 @@ static void multiply_block(void *context, ptrdiff_t task, int worker) {
                  b.end_column,
                  .out = (float *)c->out.data + out_row * s->columns,
                  .out_stride = s->columns,
-
                  .finish = epilogue_at(epilogue_of(c, s->columns), out_row, 0)};
     p.right.data += iso_offset_of(&s->batch, s->right_strides, s->batch.rank, item);
     if (s->depth_stride == 1)

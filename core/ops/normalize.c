@@ -43,14 +43,6 @@ static void softmax_band(const band *b) {
     combine_band(b, FORMULA_MUL, b->to, sums);
 }
 
-void iso_softmax_columns(const kernel_set *kernels, float *data, ptrdiff_t row_stride,
-                         ptrdiff_t rows, ptrdiff_t columns) {
-    for (ptrdiff_t left = 0; left < columns; left += MAX_BAND_LINES) {
-        grid g = {data + left, 1, row_stride};
-        softmax_band(&(band){kernels, g, g, smaller(columns - left, MAX_BAND_LINES), rows});
-    }
-}
-
 static void log_softmax_band(const band *b) {
     float peaks[MAX_BAND_LINES], sums[MAX_BAND_LINES];
     sum_exponentials(b, peaks, sums);

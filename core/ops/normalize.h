@@ -7,11 +7,6 @@
 /* The params of each are the axis, an int. */
 extern const operation iso_softmax_op, iso_log_softmax_op, iso_normalize_op;
 
-/* Softmax down each column of a block, in place, with the bits of iso_softmax. For use in a task.
- */
-void iso_softmax_columns(const struct kernel_set *kernels, float *data, ptrdiff_t row_stride,
-                         ptrdiff_t rows, ptrdiff_t columns);
-
 /* Over the last axis. Its params are eps, a float. Operands: x, and optional weight and bias, each
  * of one axis as long as x's last. */
 extern const operation iso_layer_norm_op;

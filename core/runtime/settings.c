@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DEFAULT_THREADS = 8, THREAD_BITS = 8 };
+enum { MOST_DEFAULT_THREADS = 8, MOST_THREADS_PER_CPU = 2, THREAD_BITS = 8 };
 
 /* The kernel set's index above the thread count: one word, so that a change is atomic without a
  * lock that a fork could leave held. 0 until the settings are first needed. */
@@ -73,7 +73,7 @@ iso_problem *iso_configure(const iso_settings *settings) {
     return iso_problem_within(problem, "configure");
 }
 
-iso_problem *iso_current_engine(engine *current) {
+static iso_problem *chosen_engine(engine *current) {
     unsigned word = atomic_load(&chosen);
     if (!word) {
         unsigned unset = 0;
@@ -87,10 +87,19 @@ iso_problem *iso_current_engine(engine *current) {
     return NULL;
 }
 
+iso_problem *iso_current_engine(engine *current) {
+    iso_problem *problem = chosen_engine(current);
+    if (problem) return problem;
+    /* Work that is cut for far more threads than can run has small pieces, and is only slower. */
+    int most = MOST_THREADS_PER_CPU * iso_host_cpu_count();
+    if (current->threads > most) current->threads = most;
+    return NULL;
+}
+
 /* The accessors cannot fail, so under a wrong variable they say that nothing is in use. */
 static engine engine_in_use(void) {
     engine current = {0};
-    iso_problem_free(iso_current_engine(&current));
+    iso_problem_free(chosen_engine(&current));
     return current;
 }
 

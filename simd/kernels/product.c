@@ -3,7 +3,7 @@
 #include "kernels/epilogue.h"
 
 /* A tile's sums, one row of the panel and one splat must all fit in registers, and so must a
- * pointer per row. */
+ * pointer per row. An unfused product needs one more register to wait in. */
 #if VECTOR_REGISTERS >= 32
 #define PANEL_VECTORS 4
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
@@ -12,7 +12,7 @@
 #define TILE_ROWS(vectors) ((vectors) == 1 ? 8 : 6)
 #else
 #define PANEL_VECTORS 2
-#define TILE_ROWS(vectors) 6
+#define TILE_ROWS(vectors) ((vectors) == 1 || SIMD_FUSED ? 6 : 5)
 #endif
 
 enum {
@@ -162,7 +162,6 @@ static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrd
     t->upcoming = (uintptr_t)t->panel;
     if (next.bytes <= 0 || next.count > count) return 0;
     ptrdiff_t each = next.count > 1 ? count / next.count : count;
-
     ptrdiff_t step = (next.bytes - 1) / (each * touches) + 1;
     t->upcoming = next.start;
     t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
