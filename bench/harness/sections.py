@@ -13,7 +13,7 @@ from . import catalogue as c
 from .contest import Schedule, Seat, race, seated
 from .worker import Entry
 
-SETTLE_SECONDS, IDLE_SECONDS = 0.2, 0.5
+SETTLE_SECONDS, IDLE_SECONDS, IDLE_WINDOWS = 0.2, 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,19 @@ def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
     """The limit of n threads is that of n copies of the loop at once: two CPUs may share a core."""
     for seat in seats:
         seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))  # wasm is optimised meanwhile
-    for count, seat in enumerate(seats, 1):
+    for _, (count, seat) in product(range(schedule.rounds), enumerate(seats, 1)):
         workers = [seat.worker for seat in seats[:count]]
         if any(other.result.failure for other in seats[:count]):
             return
         with contextlib.ExitStack() as stack:
             for worker in workers:
                 stack.enter_context(worker.awake())
-                worker.send(f"time {3 * schedule.turn_ms}")
+                worker.send(f"time {2 * schedule.turn_ms}")
             runs_per_ms = sum(1 / statistics.median(worker.receive()) for worker in workers)
             seat.worker.ask("save")
         multiply_adds = float(np.fromfile(seat.worker.output, np.float32)[0])
-        seat.result.figures["gflops"] = 2 * multiply_adds * runs_per_ms / 1e6
+        best = seat.result.figures.get("gflops", 0)  # a busy machine only ever lowers it
+        seat.result.figures["gflops"] = max(best, 2 * multiply_adds * runs_per_ms / 1e6)
 
 
 def measure_scaling(seats: list[Seat], schedule: Schedule) -> None:
@@ -75,12 +76,16 @@ def measure_scaling(seats: list[Seat], schedule: Schedule) -> None:
 
 
 def measure_pool(seats: list[Seat], schedule: Schedule) -> None:
+    def used_in_window(seat: Seat) -> float:
+        before = seat.worker.cpu_seconds()
+        time.sleep(IDLE_SECONDS)
+        return max(0, seat.worker.cpu_seconds() - before)  # a thread that ends takes its time along
+
     def idle(seat: Seat) -> None:
         seat.take_turn(1)
         time.sleep(SETTLE_SECONDS)
-        before = seat.worker.cpu_seconds()
-        time.sleep(IDLE_SECONDS)
-        used = max(0, seat.worker.cpu_seconds() - before)  # a thread that ends takes its time along
+        # A browser collects garbage now and then; a pool that spins would show in every window.
+        used = statistics.median_low(used_in_window(seat) for _ in range(IDLE_WINDOWS))
         seat.result.figures["idle_percent"] = 100 * used / IDLE_SECONDS
 
     race(seats, schedule)
