@@ -11,7 +11,8 @@ from harness import ModelTest, noise, parse
 
 LAYER_NORM = """
 g (float[4, 4] x) => (float[4, 4] y)
-    <float two = {2}, float eps = {0.00001}, float[4] w = {1, -2, 3, 0.5}, float[4] b = {0, 1, 2, 3}> {
+    <float two = {2}, float eps = {0.00001}, float[4] w = {1, -2, 3, 0.5},
+     float[4] b = {0, 1, 2, 3}> {
     mean = ReduceMean<axes = [AXIS]>(x)
     d = Sub(x, mean)
     squares = Pow(d, two)
