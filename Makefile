@@ -49,7 +49,9 @@ serve: wasm
 bench:
 	bench/run $(ARGS)
 
-test: $(presets:%=test-%) test-js test-outside
+# A CPU with AVX-512 tests that back end itself, which spares the slow build of its emulation.
+needless := $(if $(shell grep -ls avx512dq /proc/cpuinfo),simde)
+test: $(addprefix test-,$(filter-out $(needless),$(presets))) test-js test-outside
 
 $(presets:%=test-%): test-%:
 	$(call build,$*,$(tools_$*),-DISO_BUILD_TESTS=ON)
