@@ -80,10 +80,7 @@ static iso_tensor *power(step *s) {
 }
 
 static iso_tensor *negate(step *s) { return wrapped(s, iso_neg(operand(s, 0))); }
-
-static iso_tensor *absolute(step *s) {
-    return has_integers(s) ? iso_maximum(operand(s, 0), negate(s)) : iso_abs(operand(s, 0));
-}
+static iso_tensor *absolute(step *s) { return wrapped(s, iso_abs(operand(s, 0))); }
 
 static iso_tensor *is_nan(step *s) { return iso_not_equal(operand(s, 0), operand(s, 0)); }
 static iso_tensor *logical_not(step *s) { return iso_equal_scalar(operand(s, 0), 0); }
