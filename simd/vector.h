@@ -34,9 +34,15 @@
 
 #include SIMD_HEADER
 
-/* For loops over registers, and for functions that are specialised by constant arguments. */
+/* For loops over registers, and for functions that are specialised by constant arguments. A
+ * sanitizer's build goes without: it would take minutes to put its checks into every copy. */
+#ifdef ISO_INSTRUMENTED
+#define UNROLLED
+#define ALWAYS_INLINE inline
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#endif
 #define NEVER_INLINE __attribute__((noinline))
 
 /* Touching an address brings its line nearer. wasm has no prefetch, but a load whose result is
