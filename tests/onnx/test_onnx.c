@@ -122,6 +122,23 @@ static void saved_files_give_the_compiled_bits(void **state) {
     iso_program_free(compiled);
 }
 
+/* There are more pixels than a float can number. */
+static iso_tensor *shrink_integers(iso_weights *w, iso_tensor *x, void *user) {
+    (void)w, (void)user;
+    x = iso_reshape(iso_cast(x, ISO_I64), ISO_DIMS(32));
+    return iso_resize(iso_broadcast_to(x, ISO_DIMS(1 << 21, 32)), 2, 32, ISO_NEAREST);
+}
+
+static void a_saved_resize_of_many_integers_picks_the_same_pixels(void **state) {
+    (void)state;
+    iso_program *compiled = compile_small(shrink_integers);
+    assert_ok(iso_save_program("shrink.onnx", compiled));
+    iso_program *loaded = iso_load_program("shrink.onnx", NULL);
+    assert_int_equal(hash_of_output(loaded, "output"), hash_of_output(compiled, "output"));
+    iso_program_free(loaded);
+    iso_program_free(compiled);
+}
+
 static float halve(float value, void *user) {
     (void)user;
     return value / 2;
@@ -177,6 +194,7 @@ int main(void) {
         SCRATCH_TEST(no_changed_byte_does_harm),
         SCRATCH_TEST(any_allocation_may_fail),
         SCRATCH_TEST(saved_files_give_the_compiled_bits),
+        SCRATCH_TEST(a_saved_resize_of_many_integers_picks_the_same_pixels),
         SCRATCH_TEST(a_callers_function_is_not_saved),
         SCRATCH_TEST(the_memory_limit_covers_what_values_ask_for),
         SCRATCH_TEST(memory_stays_flat_on_changing_shapes),

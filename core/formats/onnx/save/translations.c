@@ -302,7 +302,10 @@ static int resize_integers(exporter *e) {
 }
 
 static int resize(exporter *e) {
-    if (result_type(e) == ONNX_INT64 && shape_count(&e->result_shape) <= 1 << 24)
+    enum { MAX_NUMBERED = 1 << 24 }; /* the pixels' numbers start out as floats */
+    const iso_tensor *source = traced_operand(e, 0);
+    if (result_type(e) == ONNX_INT64 && shape_count(&e->result_shape) <= MAX_NUMBERED &&
+        iso_dim(source, -2) * iso_dim(source, -1) <= MAX_NUMBERED)
         return resize_integers(e);
     const attribute *nearest =
         ATTRIBUTES(INTEGER(COORDINATES, ASYMMETRIC), INTEGER(NEAREST_MODE, ROUND_DOWN));
