@@ -109,6 +109,19 @@ class LikeOnnxRuntime(ModelTest):
         model.graph.node.reverse()
         self.assert_like_onnx_runtime((model, {"x": noise(1, 1, 4, 2)}))
 
+    def test_branches_that_read_what_later_nodes_write(self):
+        model = parse(samples.BRANCHES)
+        model.graph.node.reverse()
+        for x, y in [(floats(1, 2), floats(2, 4, 1, 2)), (floats(3), floats(-6))]:
+            self.assert_gives(model, {"x": x}, y, np.array([2, 4]))
+
+    def test_a_branch_may_use_a_name_that_a_later_node_writes(self):
+        text = """g (bool c, float[1] x) => (float[1] y) {
+            z = If(c) <then_branch = a () => (float[1] p) { y = Neg(x)  p = Neg(y) },
+                       else_branch = b () => (float[1] q) <float[1] y = {5}> { q = Neg(y) }>
+            y = Add(z, z) }"""
+        self.assert_gives(parse(text), {"c": np.array(False), "x": floats(1)}, floats(-10))
+
     def test_older_opsets(self):
         x = noise(1, 2, 3, 4)
         self.assert_like_onnx_runtime(

@@ -151,6 +151,7 @@ static void load_node(loader *l, const scope *s, span node_bytes) {
 
 typedef struct pending_node {
     span bytes, unread_inputs;
+    const capture *unread_captures;
     int needed_by; /* the node that waits for it */
     bool is_reached;
 } pending_node;
@@ -163,6 +164,8 @@ static int next_producer(loader *l, const scope *s, const pending_node *all, pen
         if (b.depth == s->depth && b.producer != NO_PRODUCER && !all[b.producer].is_reached)
             return b.producer;
     }
+    for (; n->unread_captures; n->unread_captures = n->unread_captures->next)
+        if (!all[n->unread_captures->producer].is_reached) return n->unread_captures->producer;
     return NO_PRODUCER;
 }
 
@@ -175,11 +178,13 @@ void iso_onnx_load_nodes(loader *l, const scope *s, span body, int number) {
         if ((size_t)count == capacity) break;
         EACH(output, l, n.bytes, NODE_OUTPUT)
         iso_onnx_bind(l, s, iso_onnx_symbol(l, output.bytes), NO_VALUE, count);
-        all[count++] = (pending_node){n.bytes, n.bytes, NO_PRODUCER, false};
+        all[count++] = (pending_node){n.bytes, n.bytes, .needed_by = NO_PRODUCER};
     }
     for (int first = 0; first < count; first++) {
         if (all[first].is_reached) continue;
         for (int at = first; at != NO_PRODUCER && !has_failed(l);) {
+            if (!all[at].is_reached)
+                all[at].unread_captures = iso_onnx_captures(l, s, all[at].bytes);
             all[at].is_reached = true;
             const int producer = next_producer(l, s, all, &all[at]);
             if (producer == NO_PRODUCER) {

@@ -117,6 +117,14 @@ void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
 /* Sets the operands and attributes of `n`, whose `op` is set. An If's graphs go to `branches`. */
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
 
+/* captures.c */
+typedef struct capture {
+    const struct capture *next;
+    int producer;
+} capture;
+/* The nodes of scope `s`, not yet built, whose results the node's branches read. */
+const capture *iso_onnx_captures(loader *l, const scope *s, span node_bytes);
+
 /* graphs.c */
 int iso_onnx_default_opset(loader *l, span message, int number, int otherwise);
 void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes);
