@@ -2,7 +2,7 @@
 
 import cases
 import onnx
-from harness import ModelTest, floats, parse
+from harness import HOST, ModelTest, floats, parse
 from onnx import TensorProto, helper
 
 cases.HOSTS["native"] = ["sh", "-c", 'ulimit -v 1000000 && exec "$0"', *cases.HOSTS["native"]]
@@ -44,6 +44,9 @@ class Limits(ModelTest):
         self.assert_refused(with_weight(dims=[10**8, 2], float_data=[1]), '"w"', "800000000")
         self.assert_refused(with_weight(dims=[2**40, 2**40]), "too large")
         self.assert_refused(with_weight(dims=[-1]), "negative")
+        largest = (2**31 if HOST == "wasm" else 2**63) // 4 - 1
+        self.assert_refused(with_weight(dims=[largest]), "truncated")
+        self.assert_refused(with_weight(dims=[largest + 1]), "too large")
         self.assert_refused(with_weight(dims=[1] * 9, float_data=[1]), "more than 8 axes")
         beyond = external(location="model.onnx")
         self.assert_refused(with_weight(dims=[10**8, 2], **beyond), "truncated")

@@ -109,9 +109,12 @@ int iso_onnx_load_tensor(loader *l, span tensor) {
     const uint64_t declared = last_field(l, tensor, TENSOR_TYPE).value;
     iso_onnx_fail(l->model, iso_onnx_check_type(declared));
     const iso_dims shape = iso_onnx_load_dims(l, numbers_of(tensor, TENSOR_DIMS, VARINT));
-    iso_onnx_fail(l->model, iso_check_shape("tensor", shape, ISO_I64));
     if (has_failed(l)) return NO_VALUE;
     const onnx_type type = (onnx_type)declared;
+    /* The size must fit both as it is stored and as it is loaded. */
+    const iso_dtype widest = type == ONNX_DOUBLE ? ISO_I64 : inner_dtype(type);
+    iso_onnx_fail(l->model, iso_check_shape("tensor", shape, widest));
+    if (has_failed(l)) return NO_VALUE;
     if (last_field(l, tensor, TENSOR_IS_EXTERNAL).value)
         return add_external(l, tensor, type, shape);
 
