@@ -61,6 +61,16 @@ class Limits(ModelTest):
             model = with_weight(dims=[1], **external(location="model.onnx", offset=offset))
             self.assert_refused(model, "not a number of bytes")
 
+    def test_a_file_counts_once_however_its_name_is_spelt(self):
+        model = graph_of("y = Neg(x)")
+        model.doc_string = " " * 2**20
+        for i in range(20):
+            place = external(location="./" * i + "." + "/" * (1 + i % 2) + "model.onnx")
+            model.graph.initializer.add(name=f"w{i}", data_type=1, dims=[2**18], **place)
+        self.assert_refused(model, "expand past the limit")
+        del model.graph.initializer[4:]
+        self.assert_gives(model, {"x": floats(1)}, floats(-1))
+
     def test_cycles(self):
         self.assert_refused(graph_of("a = Add(x, y)\ny = Neg(a)"), "cycle")
         self.assert_refused(graph_of("y = Neg(y)"), "cycle")

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* How much more than its own size a file may read through function calls. */
-enum { BASE_ALLOWANCE = 4 << 20, ALLOWANCE_PER_BYTE = 4 };
-
 static void load_model(loader *l, const reader *source) {
     onnx_model *m = l->model;
     const span whole = {0, source->size};

@@ -8,6 +8,8 @@
 #include "formats/writer.h"
 
 enum { MAX_NESTING = 32, NO_PRODUCER = -1 };
+/* A loader's `allowance`: a fixed part, and a part for each byte of the model's files. */
+enum { BASE_ALLOWANCE = 4 << 20, ALLOWANCE_PER_BYTE = 4 };
 
 /* What a name stands for in the scope that is `depth` deep. Depth 0 is none. */
 typedef struct binding {
@@ -86,6 +88,8 @@ symbol *iso_onnx_symbol(loader *l, span text);
 static inline symbol *symbol_at(loader *l, span message, int number) {
     return iso_onnx_symbol(l, last_field(l, message, number).bytes);
 }
+/* Without the empty and "." parts by which one file could have any number of names. */
+symbol *iso_onnx_path_symbol(loader *l, span path);
 /* "domain.name:overload", without the parts that are empty or the default. */
 symbol *iso_onnx_qualified_name(loader *l, span message, int domain, int name, int overload);
 bool iso_onnx_is_default_domain(loader *l, span domain);

@@ -76,6 +76,20 @@ static symbol *intern(loader *l, size_t length) {
 
 symbol *iso_onnx_symbol(loader *l, span text) { return intern(l, append(l, 0, text)); }
 
+symbol *iso_onnx_path_symbol(loader *l, span path) {
+    const size_t length = append(l, 0, path);
+    size_t kept = 0;
+    for (size_t i = 0; i < length; i++) {
+        const bool starts_part = kept == 0 || l->text[kept - 1] == '/';
+        if (starts_part && l->text[i] == '.' && l->text[i + 1] == '/')
+            i++;
+        else if (!starts_part || l->text[i] != '/' || i == 0)
+            l->text[kept++] = l->text[i];
+    }
+    if (length) l->text[kept] = '\0';
+    return intern(l, kept);
+}
+
 bool iso_onnx_is_default_domain(loader *l, span domain) {
     return !append(l, 0, domain) || strcmp(l->text, "ai.onnx") == 0;
 }

@@ -52,7 +52,8 @@ iso_dims iso_onnx_load_dims(loader *l, numbers list) {
     return dims;
 }
 
-static int64_t parse_size(loader *l, const char *text) {
+static int64_t parse_size(loader *l, span digits) {
+    const char *text = iso_onnx_symbol(l, digits)->text;
     int64_t size = 0;
     const char *digit = text;
     for (; *digit >= '0' && *digit <= '9' && size < INT64_MAX / 16; digit++)
@@ -77,7 +78,8 @@ static void open_data_file(loader *l, symbol *name) {
                       path ? iso_open_reader(path, &l->data_file) : iso_out_of_memory("the path"));
         free(path);
         free(folder);
-        if (!has_failed(l) && !name->is_data_file) l->allowance += 4 * l->data_file.size;
+        if (!has_failed(l) && !name->is_data_file)
+            l->allowance += ALLOWANCE_PER_BYTE * l->data_file.size;
     }
     name->is_data_file = true;
 }
@@ -87,10 +89,10 @@ static int add_external(loader *l, span tensor, onnx_type type, iso_dims shape) 
     int64_t offset = 0, size = (int64_t)shape_count(&shape) * iso_onnx_type(type)->stored.size;
     EACH(entry, l, tensor, TENSOR_EXTERNAL) {
         const char *key = symbol_at(l, entry.bytes, ENTRY_KEY)->text;
-        symbol *value = symbol_at(l, entry.bytes, ENTRY_VALUE);
-        if (strcmp(key, "location") == 0) location = value;
-        if (strcmp(key, "offset") == 0) offset = parse_size(l, value->text);
-        if (strcmp(key, "length") == 0) size = parse_size(l, value->text);
+        const span value = last_field(l, entry.bytes, ENTRY_VALUE).bytes;
+        if (strcmp(key, "location") == 0) location = iso_onnx_path_symbol(l, value);
+        if (strcmp(key, "offset") == 0) offset = parse_size(l, value);
+        if (strcmp(key, "length") == 0) size = parse_size(l, value);
     }
     if (has_failed(l)) return NO_VALUE;
     iso_onnx_fail(l->model, iso_check_relative(location->text));
