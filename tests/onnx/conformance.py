@@ -1,7 +1,8 @@
 """Runs the test cases that ship in the onnx package.
 
-It fails if a case crashes or answers wrongly, or if under 95% of the core cases pass: those that
-use only the operators in docs/onnx.md, at opset 7 or later, on float32, int32, int64 and bool.
+It fails if a case crashes or answers wrongly, or if a core case is refused for anything but a gap
+that docs/onnx.md lists. Core cases use only the operators on that page, at opset 7 or later, on
+float32, int32, int64 and bool.
 The host "resaved" also has onnx's checker read each model as isotensor saves it.
 """
 
@@ -20,6 +21,11 @@ from onnx import TensorProto, numpy_helper
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
+KNOWN_GAPS = re.compile(
+    "(BatchNormalization|Dropout) .*training_mode"
+    "|MaxPool .*unsupported output 1"
+    "|ConvTranspose .*unsupported window of 3 axes"
+)
 
 
 def documented_operators() -> set[str]:
@@ -94,6 +100,8 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
             fault = "" if result.problem else fault_in(result, folder, model)
             verdict = "refused" if result.problem else "wrong" if fault else "pass"
             counts = is_core(model, operators)
+            if counts and result.problem and not KNOWN_GAPS.search(result.problem):
+                verdict = "wrong"
             everything[verdict] += 1
             core[verdict] += counts
             if fault or (result.problem and (counts or is_verbose)):
@@ -104,7 +112,7 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
             f"{host}, {name}: {tally['pass']} of {tally.total()} pass, "
             f"{tally['refused']} refused, {tally['wrong']} wrong"
         )
-    return not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
+    return not everything["wrong"] and core["pass"] > 0
 
 
 def main() -> int:
