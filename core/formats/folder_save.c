@@ -3,6 +3,7 @@
 
 #include "formats/npy.h"
 #include "formats/paths.h"
+#include "formats/replace.h"
 #include "model/store.h"
 #include "platform.h"
 

@@ -1,6 +1,7 @@
 /* The public functions for one tensor: .npy and raw. */
 #include "formats/npy.h"
 #include "formats/paths.h"
+#include "formats/replace.h"
 #include "tensor/tensor.h"
 
 static const element_type FLOAT32 = {.kind = STORED_FLOAT, .size = 4};

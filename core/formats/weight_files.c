@@ -2,6 +2,7 @@
 #include "formats/archive.h"
 #include "formats/folder.h"
 #include "formats/paths.h"
+#include "formats/replace.h"
 #include "tensor/tensor.h"
 
 typedef struct origin {

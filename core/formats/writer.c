@@ -1,7 +1,6 @@
 #include "formats/writer.h"
 
 #include "formats/crc.h"
-#include "formats/paths.h"
 #include "formats/reader.h"
 #include "platform.h"
 #include "runtime/integers.h"
@@ -12,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FLUSH_BYTES = 1 << 16, GATHER_BYTES = 1 << 12, MAX_TEXT = 256, MAX_PARTIAL_FILES = 10000 };
+enum { FLUSH_BYTES = 1 << 16, GATHER_BYTES = 1 << 12, MAX_TEXT = 256 };
 
 void iso_fail_writer(writer *w, iso_problem *problem) {
     if (w->problem)
@@ -140,43 +139,4 @@ iso_problem *iso_fill_file(int file, encoder *encode, const void *subject) {
     iso_host_close(file);
     free(w.pending);
     return w.problem;
-}
-
-void iso_sync_folder(const char *folder) {
-    int handle = iso_host_open_folder(folder, NO_LOCK);
-    if (handle < 0) return;
-    (void)iso_host_sync(handle);
-    iso_host_close(handle);
-}
-
-/* `partial` has room after the folder for a name, and gets the first that no other save has. */
-static int create_partial(char *partial, size_t folder_length, size_t room, const char *path) {
-    int file = HOST_EXISTS;
-    for (int n = 0; file == HOST_EXISTS && n < MAX_PARTIAL_FILES; n++) {
-        (void)snprintf(partial + folder_length, room, "/.isotensor-partial-%d", n);
-        file = iso_host_create(partial, path);
-    }
-    return file;
-}
-
-iso_problem *iso_save(const char *path, encoder *encode, const void *subject) {
-    if (!path) return iso_problem_new(ISO_INVALID_ARGUMENT, "the path is NULL");
-    enum { ROOM = 32 };
-    char *folder = iso_parent_path(path);
-    size_t length = folder ? strlen(folder) : 0;
-    char *partial = folder ? malloc(length + ROOM) : NULL;
-    if (!partial) {
-        free(folder);
-        return iso_out_of_memory("writing");
-    }
-    int file = create_partial(memcpy(partial, folder, length + 1), length, ROOM, path);
-    iso_problem *problem = file < 0 ? iso_host_problem(file) : iso_fill_file(file, encode, subject);
-    if (!problem) problem = iso_host_problem(iso_host_rename(partial, path));
-    if (!problem)
-        iso_sync_folder(folder);
-    else if (file >= 0)
-        (void)iso_host_remove(partial);
-    free(partial);
-    free(folder);
-    return problem;
 }

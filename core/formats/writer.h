@@ -1,4 +1,4 @@
-/* Writing a file, whole or not at all, or bytes in memory. */
+/* Writing to a file or to bytes in memory. */
 #ifndef ISO_FORMATS_WRITER_H
 #define ISO_FORMATS_WRITER_H
 
@@ -29,11 +29,7 @@ typedef void encoder(writer *w, const void *subject);
 
 /* These give the cause of a failure, to which the caller adds its name and the path. */
 iso_problem *iso_encode(encoder *encode, const void *subject, iso_bytes *bytes);
-/* Whenever this fails or is killed, `path` holds its old contents or the new, whole. */
-iso_problem *iso_save(const char *path, encoder *encode, const void *subject);
 /* Fills, syncs and closes a file from iso_host_create. */
 iso_problem *iso_fill_file(int file, encoder *encode, const void *subject);
-/* Makes the renames in a folder last, where the host and the file system can. */
-void iso_sync_folder(const char *folder);
 
 #endif

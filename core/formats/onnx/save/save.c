@@ -1,6 +1,7 @@
 #include "formats/onnx/save/save.h"
 
 #include "formats/paths.h"
+#include "formats/replace.h"
 
 /* To the path if there is one, and else to the bytes. */
 static iso_problem *put_model(const onnx_model *m, const char *path, iso_bytes *bytes) {
