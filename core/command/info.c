@@ -1,4 +1,4 @@
-/* isotensor info and isotensor convert. */
+/* isotensor info. */
 #include "command/request.h"
 
 #include "formats/onnx/onnx.h"
@@ -7,24 +7,6 @@
 #include "tensor/shape.h"
 
 #include <inttypes.h>
-
-void iso_write_printable(writer *out, const char *text) {
-    for (; *text; text++) {
-        if ((uint8_t)*text < ' ' || *text == 0x7F)
-            iso_write_text(out, "\\x%02x", (unsigned)*text);
-        else
-            iso_write(out, text, 1);
-    }
-}
-
-void iso_write_summary(writer *out, const char *name, const iso_tensor *t) {
-    iso_write_printable(out, name);
-    if (iso_check(t))
-        iso_write_text(out, "  cannot be read\n");
-    else
-        iso_write_text(out, "  %s %s\n", iso_dtype_name(iso_dtype_of(t)),
-                       iso_dims_text(iso_shape(t)).text);
-}
 
 static void write_port(writer *out, const char *role, const iso_port *port) {
     iso_write_text(out, "%-6s  ", role);
@@ -85,12 +67,4 @@ iso_problem *iso_info_command(const request *r, writer *out) {
     const char *path = r->files[0];
     if (iso_is_folder(path) || iso_is_archive_name(path)) return describe_weights(path, out);
     return iso_has_extension(path, ".npy") ? describe_npy(path, out) : describe_model(path, out);
-}
-
-iso_problem *iso_convert_command(const request *r, writer *out) {
-    (void)out;
-    iso_weights *w = iso_load_weights(r->files[0]);
-    iso_problem *problem = iso_save_weights(r->files[1], w);
-    iso_weights_free(w);
-    return problem;
 }
