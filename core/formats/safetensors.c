@@ -155,8 +155,6 @@ static void write_json_string(writer *w, const char *text) {
     iso_write(w, "\"", 1);
 }
 
-static int64_t byte_size(const iso_tensor *t) { return iso_count(t) * dtype_size(t->dtype); }
-
 /* The header keeps the store's order, but all i64 values come first: readers that map the file
  * need each tensor aligned. */
 static void write_header(writer *w, const iso_weights *store) {
@@ -164,7 +162,7 @@ static void write_header(writer *w, const iso_weights *store) {
     const iso_tensor *t;
     int64_t next[] = {[ISO_F32] = 0, [ISO_I64] = 0};
     for (size_t cursor = 0; iso_next_weight(store, &cursor, &name, &t);)
-        if (t->dtype == ISO_I64) next[ISO_F32] += byte_size(t);
+        if (t->dtype == ISO_I64) next[ISO_F32] += byte_count(t);
 
     iso_write(w, "{", 1);
     for (size_t cursor = 0, i = 0; iso_next_weight(store, &cursor, &name, &t); i++) {
@@ -174,7 +172,7 @@ static void write_header(writer *w, const iso_weights *store) {
         for (int axis = 0; axis < t->shape.rank; axis++)
             iso_write_text(w, "%s%" PRId64, axis ? "," : "", t->shape.at[axis]);
         int64_t begin = next[t->dtype];
-        next[t->dtype] += byte_size(t);
+        next[t->dtype] += byte_count(t);
         iso_write_text(w, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", begin, next[t->dtype]);
     }
     iso_write(w, "}", 1);

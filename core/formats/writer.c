@@ -14,10 +14,7 @@
 enum { FLUSH_BYTES = 1 << 16, GATHER_BYTES = 1 << 12, MAX_TEXT = 256 };
 
 void iso_fail_writer(writer *w, iso_problem *problem) {
-    if (w->problem)
-        iso_problem_free(problem);
-    else
-        w->problem = problem;
+    iso_keep_first_problem(&w->problem, problem);
 }
 
 static void write_to_file(writer *w, const void *data, size_t size) {

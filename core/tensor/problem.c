@@ -70,6 +70,13 @@ void iso_problem_free(iso_problem *problem) {
     if (is_counted(problem) && atomic_fetch_sub(&problem->references, 1) == 1) free(problem);
 }
 
+void iso_keep_first_problem(iso_problem **first, iso_problem *problem) {
+    if (*first)
+        iso_problem_free(problem);
+    else
+        *first = problem;
+}
+
 iso_code iso_problem_code(const iso_problem *problem) { return problem ? problem->code : ISO_OK; }
 const char *iso_describe(const iso_problem *problem) {
     return problem ? problem->text : "no problem";

@@ -13,6 +13,8 @@ iso_problem *iso_problem_from_list(iso_code code, const char *format, va_list ar
 iso_problem *iso_problem_within(iso_problem *cause, const char *format, ...) PRINTF_LIKE(2);
 /* Another reference, in constant time; NULL for NULL. */
 iso_problem *iso_problem_copy(const iso_problem *problem);
+/* Uses up the problem, which may be NULL, and puts it in *first unless that holds one. */
+void iso_keep_first_problem(iso_problem **first, iso_problem *problem);
 /* "<what>: out of memory", with the live tensors and bytes. */
 iso_problem *iso_out_of_memory(const char *what);
 /* These need no memory: for when not even a problem can be allocated, and for a NULL tensor. */

@@ -14,10 +14,7 @@ typedef struct chunk {
 } chunk;
 
 void iso_onnx_fail(onnx_model *m, iso_problem *problem) {
-    if (m->problem)
-        iso_problem_free(problem);
-    else
-        m->problem = problem;
+    iso_keep_first_problem(&m->problem, problem);
 }
 
 void iso_onnx_refuse(onnx_model *m, iso_code code, const char *format, ...) {

@@ -14,10 +14,7 @@ const onnx_operator *iso_onnx_operator(const char *name) {
 }
 
 bool iso_step_check(step *s, iso_problem *problem) {
-    if (s->problem)
-        iso_problem_free(problem);
-    else
-        s->problem = problem;
+    iso_keep_first_problem(&s->problem, problem);
     return !s->problem;
 }
 

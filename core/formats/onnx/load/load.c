@@ -81,7 +81,7 @@ iso_program *iso_load_program(const char *path, const iso_program_options *optio
 
 iso_program *iso_decode_program(const void *data, size_t size, const iso_program_options *options) {
     onnx_model m = {0};
-    const reader source = iso_memory_reader(data, data ? size : 0);
+    const reader source = iso_memory_reader(data, size);
     load_from(&m, &source, NULL, NULL);
     m.problem = iso_problem_within(m.problem, "decode_program");
     return iso_onnx_program(&m, options);

@@ -65,7 +65,6 @@ static int64_t parse_size(loader *l, span digits) {
 static void open_data_file(loader *l, symbol *name) {
     if (has_failed(l) || name == l->data_file_name) return;
     iso_close_reader(&l->data_file);
-    l->data_file = iso_memory_reader(NULL, 0);
     l->data_file_name = name;
     if (!l->path) {
         iso_onnx_refuse(l->model, ISO_IO_ERROR, "bytes in memory have no folder to find it in");
