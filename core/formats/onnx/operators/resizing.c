@@ -74,7 +74,7 @@ static void interpolate(const lines *l, double x) {
     const resampling *r = l->c->params;
     const double last = (double)r->from - 1;
     const double narrowing = r->antialiases && r->scale < 1 ? r->scale : 1;
-    const double radius = r->mode / narrowing;
+    const double radius = (r->mode == CUBIC ? 2 : 1) / narrowing;
     int64_t begin = (int64_t)ceil(x - radius), end = (int64_t)floor(x + radius) + 1;
     if (r->excludes_outside) {
         begin = clamp_integer(begin, 0, (int64_t)last);
@@ -124,11 +124,11 @@ static iso_problem *resample(const call *c) {
 static const operation resample_op = {"resample", sizeof(resampling), .rule = resample_rule,
                                       .compute = resample};
 
-static void set_scale(step *s, resampling *r, double scale, double rounding) {
+static void set_scale(step *s, resampling *r, double scale, bool rounds_to_nearest) {
     r->scale = scale;
     r->exact_to = scale * (double)r->from;
     if (scale > 0 && r->exact_to < 0x1p52)
-        r->to = (int64_t)(rounding ? r->exact_to + rounding : (float)scale * (float)r->from);
+        r->to = (int64_t)(rounds_to_nearest ? r->exact_to + 0.5 : (float)scale * (float)r->from);
     else
         iso_step_refuse(s, ISO_INVALID_ARGUMENT, "a scale is out of range");
 }
@@ -145,7 +145,7 @@ static void fit_sizes(step *s, resampling *all, iso_dims axes, iso_dims sizes) {
         if (r->to && !r->from) iso_step_refuse(s, ISO_SHAPE_MISMATCH, "an empty axis cannot grow");
     }
     for (int i = 0; i < axes.rank && policy != STRETCH; i++)
-        set_scale(s, &all[axes.at[i]], common, 0.5);
+        set_scale(s, &all[axes.at[i]], common, true);
 }
 
 /* Fills in one resampling per axis of the input. */
@@ -155,21 +155,22 @@ static void read_resamplings(step *s, resampling *all) {
     iso_dims axes = list_attribute(s, RESIZE_AXES);
     if (!axes.rank) axes = all_axes(shape.rank);
     const int coordinates = (int)int_attribute(s, COORDINATES, is_old ? ASYMMETRIC : HALF_PIXEL);
-    for (int i = 0; i < shape.rank; i++)
-        all[i] =
-            (resampling){shape.at[i],
-                         shape.at[i],
-                         1,
-                         (double)shape.at[i],
-                         {0, 1},
-                         float_attribute(s, CUBIC_COEFFICIENT, -0.75F),
-                         float_attribute(s, EXTRAPOLATION, 0),
-                         i,
-                         (int)int_attribute(s, RESIZE_MODE, NEAREST),
-                         coordinates,
-                         (int)int_attribute(s, NEAREST_MODE, is_old ? ROUND_DOWN : PREFER_FLOOR),
-                         has_flag(s, ANTIALIAS),
-                         has_flag(s, EXCLUDE_OUTSIDE)};
+    const resampling unchanged = {
+        .scale = 1,
+        .crop = {0, 1},
+        .cubic_coefficient = float_attribute(s, CUBIC_COEFFICIENT, -0.75F),
+        .outside_value = float_attribute(s, EXTRAPOLATION, 0),
+        .mode = (int)int_attribute(s, RESIZE_MODE, NEAREST),
+        .coordinates = coordinates,
+        .rounding = (int)int_attribute(s, NEAREST_MODE, is_old ? ROUND_DOWN : PREFER_FLOOR),
+        .antialiases = has_flag(s, ANTIALIAS),
+        .excludes_outside = has_flag(s, EXCLUDE_OUTSIDE)};
+    for (int i = 0; i < shape.rank; i++) {
+        all[i] = unchanged;
+        all[i].axis = i;
+        all[i].from = all[i].to = shape.at[i];
+        all[i].exact_to = (double)shape.at[i];
+    }
 
     float scales[ISO_MAX_RANK], crop[2 * ISO_MAX_RANK];
     const int scale_count = iso_step_reals(s, is_old ? 1 : 2, scales, COUNT_OF(scales));
@@ -183,7 +184,7 @@ static void read_resamplings(step *s, resampling *all) {
     if (sizes.rank) fit_sizes(s, all, axes, sizes);
     for (int i = 0; i < axes.rank; i++) {
         resampling *r = &all[axes.at[i]];
-        if (scale_count) set_scale(s, r, scales[i], 0);
+        if (scale_count) set_scale(s, r, scales[i], false);
         /* At opset 10 shrinking rounds up. */
         if (is_old && r->scale < 1) r->rounding = ROUND_UP;
         for (int end = 0; end < 2 && coordinates == TF_CROP; end++)
@@ -192,21 +193,23 @@ static void read_resamplings(step *s, resampling *all) {
 }
 
 static bool changes_nothing(const resampling *r) {
+    const bool halves_go_down = r->rounding == PREFER_FLOOR || r->rounding == ROUND_DOWN;
     return r->scale == 1 && r->to == r->from && r->crop[0] == 0 && r->crop[1] == 1 &&
-           (r->coordinates != TF_NEAREST || (r->mode == NEAREST && r->rounding % 2 == 0));
+           (r->coordinates != TF_NEAREST || (r->mode == NEAREST && halves_go_down));
 }
 
 static bool is_centred(const resampling *r) {
-    return r->coordinates <= SYMMETRIC || (r->coordinates == PYTORCH_HALF_PIXEL && r->to > 1);
+    return r->coordinates == HALF_PIXEL || r->coordinates == SYMMETRIC ||
+           (r->coordinates == PYTORCH_HALF_PIXEL && r->to > 1);
 }
 
 /* Whether iso_resize, in the same mode, resamples an axis as `r` does. */
 static bool suits_resize(const resampling *r) {
     if (r->exact_to != (double)r->to || !r->to) return false;
     if (r->mode == LINEAR) return is_centred(r) && !(r->antialiases && r->scale < 1);
-    return r->mode == NEAREST &&
-           ((r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN) ||
-            (is_centred(r) && r->rounding <= PREFER_CEIL && r->to % r->from == 0));
+    const bool rounds_to_nearest = r->rounding == PREFER_FLOOR || r->rounding == PREFER_CEIL;
+    return r->mode == NEAREST && ((r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN) ||
+                                  (is_centred(r) && rounds_to_nearest && r->to % r->from == 0));
 }
 
 static iso_tensor *resize(step *s) {
