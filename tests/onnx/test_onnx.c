@@ -37,7 +37,7 @@ static void every_truncation_is_refused(void **state) {
     }
 }
 
-static void no_changed_byte_does_harm(void **state) {
+static void a_flipped_bit_gives_all_outputs_or_a_problem(void **state) {
     (void)state;
     const iso_program_options options = {.memory_limit = 1 << 20};
     for (int i = 0; i < SEED_COUNT; i++) {
@@ -45,7 +45,13 @@ static void no_changed_byte_does_harm(void **state) {
         for (size_t bit = 0; bit < 8 * file.size; bit += 3) {
             file.data[bit / 8] ^= 1 << bit % 8;
             iso_program *program = iso_decode_program(file.data, file.size, &options);
-            iso_weights_free(run_on_samples(program, 2));
+            iso_weights *outputs = run_on_samples(program, 2);
+            if (iso_check_program(program))
+                assert_non_null(iso_check_weights(outputs));
+            else if (!iso_check_weights(outputs))
+                assert_int_equal(iso_weight_names(outputs, NULL, 0),
+                                 iso_program_output_count(program));
+            iso_weights_free(outputs);
             iso_program_free(program);
             file.data[bit / 8] ^= 1 << bit % 8;
         }
@@ -191,7 +197,7 @@ static void memory_stays_flat_on_changing_shapes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_truncation_is_refused),
-        SCRATCH_TEST(no_changed_byte_does_harm),
+        SCRATCH_TEST(a_flipped_bit_gives_all_outputs_or_a_problem),
         SCRATCH_TEST(any_allocation_may_fail),
         SCRATCH_TEST(saved_files_give_the_compiled_bits),
         SCRATCH_TEST(a_saved_resize_of_many_integers_picks_the_same_pixels),
