@@ -1,32 +1,11 @@
 /** Reads the files of one load, with its progress and its signal. */
 import { messageOf } from "../web/error.js";
 import type { Entry } from "../web/files.js";
-import { asFunction, classOf, wrong } from "./checks.js";
+import { asFunction } from "./checks.js";
+import { abortable, asSignal } from "./signals.js";
 import type { Progress } from "./types.js";
 
 export const LOAD_KEYS = ["signal", "onProgress"] as const;
-
-export function asSignal(value: unknown, what: string): AbortSignal | undefined {
-  if (value === undefined || classOf(value) === "AbortSignal") return value as AbortSignal;
-  throw wrong(what, "an AbortSignal", value);
-}
-
-/** Rejects as soon as the signal aborts, without waiting for the work to notice. */
-export async function abortable<Result>(
-  signal: AbortSignal | undefined,
-  work: () => Promise<Result>,
-): Promise<Result> {
-  signal?.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const abort = (): void => {
-      reject(signal?.reason as Error);
-    };
-    signal?.addEventListener("abort", abort);
-    work()
-      .finally(() => signal?.removeEventListener("abort", abort))
-      .then(resolve, reject);
-  });
-}
 
 function failure(error: unknown): Entry {
   // Node's fetch says only "fetch failed", and keeps the reason in its cause.

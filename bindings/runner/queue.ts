@@ -1,5 +1,5 @@
 /** Runs wait here rather than in the worker's mailbox, where they could not be withdrawn. */
-import { abortable } from "../download.js";
+import { abortable } from "../signals.js";
 import { discard, type Parcel } from "./inputs.js";
 
 interface Run<Result> {

@@ -1,0 +1,24 @@
+/** The `signal` option of loads and of a runner's runs. */
+import { classOf, wrong } from "./checks.js";
+
+export function asSignal(value: unknown, what: string): AbortSignal | undefined {
+  if (value === undefined || classOf(value) === "AbortSignal") return value as AbortSignal;
+  throw wrong(what, "an AbortSignal", value);
+}
+
+/** Rejects as soon as the signal aborts, without waiting for the work to notice. */
+export async function abortable<Result>(
+  signal: AbortSignal | undefined,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  signal?.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = (): void => {
+      reject(signal?.reason as Error);
+    };
+    signal?.addEventListener("abort", abort);
+    work()
+      .finally(() => signal?.removeEventListener("abort", abort))
+      .then(resolve, reject);
+  });
+}
