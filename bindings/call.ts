@@ -49,12 +49,7 @@ const tensors: Conversion = (call, value, what) => {
   const parts = Array.from(asArray(value, what, "an array of tensors"), (part, i) =>
     tensor(call, part, `${what}[${i}]`),
   );
-  // An iso_tensors, and after it the list at which it points.
-  const at = runtime.temporary(8 + 4 * parts.length, what);
-  [at + 8, parts.length, ...parts].forEach((field, i) => {
-    runtime.heap.setI32(at + 4 * i, field);
-  });
-  return at;
+  return runtime.words([runtime.words(parts, what), parts.length], what);
 };
 
 /** In C a function takes two parameters: a pointer, and the `user` value that this returns. */

@@ -29,18 +29,10 @@ export function asPixels(value: unknown, what: string): Pixels {
   return { data, width, height };
 }
 
-function writeStruct(runtime: Runtime, fields: number[], what: string): Pointer {
-  const at = runtime.temporary(16, what);
-  fields.forEach((field, i) => {
-    runtime.heap.setI32(at + 4 * i, field);
-  });
-  return at;
-}
-
 export function writeImage(runtime: Runtime, value: unknown, what: string): Pointer {
   const { data, width, height } = asPixels(value, what);
   const channels = data.length === 3 * width * height ? 3 : 4;
-  return writeStruct(runtime, [runtime.bytes(data, what), width, height, channels], what);
+  return runtime.words([runtime.bytes(data, what), width, height, channels], what);
 }
 
 export function imagePlacement(runtime: Runtime, image: unknown, options: unknown): Placement {
@@ -51,7 +43,7 @@ export function imagePlacement(runtime: Runtime, image: unknown, options: unknow
   return runtime.frame(() => {
     const { c, heap } = runtime;
     const at = runtime.temporary(16, what);
-    const blank = writeStruct(runtime, [0, ...size, 4], what);
+    const blank = runtime.words([0, ...size, 4], what);
     const wishes = writeImageOptions(runtime, options, "imagePlacement: options");
     runtime.check(c.iso_image_placement(blank, wishes, at));
     const field = (index: number): number => heap.f32(at + 4 * index);

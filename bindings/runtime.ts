@@ -73,12 +73,11 @@ export class Runtime {
       return action();
     } finally {
       this.#scratchUsed = used;
-      while (this.#allocations.length > count) this.#instance?.c.free(this.#pop());
+      while (this.#allocations.length > count) {
+        const memory = this.#allocations.pop() ?? 0;
+        this.#instance?.c.free(memory);
+      }
     }
-  }
-
-  #pop(): Pointer {
-    return this.#allocations.pop() ?? 0;
   }
 
   /** Uninitialised memory that lasts until the end of the frame. */
@@ -98,6 +97,15 @@ export class Runtime {
   struct(size: number, what: string): Pointer {
     const at = this.temporary(size, what);
     for (let offset = 0; offset < size; offset += 4) this.heap.setI32(at + offset, 0);
+    return at;
+  }
+
+  /** A temporary list or struct of 32-bit integers and pointers. */
+  words(words: readonly number[], what: string): Pointer {
+    const at = this.temporary(4 * words.length, what);
+    words.forEach((word, i) => {
+      this.heap.setI32(at + 4 * i, word);
+    });
     return at;
   }
 

@@ -15,7 +15,7 @@ import type { Arithmetic, InitOptions, Settings } from "./types.js";
 export const INIT_KEYS = ["threads", "arithmetic", "maxMemory", "module", "workerUrl"] as const;
 
 const MOST_DEFAULT_THREADS = 8;
-const MAX_THREADS = 64;
+export const MAX_THREADS = 64;
 const NO_FUSED = "this JavaScript engine has no relaxed SIMD with a fused multiply-add";
 
 /** The host, given the `workerUrl` option. */

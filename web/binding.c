@@ -5,12 +5,13 @@
 #include <assert.h>
 #include <isotensor.h>
 
-/* bindings/structs.ts reads and writes these by offset. */
+/* The code in bindings/ reads and writes these by offset. */
 #define FIELD_AT(type, field, offset) static_assert(offsetof(type, field) == (offset), #field)
 #define SIZE_IS(type, size) static_assert(sizeof(type) == (size), #type)
 
 SIZE_IS(iso_dims, 72);
 FIELD_AT(iso_dims, at, 8);
+SIZE_IS(iso_tensors, 8);
 SIZE_IS(iso_activation, 8);
 SIZE_IS(iso_conv_options, 88);
 FIELD_AT(iso_conv_options, activation, 44);

@@ -4,7 +4,7 @@ import workerSource from "generated:worker-source";
 import { embeddedBinary } from "../../web/embedded.js";
 import type { Pointer } from "../../web/exports.js";
 import { nodeHost } from "../../web/node_host.js";
-import { start } from "../start.js";
+import { MAX_THREADS, start } from "../start.js";
 
 const words = ["isotensor", ...process.argv.slice(2)];
 const host = nodeHost(workerSource);
@@ -16,18 +16,14 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 
 // The command sets the thread count itself, out of the workers that have started.
 const computes = words.includes("run") || words.includes("bench");
-const threads = computes ? Math.min(host.cpus, 64) : 1;
+const threads = computes ? Math.min(host.cpus, MAX_THREADS) : 1;
 const { runtime } = await start(host, await embeddedBinary(), { threads }, (heap) => ({
   iso_host_print: (stream: number, text: Pointer, size: number) =>
     (stream === 1 ? process.stdout : process.stderr).write(heap.bytes(text, size).slice()),
 }));
 
 process.exitCode = runtime.frame(() => {
-  const argv = runtime.struct(4 * (words.length + 1), "isotensor");
-  words.forEach((word, i) => {
-    const text = runtime.text(word, "isotensor");
-    runtime.heap.setI32(argv + 4 * i, text);
-  });
-  return runtime.c.iso_command(words.length, argv);
+  const argv = words.map((word) => runtime.text(word, "isotensor"));
+  return runtime.c.iso_command(argv.length, runtime.words([...argv, 0], "isotensor"));
 });
 runtime.dispose();
