@@ -78,8 +78,8 @@ export function neededFiles(runtime: Runtime, place: Place, content: Content): s
 /** @internal */
 export function readProgram(runtime: Runtime, place: Place, options: unknown): Program {
   return reading(runtime, place, (path) => {
-    const wishes = writeProgramOptions(runtime, options, "loadProgram: options");
-    return new Program(runtime, runtime.c.iso_load_program(path, wishes));
+    const cOptions = writeProgramOptions(runtime, options, "loadProgram: options");
+    return new Program(runtime, runtime.c.iso_load_program(path, cOptions));
   });
 }
 
@@ -155,8 +155,8 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       new Weights(runtime, decoding("decodeWeights", bytes, runtime.c.iso_decode_weights)),
     decodeProgram: (bytes, options) =>
       decoding("decodeProgram", bytes, (data, size) => {
-        const wishes = writeProgramOptions(runtime, options, "decodeProgram: options");
-        return new Program(runtime, runtime.c.iso_decode_program(data, size, wishes));
+        const cOptions = writeProgramOptions(runtime, options, "decodeProgram: options");
+        return new Program(runtime, runtime.c.iso_decode_program(data, size, cOptions));
       }),
 
     encodeNpy: (t) =>

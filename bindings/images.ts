@@ -44,8 +44,8 @@ export function imagePlacement(runtime: Runtime, image: unknown, options: unknow
     const { c, heap } = runtime;
     const at = runtime.temporary(16, what);
     const blank = runtime.words([0, ...size, 4], what);
-    const wishes = writeImageOptions(runtime, options, "imagePlacement: options");
-    runtime.check(c.iso_image_placement(blank, wishes, at));
+    const cOptions = writeImageOptions(runtime, options, "imagePlacement: options");
+    runtime.check(c.iso_image_placement(blank, cOptions, at));
     const field = (index: number): number => heap.f32(at + 4 * index);
     return { scaleX: field(0), scaleY: field(1), offsetX: field(2), offsetY: field(3) };
   });

@@ -90,7 +90,7 @@ export function handleOf(runtime: Runtime, kind: Kind, value: unknown, what: str
   return claim.handle;
 }
 
-/** The resources in a value, through arrays and plain objects. */
+/** A value and the objects in it, through arrays and plain objects. */
 function reachableFrom(root: unknown): Set<unknown> {
   const reached = new Set([root]);
   for (const value of reached) {

@@ -170,10 +170,10 @@ export function compile(
   const user = table.add("model", (w, x) => trace(runtime, table, model, w, x));
   return runtime.frame(() => {
     const { c } = runtime;
-    const wishes = writeProgramOptions(runtime, options, "compile: options");
+    const cOptions = writeProgramOptions(runtime, options, "compile: options");
     const w = handleOf(runtime, WEIGHTS, weights, "compile: w");
     const x = handleOf(runtime, TENSOR, example, "compile: example");
-    const call = (): Pointer => c.iso_compile(c.iso_web_model(), w, c.iso_copy(x), user, wishes);
+    const call = (): Pointer => c.iso_compile(c.iso_web_model(), w, c.iso_copy(x), user, cOptions);
     return new Program(runtime, runtime.callbacks.during(table, call, c.iso_program_free), table);
   });
 }

@@ -8,12 +8,20 @@ import type { Dims, DType, NodeTime, Port } from "./types.js";
 
 const MAX_RANK = 8;
 export const DIMS_BYTES = 72;
-const ACTIVATIONS = ["identity", "relu", "relu6", "leakyRelu", "sigmoid", "silu", "tanh"].concat([
+/** C's activation kinds, in their order. */
+const ACTIVATIONS = [
+  "identity",
+  "relu",
+  "relu6",
+  "leakyRelu",
+  "sigmoid",
+  "silu",
+  "tanh",
   "hardSigmoid",
   "hardSwish",
   "gelu",
   "geluTanh",
-]);
+];
 const LEAKY_RELU = ACTIVATIONS.indexOf("leakyRelu");
 
 export const DTYPES = ["f32", "i64"] as const;

@@ -9,11 +9,11 @@ const decoder = /* @__PURE__ */ new TextDecoder("utf-8", { ignoreBOM: true });
  * the call and do not keep it.
  */
 export class Heap {
-  readonly memory: WebAssembly.Memory;
+  readonly #memory: WebAssembly.Memory;
   #view: DataView;
 
   constructor(memory: WebAssembly.Memory) {
-    this.memory = memory;
+    this.#memory = memory;
     this.#view = new DataView(memory.buffer);
   }
 
@@ -24,11 +24,11 @@ export class Heap {
     // Growing is slow, so take a quarter more where there is room.
     for (const count of [needed + (pages >> 2), needed]) {
       try {
-        this.memory.grow(count);
+        this.#memory.grow(count);
       } catch {
         continue;
       }
-      this.#view = new DataView(this.memory.buffer);
+      this.#view = new DataView(this.#memory.buffer);
       return true;
     }
     return false;
@@ -74,15 +74,11 @@ export class Heap {
     this.#view.setFloat32(at >>> 0, value, true);
   }
 
-  /** The text of `length` bytes, or of those before the first NUL. */
-  text(at: Pointer, length = this.#lengthOfText(at)): string {
-    // TextDecoder refuses shared memory, hence the copy.
-    return decoder.decode(this.bytes(at, length).slice());
-  }
-
-  #lengthOfText(at: Pointer): number {
+  /** A C string. */
+  text(at: Pointer): string {
     let length = 0;
     while (this.#view.getUint8((at >>> 0) + length)) length++;
-    return length;
+    // TextDecoder refuses shared memory, hence the copy.
+    return decoder.decode(this.bytes(at, length).slice());
   }
 }

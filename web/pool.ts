@@ -26,7 +26,7 @@ export const poolMethods = {
   },
 };
 
-export type PoolWorker = Link<typeof poolMethods>;
+type PoolWorker = Link<typeof poolMethods>;
 
 async function startWorker(host: Host, shared: Shared, c: Exports, seat: number) {
   const stack = c.malloc(STACK_BYTES);

@@ -16,7 +16,7 @@ export interface Binary extends Landmarks {
 }
 
 const HAS_MAXIMUM = 1;
-export const RELAXED_MADD = [0xfd, 0x85, 0x02];
+const RELAXED_MADD = [0xfd, 0x85, 0x02];
 const BITSELECT_AND_NOP = [0xfd, 0x52, 0x01];
 
 /** Atomic instructions are valid on any memory, and one thread never waits. */

@@ -17,13 +17,13 @@ import { Queue } from "./queue.js";
 import type { RunnerMethods } from "./service.js";
 import type { Runner, RunnerOptions } from "./types.js";
 
-type Worker = Link<RunnerMethods>;
+type RunnerLink = Link<RunnerMethods>;
 type Description = Omit<Runner, "run" | "dispose" | symbol>;
 
 const KEYS = [...INIT_KEYS, ...PROGRAM_KEYS, ...LOAD_KEYS, "queue"] as const;
 
 /** Starts a worker that ends when the signal aborts. */
-async function openWorker(host: Host, signal: AbortSignal): Promise<Worker> {
+async function openWorker(host: Host, signal: AbortSignal): Promise<RunnerLink> {
   const worker = await Link.open<RunnerMethods>(host).catch((error: unknown) => {
     throw new IsoError("ISO_UNSUPPORTED", `createRunner: no worker starts: ${messageOf(error)}`);
   });
@@ -36,7 +36,7 @@ async function openWorker(host: Host, signal: AbortSignal): Promise<Worker> {
 }
 
 /** Moves downloaded files to the worker. The caller's own bytes are copied instead. */
-async function send(worker: Worker, mount: Mount, source: Source): Promise<void> {
+async function send(worker: RunnerLink, mount: Mount, source: Source): Promise<void> {
   const buffers = [];
   for (const [path, entry] of mount) {
     if (!(entry instanceof Uint8Array)) continue;
@@ -47,7 +47,7 @@ async function send(worker: Worker, mount: Mount, source: Source): Promise<void>
   await worker.call("mount", mount, buffers);
 }
 
-function runnerOn(worker: Worker, description: Description, keepsLatestOnly: boolean): Runner {
+function runnerOn(worker: RunnerLink, description: Description, keepsLatestOnly: boolean): Runner {
   const queue = new Queue(
     (parcels) => worker.call("run", parcels, transferablesOf(parcels)),
     keepsLatestOnly,
