@@ -1,10 +1,9 @@
 // What only a browser has: its workers, its policies, its images and its frozen pages.
 import assert from "node:assert/strict";
-import { availableParallelism } from "node:os";
 import { after, test } from "node:test";
 import { init } from "isotensor";
 import { evaluateAt, launchChromium } from "./support/chromium.js";
-import { identityModel } from "./support/common.js";
+import { identityModel, twoCpus } from "./support/common.js";
 import { isolation, serve } from "./support/server.js";
 
 const iso = await init({ threads: 1 });
@@ -16,11 +15,19 @@ const routes = {
 };
 const browser = await launchChromium();
 after(() => browser.close());
-const twoCpus = { skip: availableParallelism() < 2 };
 
 async function inPage(script, headers = isolation) {
   const server = await serve({ routes, headers });
   return evaluateAt(browser, `${server.url}/blank.html`, script).finally(server.close);
+}
+
+/** A blank page that lasts until the end of the test. */
+async function openPage(t, headers) {
+  const server = await serve({ routes, headers });
+  const page = await browser.newPage();
+  t.after(() => page.close().finally(server.close));
+  await page.goto(`${server.url}/blank.html`);
+  return page;
 }
 
 test("init settles when a worker never answers", twoCpus, async () => {
@@ -53,10 +60,7 @@ test("with a precompiled module and a worker's URL, nothing else is fetched", as
 });
 
 test("100 engines leave no worker behind", async (t) => {
-  const server = await serve();
-  const page = await browser.newPage();
-  t.after(() => page.close().finally(server.close));
-  await page.goto(`${server.url}/blank.html`);
+  const page = await openPage(t, isolation);
   const fallbacks = await page.evaluate(async () => {
     const { init } = await import("/dist/index.js");
     const fallbacks = [];
@@ -118,10 +122,7 @@ test("ImageData and ImageBitmap are inputs, and stay the caller's", async () => 
 });
 
 test("an error in a runner's worker rejects its pending runs", async (t) => {
-  const server = await serve({ routes, headers: {} });
-  const page = await browser.newPage();
-  t.after(() => page.close().finally(server.close));
-  await page.goto(`${server.url}/blank.html`);
+  const page = await openPage(t, {});
   await page.evaluate(async () => {
     globalThis.runner = await (await import("/dist/index.js")).createRunner("/neg.onnx");
   });

@@ -1,12 +1,10 @@
 // Starting, falling back and ending, in Node.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { test } from "node:test";
 import { init } from "isotensor";
-import { digitsFile, failure, runScript } from "./support/common.js";
+import { digitsFile, failure, runScript, twoCpus } from "./support/common.js";
 
-const twoCpus = { skip: availableParallelism() < 2 };
 const compile = (name) =>
   WebAssembly.compile(readFileSync(new URL(import.meta.resolve(`isotensor/wasm/${name}.wasm`))));
 

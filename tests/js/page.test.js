@@ -6,13 +6,14 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { init } from "isotensor";
 import { launchChromium } from "./support/chromium.js";
-import { root, serve } from "./support/server.js";
+import { digitsFile } from "./support/common.js";
+import { serve } from "./support/server.js";
 
 const [isolated, browser] = await Promise.all([serve(), launchChromium()]);
 after(() => Promise.all([isolated.close(), browser.close()]));
 
-const digitsFile = (path) => readFileSync(join(root, "examples/digits", path));
-const model = digitsFile("model.onnx");
+const digitsBytes = (path) => readFileSync(digitsFile(path));
+const model = digitsBytes("model.onnx");
 const DESKTOP = { width: 1100, height: 790 };
 const PHONE = { width: 360, height: 740 };
 
@@ -85,7 +86,7 @@ test("a dropped model shows its ports, its nodes and the hash that Node gets", a
 
   using iso = await init({ arithmetic: await page.textContent("#arithmetic") });
   for (const digit of [4, 9]) {
-    const sample = digitsFile(`samples/${digit}.npy`);
+    const sample = digitsBytes(`samples/${digit}.npy`);
     await drop(page, { "sample.npy": sample });
     const { outputs, nodes } = iso.decodeProgram(model).profile({ image: iso.decodeNpy(sample) });
     await shows(page, ".hash", createHash("sha256").update(outputs.scores.toList()).digest("hex"));
@@ -113,16 +114,16 @@ test("an image is fitted to the input, even if it comes first", async (t) => {
 test("errors appear on the page, which then goes on working", async (t) => {
   const page = await open(t);
   for (const [files, message] of [
-    [{ "cut.onnx": model.subarray(0, 999), "image.npy": digitsFile("samples/1.npy") }, "cut.onnx"],
+    [{ "cut.onnx": model.subarray(0, 999), "image.npy": digitsBytes("samples/1.npy") }, "cut.onnx"],
     [{ "notes.txt": Buffer.from("hello") }, "notes.txt is not"],
     [{ "a.onnx": model, "b.onnx": model }, "one ONNX file at a time"],
-    [{ "model.onnx": model, "wrong.npy": digitsFile("expected.npy") }, "[batch, 1, 28, 28]"],
+    [{ "model.onnx": model, "wrong.npy": digitsBytes("expected.npy") }, "[batch, 1, 28, 28]"],
     [{ "broken.png": Buffer.from("hello") }, "broken.png is not an image"],
   ]) {
     await drop(page, files);
     await shows(page, "#model-error", message);
   }
-  await drop(page, { "7.npy": digitsFile("samples/7.npy") });
+  await drop(page, { "7.npy": digitsBytes("samples/7.npy") });
   await shows(page, "#outputs", "index: [7]");
   assert.ok(await page.isHidden("#model-error"));
 });
@@ -132,7 +133,7 @@ test("names from files stay text", async (t) => {
   const text = model.toString("latin1").replaceAll("image", "<img>").replaceAll("scores", "<img/>");
   await drop(page, { "<img>.onnx": Buffer.from(text, "latin1"), "<img>.npy": model });
   await shows(page, "#model-error", "<img>.npy");
-  await drop(page, { "<img>.npy": digitsFile("samples/7.npy") });
+  await drop(page, { "<img>.npy": digitsBytes("samples/7.npy") });
   await shows(page, "#status", "<img>.onnx ran");
   await shows(page, "#inputs strong", "<img>");
   await shows(page, "#outputs strong", "<img/>");

@@ -1,7 +1,6 @@
 // The packed package in Chromium: under each bundler, with no configuration, and with none.
 import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
@@ -9,7 +8,8 @@ import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
 import * as vite from "vite";
 import webpack from "webpack";
-import { launchChromium } from "../support/chromium.js";
+import { evaluateAt, launchChromium } from "../support/chromium.js";
+import { twoCpus } from "../support/common.js";
 import { isolation, serve } from "../support/server.js";
 import { createProject, pack } from "./project.js";
 
@@ -23,15 +23,7 @@ after(() => browser.close());
 
 const works = (threads) => ({ digit: 7, threads });
 
-async function reportAt(url) {
-  const page = await browser.newPage();
-  try {
-    await page.goto(url);
-    return await page.evaluate(() => globalThis.report);
-  } finally {
-    await page.close();
-  }
-}
+const reportAt = (url) => evaluateAt(browser, url, () => globalThis.report);
 
 function assertThreaded({ engine: { why, ...engine }, runner }) {
   assert.deepEqual({ engine, runner }, { engine: works(2), runner: works(2) }, why.join());
@@ -50,11 +42,12 @@ async function visit(folder, { page = "/", ...options } = {}) {
   }
 }
 
-async function assertBundleWorks(t, folder, headers = isolation) {
-  const report = await visit(folder, { headers });
+async function assertBundleWorks(t, folder, options) {
+  const report = await visit(folder, options);
   assertThreaded(report);
-  t.diagnostic(`${report.size()} bytes gzipped`);
-  assert.ok(report.size() <= LARGEST_DOWNLOAD, `${report.size()} bytes gzipped`);
+  const size = report.size();
+  t.diagnostic(`${size} bytes gzipped`);
+  assert.ok(size <= LARGEST_DOWNLOAD, `${size} bytes gzipped`);
 }
 
 /** A folder with the pages and the digits, for a bundler that writes only scripts. */
@@ -77,7 +70,7 @@ test("a Vite build, also in the user's worker and under a strict CSP", async (t)
   const rollupOptions = { input: [at("index.html"), at("in_worker.html")] };
   await vite.build({ root: project, logLevel: "error", build: { rollupOptions } });
   await assertBundleWorks(t, at("dist"));
-  await assertBundleWorks(t, at("dist"), STRICT);
+  await assertBundleWorks(t, at("dist"), { headers: STRICT });
   assertThreaded(await visit(at("dist"), { page: "/in_worker.html" }));
 });
 
@@ -88,40 +81,34 @@ test("webpack, also in the user's worker and under a strict CSP", async (t) => {
   const stats = await promisify(webpack)({ mode: "production", context: project, entry, output });
   assert.deepEqual(stats.toJson().errors, []);
   await assertBundleWorks(t, path);
-  await assertBundleWorks(t, path, STRICT);
+  await assertBundleWorks(t, path, { headers: STRICT });
   assertThreaded(await visit(path, { page: "/in_worker.html" }));
 });
 
-for (const format of ["esm", "iife"]) {
-  test(`esbuild, as ${format}`, async (t) => {
-    const outdir = site(format);
-    const options = { bundle: true, minify: true, format, outdir, logLevel: "error" };
-    await esbuild.build({ entryPoints: [at("main.js")], ...options });
-    await assertBundleWorks(t, outdir);
-  });
+async function esbuildSite(format) {
+  const outdir = site(format);
+  const options = { bundle: true, minify: true, format, outdir, logLevel: "error" };
+  await esbuild.build({ entryPoints: [at("main.js")], ...options });
+  return outdir;
 }
 
-test(
-  "where no worker can start, init has one thread and says why",
-  { skip: availableParallelism() < 2 },
-  async () => {
-    // esbuild leaves the worker's file behind, and the policy forbids a blob in its place.
-    const { engine, runner } = await visit(at("esm"), { headers: STRICT });
-    assert.deepEqual([engine.digit, engine.threads], [7, 1]);
-    assert.match(engine.why[0], /^one thread: .*blocked or not found/);
-    assert.match(runner, /^createRunner: no worker starts/);
-  },
-);
+for (const format of ["esm", "iife"]) {
+  test(`esbuild, as ${format}`, async (t) => assertBundleWorks(t, await esbuildSite(format)));
+}
 
-test(
-  "without isolation there is one thread, and still a runner",
-  { skip: availableParallelism() < 2 },
-  async () => {
-    const { engine, runner } = await visit(at("esm"), { headers: {} });
-    assert.deepEqual([engine.digit, engine.threads, runner], [7, 1, works(1)]);
-    assert.match(engine.why[0], /^one thread: the page is not cross-origin isolated/);
-  },
-);
+test("where no worker can start, init has one thread and says why", twoCpus, async () => {
+  // esbuild leaves the worker's file behind, and the policy forbids a blob in its place.
+  const { engine, runner } = await visit(await esbuildSite("esm"), { headers: STRICT });
+  assert.deepEqual([engine.digit, engine.threads], [7, 1]);
+  assert.match(engine.why[0], /^one thread: .*blocked or not found/);
+  assert.match(runner, /^createRunner: no worker starts/);
+});
+
+test("without isolation there is one thread, and still a runner", twoCpus, async () => {
+  const { engine, runner } = await visit(await esbuildSite("esm"), { headers: {} });
+  assert.deepEqual([engine.digit, engine.threads, runner], [7, 1, works(1)]);
+  assert.match(engine.why[0], /^one thread: the page is not cross-origin isolated/);
+});
 
 const importing = (url) => ({
   "/main.js": readFileSync(at("main.js"), "utf8").replace('"isotensor"', JSON.stringify(url)),
@@ -138,8 +125,5 @@ test("a plain module from the page's origin, under a strict CSP", async (t) => {
   const folder = site("own");
   cpSync(at("node_modules/isotensor/dist"), join(folder, "lib"), { recursive: true });
   cpSync(at("main.js"), join(folder, "main.js"));
-  const report = await visit(folder, { headers: STRICT, routes: importing("/lib/index.js") });
-  assertThreaded(report);
-  t.diagnostic(`${report.size()} bytes gzipped`);
-  assert.ok(report.size() <= LARGEST_DOWNLOAD, `${report.size()} bytes gzipped`);
+  await assertBundleWorks(t, folder, { headers: STRICT, routes: importing("/lib/index.js") });
 });

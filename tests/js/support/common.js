@@ -1,8 +1,12 @@
 import { spawnSync } from "node:child_process";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { root } from "./server.js";
 
 export const digitsFile = (name) => join(root, "examples/digits", name);
+
+/** Options for a test that needs a worker, of which none starts on one CPU. */
+export const twoCpus = { skip: availableParallelism() < 2 };
 
 /** What `assert.throws` and `assert.rejects` expect of an IsoError. */
 export const failure = (code, message) => ({ name: "IsoError", code: `ISO_${code}`, message });
