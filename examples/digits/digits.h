@@ -3,8 +3,7 @@
 
 #include <isotensor.h>
 
-/* From [N, 1, 28, 28] images, white (1) on black (0), to the [N, 10] probabilities of each digit.
- */
+/* From [N, 1, 28, 28] images, white (1) on black (0), to the digits' [N, 10] probabilities. */
 iso_tensor *digits(iso_weights *w, iso_tensor *x, void *user);
 
 #endif
