@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { init, IsoError } from "isotensor";
 import { digits } from "../../examples/digits/digits.js";
 import { signatures } from "../../web/build/lists.js";
-import { digitsFile, failure } from "./support/common.js";
+import { digitsFile, failure, runScript } from "./support/common.js";
 
 const iso = await init({ maxMemory: 64 * 2 ** 20 });
 const x = iso.ones([1, 1, 4, 4]);
@@ -133,6 +133,18 @@ test("a callback cannot pull the ground from under C", () => {
     meddle = () => program.run(x);
     refuses(() => program.run(x), /from inside itself/);
   });
+});
+
+test("a getter that disposes of the engine ends the call that reads it", () => {
+  const script = `
+    const iso = await init({ threads: 1 });
+    const image = { data: new Uint8Array(3000), width: 100, height: 10 };
+    try {
+      iso.fromImage(image, { get width() { iso.dispose(); } });
+    } catch (error) {
+      console.log(error.message);
+    }`;
+  assert.equal(runScript(script), "the engine has been disposed");
 });
 
 test("filling the heap throws, with the live tensors and bytes", () => {
