@@ -4,7 +4,7 @@ import { IsoError, messageOf } from "../../web/error.js";
 import type { Mount } from "../../web/files.js";
 import type { Host } from "../../web/host.js";
 import { Link } from "../../web/link.js";
-import { asChoice, asOptions, invalid, isBytes } from "../checks.js";
+import { asChoice, asOptions, classOf, invalid, isBytes } from "../checks.js";
 import { Download, LOAD_KEYS } from "../download.js";
 import { disposeKey } from "../ownership.js";
 import { asSignal } from "../signals.js";
@@ -40,7 +40,7 @@ async function send(worker: RunnerLink, mount: Mount, source: Source): Promise<v
   const buffers = [];
   for (const [path, entry] of mount) {
     if (!(entry instanceof Uint8Array)) continue;
-    const bytes = isBytes(source) || source instanceof Map ? entry.slice() : entry;
+    const bytes = isBytes(source) || classOf(source) === "Map" ? entry.slice() : entry;
     mount.set(path, bytes);
     buffers.push(bytes.buffer);
   }

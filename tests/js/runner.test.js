@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { runInNewContext } from "node:vm";
 import { createRunner, init } from "isotensor";
 import { readFloats } from "../outside/answers.js";
 import { scratchFolder } from "../outside/support.js";
@@ -48,6 +49,14 @@ test("the caller's model and arrays stay intact, and may be reused at once", asy
   const runs = [1, 2, 3].map((value) => inputs.input.data.fill(value) && runner.run(inputs));
   assert.deepEqual(await Promise.all(runs.map(outcome)), [1, 2, 3]);
   assert.deepEqual(inputs, frame(3));
+});
+
+test("a model in a Map stays intact, also in a Map from another realm", async (t) => {
+  for (const files of [new Map(), runInNewContext("new Map()")]) {
+    const bytes = identity.slice();
+    await start(t, files.set("model.onnx", bytes));
+    assert.equal(bytes.length, identity.length);
+  }
 });
 
 test("an image goes through fromImage", async (t) => {
