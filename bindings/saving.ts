@@ -3,6 +3,7 @@ import { IsoError } from "../web/error.js";
 import type { Pointer } from "../web/exports.js";
 import { asText, classOf, wrong } from "./checks.js";
 import type { Runtime } from "./runtime.js";
+import { pathOn } from "./sources.js";
 
 /** `save` gets the path as a C string, and returns a problem or null. */
 export function saveFile(
@@ -17,7 +18,7 @@ export function saveFile(
       throw new IsoError("ISO_UNSUPPORTED", message);
     }
     const what = `${name}: path`;
-    const path = runtime.disk.pathOf(classOf(place) === "URL" ? place : asText(place, what));
+    const path = pathOn(runtime.disk, classOf(place) === "URL" ? place : asText(place, what), what);
     if (path === undefined) throw wrong(what, "a path or a file: URL", String(place));
     runtime.check(runtime.frame(() => save(runtime.text(path, name))));
     resolve();

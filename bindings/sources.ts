@@ -101,7 +101,7 @@ function mainFile(paths: string[], content: Content, what: string): string {
   const [pattern, wanted] = {
     tensor: [/\.npy$/i, ".npy file"] as const,
     weights: [
-      /(^|\/)names\.txt$|\.npz$|\.safetensors$/,
+      /(^|\/)names\.txt$|\.(npz|safetensors)$/i,
       "names.txt, .npz or .safetensors",
     ] as const,
     program: [/\.onnx$/i, ".onnx file"] as const,
@@ -131,6 +131,18 @@ async function fromFiles(source: unknown, content: Content, download: Download, 
   return folderOrigin(folder.slice(0, -1) || "files", get);
 }
 
+/** Undefined for a URL that is not a file's. */
+export function pathOn(disk: Disk, place: string | URL, what: string): string | undefined {
+  let path;
+  try {
+    path = disk.pathOf(place);
+  } catch (error) {
+    throw invalid(`${what} is not a usable URL: ${messageOf(error)}`);
+  }
+  // A URL's %00 would cut the path short in C.
+  return path && asText(path, what);
+}
+
 function asUrl(place: string | URL, what: string): URL {
   const page = globalThis as { document?: Document; location?: Location };
   try {
@@ -150,7 +162,7 @@ export async function locate(
 ): Promise<Origin> {
   if (typeof source === "string" || classOf(source) === "URL") {
     const place = asText(String(source), what);
-    const path = disk?.pathOf(place);
+    const path = disk && pathOn(disk, place, what);
     if (path !== undefined) return { path, mount: undefined };
     return fromUrl(asUrl(place, what), content, download);
   }

@@ -14,7 +14,7 @@ export interface Reader {
 
 /** A call throws as Node's would: with a `code` such as ENOENT. */
 export interface Disk extends Reader {
-  /** The path that a string or a file: URL stands for; undefined for any other URL. */
+  /** The path that a string or a file: URL stands for; undefined for any other valid URL. */
   pathOf(place: string | URL): string | undefined;
   sizeOf(path: string): number;
   create(path: string, replaces: string): number;

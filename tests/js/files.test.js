@@ -132,6 +132,21 @@ test("a truncated file, an HTTP error and an HTML page are named with their caus
   await assert.rejects(iso.loadNpy(7), failure("INVALID_ARGUMENT", /source must be a path/));
 });
 
+test("a malformed URL is an invalid argument, for loading and for saving", async () => {
+  using t = iso.ones([1]);
+  const cutShort = `${pathToFileURL(join(folder, "kept"))}%00.npy`;
+  for (const url of [cutShort, "http://", "file:///a%2Fb.npy"]) {
+    await assert.rejects(iso.saveNpy(url, t), failure("INVALID_ARGUMENT", /^saveNpy: path/));
+    await assert.rejects(iso.loadNpy(url), failure("INVALID_ARGUMENT", /^loadNpy: source/));
+  }
+});
+
+test("among several files, an extension counts in either case", async () => {
+  using w = store();
+  const files = [new File([], "notes.txt"), new File([iso.encodeWeights(w, "npz")], "W.NPZ")];
+  assert.deepEqual(contentsOf(await iso.loadWeights(files)), CONTENTS);
+});
+
 test("loading reports progress, and stops for a signal or a throwing callback", async () => {
   const reports = [];
   const onProgress = (progress) => reports.push(progress);
