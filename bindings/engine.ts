@@ -156,7 +156,8 @@ function engineOn(runtime: Runtime, settings: Settings): Engine {
 /** @internal */
 export async function createEngine(hostFor: HostMaker, given?: InitOptions): Promise<Engine> {
   const options = asInitOptions(asOptions(given, "init: options", INIT_KEYS), "init: options");
-  const code = options.module ?? (await embeddedBinary());
-  const { runtime, settings } = await start(hostFor(options.workerUrl), code, options);
+  const host = hostFor(options.workerUrl);
+  const code = options.module ?? (await embeddedBinary(host));
+  const { runtime, settings } = await start(host, code, options);
   return (runtime.engine = engineOn(runtime, settings));
 }

@@ -17,4 +17,6 @@ export interface Host {
   /** Ways to start the worker's script, to be tried in turn. */
   spawners: (() => Thread)[];
   disk?: Disk;
+  /** Decodes base64 and inflates it, where the host does that faster than JavaScript. */
+  unpack?: (deflated: string) => Uint8Array<ArrayBuffer>;
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { type Transferable, Worker } from "node:worker_threads";
+import { inflateRawSync } from "node:zlib";
 import { messageOf } from "./error.js";
 import type { Host, Thread } from "./host.js";
 import { nodeDisk } from "./node_disk.js";
@@ -47,5 +48,7 @@ export function nodeHost(workerSource: string): Host {
     cpus: Math.min(availableParallelism(), cpuQuota()),
     spawners: [() => spawn(workerSource)],
     disk: nodeDisk,
+    // Not the Buffer itself, whose slice() is a view.
+    unpack: (deflated) => new Uint8Array(inflateRawSync(Buffer.from(deflated, "base64"))),
   };
 }

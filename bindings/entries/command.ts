@@ -17,7 +17,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 // The command sets the thread count itself, out of the workers that have started.
 const computes = words.includes("run") || words.includes("bench");
 const threads = computes ? Math.min(host.cpus, MAX_THREADS) : 1;
-const { runtime } = await start(host, await embeddedBinary(), { threads }, (heap) => ({
+const { runtime } = await start(host, await embeddedBinary(host), { threads }, (heap) => ({
   iso_host_print: (stream: number, text: Pointer, size: number) =>
     (stream === 1 ? process.stdout : process.stderr).write(heap.bytes(text, size).slice()),
 }));

@@ -79,7 +79,7 @@ export async function startRunner(
   async function startEngine() {
     const [worker, code] = await Promise.all([
       openWorker(host, download.signal),
-      module ? Promise.resolve(module) : embeddedBinary(),
+      module ? Promise.resolve(module) : embeddedBinary(host),
     ]);
     return { worker, settings: await worker.call("start", { code, options }) };
   }
