@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { Tokenizer } from "@huggingface/tokenizers";
 import { init } from "isotensor";
 import { loadEmbedder } from "../../examples/embed/embed.js";
+import { assertClose } from "../outside/answers.js";
 
 const folder = join(process.env.ISO_CACHE, "published/minilm");
 const sentences = [
@@ -26,13 +27,10 @@ test("padded batches of changing size and length match ONNX Runtime", async () =
 
   const iso = await init();
   const embed = await loadEmbedder(iso, folder);
-  const rms = Math.sqrt(1 / 384);
   for (const batch of [[0], [0, 1, 2], [3, 4], [0, 1, 2, 3, 4, 5], [5], [2, 0]]) {
     const actual = embed(batch.map((index) => sentences[index])).toList();
     const wanted = batch.flatMap((index) => expected[index]);
-    assert.equal(actual.length, wanted.length);
-    const errors = wanted.map((value, i) => Math.abs(actual[i] - value) / (Math.abs(value) + rms));
-    assert.ok(Math.max(...errors) <= 1e-4, `batch ${batch}: error ${Math.max(...errors)}`);
+    assertClose(actual, wanted);
   }
   iso.dispose();
 });
