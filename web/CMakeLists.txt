@@ -8,22 +8,12 @@ target_link_libraries(isotensor PRIVATE iso_internal)
 set_target_properties(isotensor PROPERTIES SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(platform.c PROPERTIES COMPILE_OPTIONS -mrelaxed-simd)
 
-foreach(target isotensor ${ISO_KERNEL_SETS})
+foreach(target isotensor iso_core iso_command ${ISO_KERNEL_SETS})
   target_compile_options(${target} PRIVATE -sSHARED_MEMORY -msimd128)
 endforeach()
 # The time goes into the kernels, so all else is built for size.
-target_compile_options(iso_core PRIVATE -msimd128 -Os)
-target_compile_options(iso_command PRIVATE -msimd128 -Os)
-
-# emcc takes longer to start than clang to compile one of the core's files, so the parent folder,
-# whose targets those two are, calls emcc's clang itself, with the flags that emcc would add.
-execute_process(COMMAND ${CMAKE_C_COMPILER} --cflags -sSHARED_MEMORY COMMAND_ERROR_IS_FATAL ANY
-                OUTPUT_VARIABLE clang_flags OUTPUT_STRIP_TRAILING_WHITESPACE)
-execute_process(COMMAND ${CMAKE_C_COMPILER} -v ERROR_VARIABLE about)
-string(REGEX MATCH "InstalledDir: ([^\r\n]+)" _ "${about}")
-find_program(clang clang PATHS "${CMAKE_MATCH_1}" NO_DEFAULT_PATH NO_CACHE REQUIRED)
-string(REPLACE "<CMAKE_C_COMPILER>" "\"${clang}\" ${clang_flags}" rule "${CMAKE_C_COMPILE_OBJECT}")
-set(CMAKE_C_COMPILE_OBJECT "${rule}" PARENT_SCOPE)
+target_compile_options(iso_core PRIVATE -Os)
+target_compile_options(iso_command PRIVATE -Os)
 
 set(export_flags ${CMAKE_CURRENT_BINARY_DIR}/exports.rsp)
 add_custom_command(
