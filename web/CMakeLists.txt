@@ -25,6 +25,6 @@ set_target_properties(isotensor PROPERTIES LINK_DEPENDS ${export_flags})
 
 # What stays undefined is imported from loader.ts.
 target_link_options(isotensor PRIVATE
-  --oformat=bare -Wno-experimental --no-entry -O1 --profiling-funcs @${export_flags}
+  --oformat=bare -Wno-experimental -nostdlib++ --no-entry -O1 --profiling-funcs @${export_flags}
   -sSHARED_MEMORY -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=4MB -sMAXIMUM_MEMORY=4GB
   -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)

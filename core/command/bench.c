@@ -3,6 +3,7 @@
 
 #include "model/store.h"
 #include "platform.h"
+#include "runtime/list.h"
 #include "tensor/tensor.h"
 
 #include <stdlib.h>
@@ -81,39 +82,58 @@ static void write_timings(writer *out, const timings *t, bool as_json) {
                    iso_backend(), iso_arithmetic(), iso_threads());
 }
 
+/* Each node's shortest time, since whatever else the machine does only adds to it. */
 typedef struct profile {
-    writer *out;
-    int nodes;
+    iso_node_time *nodes;
+    size_t count, capacity, next;
+    bool is_short_of_memory;
 } profile;
 
-static void write_node_as_json(const iso_node_time *node, void *user) {
+static void keep_shortest(const iso_node_time *node, void *user) {
     profile *p = user;
-    iso_write_text(p->out,
-                   "%s{\"operation\": \"%s\", \"shape\": %s, \"ms\": %.4f, \"flops\": %.0f}",
-                   p->nodes++ ? ", " : "", node->operation, iso_dims_text(node->shape).text,
-                   node->milliseconds, node->flops);
+    size_t index = p->next++;
+    if (index < p->count) {
+        if (node->milliseconds < p->nodes[index].milliseconds) p->nodes[index] = *node;
+    } else if (iso_reserve(&p->nodes, &p->capacity, p->count + 1, sizeof *node)) {
+        p->nodes[p->count++] = *node;
+    } else {
+        p->is_short_of_memory = true;
+    }
 }
 
-static void write_node_as_row(const iso_node_time *node, void *user) {
-    profile *p = user;
-    iso_write_text(p->out, "%4d  %-20s %-24s %9.3f", p->nodes++, node->operation,
-                   iso_dims_text(node->shape).text, node->milliseconds);
-    if (node->flops > 0 && node->milliseconds > 0)
-        iso_write_text(p->out, " %8.1f", node->flops / node->milliseconds / 1e6);
-    iso_write_text(p->out, "\n");
-}
-
-static iso_problem *write_profile(writer *out, const iso_program *program,
-                                  const iso_weights *inputs, bool as_json) {
-    if (as_json)
-        iso_write_text(out, ", \"nodes\": [");
-    else
-        iso_write_text(out, "\nnode  %-20s %-24s %9s %8s\n", "operation", "shape", "ms", "GFLOP/s");
-    iso_node_reporter report = as_json ? write_node_as_json : write_node_as_row;
-    iso_problem *problem =
-        discard(iso_program_profile(program, inputs, report, &(profile){.out = out}));
-    if (as_json) iso_write_text(out, "]");
+static iso_problem *time_nodes(const iso_program *program, const iso_weights *inputs, int runs,
+                               profile *p) {
+    iso_problem *problem = NULL;
+    for (int i = 0; i < runs && !problem; i++) {
+        p->next = 0;
+        problem = discard(iso_program_profile(program, inputs, keep_shortest, p));
+        if (!problem && p->is_short_of_memory) problem = iso_out_of_memory("bench");
+    }
     return problem;
+}
+
+static void write_nodes_as_json(writer *out, const profile *p) {
+    iso_write_text(out, ", \"nodes\": [");
+    for (size_t i = 0; i < p->count; i++) {
+        const iso_node_time *node = &p->nodes[i];
+        iso_write_text(out,
+                       "%s{\"operation\": \"%s\", \"shape\": %s, \"ms\": %.4f, \"flops\": %.0f}",
+                       i ? ", " : "", node->operation, iso_dims_text(node->shape).text,
+                       node->milliseconds, node->flops);
+    }
+    iso_write_text(out, "]");
+}
+
+static void write_nodes_as_table(writer *out, const profile *p) {
+    iso_write_text(out, "\nnode  %-20s %-24s %9s %8s\n", "operation", "shape", "ms", "GFLOP/s");
+    for (size_t i = 0; i < p->count; i++) {
+        const iso_node_time *node = &p->nodes[i];
+        iso_write_text(out, "%4zu  %-20s %-24s %9.3f", i, node->operation,
+                       iso_dims_text(node->shape).text, node->milliseconds);
+        if (node->flops > 0 && node->milliseconds > 0)
+            iso_write_text(out, " %8.1f", node->flops / node->milliseconds / 1e6);
+        iso_write_text(out, "\n");
+    }
 }
 
 iso_problem *iso_bench_command(const request *r, writer *out) {
@@ -124,11 +144,14 @@ iso_problem *iso_bench_command(const request *r, writer *out) {
     iso_problem *problem = iso_load_inputs(r, program, inputs);
     if (!problem) problem = make_up_inputs(program, inputs);
     if (!problem) problem = time_runs(program, inputs, &t);
+    profile nodes = {0};
+    if (!problem && r->profile) problem = time_nodes(program, inputs, r->runs, &nodes);
     if (!problem) {
         write_timings(out, &t, r->json);
-        if (r->profile) problem = write_profile(out, program, inputs, r->json);
+        if (r->profile) (r->json ? write_nodes_as_json : write_nodes_as_table)(out, &nodes);
         if (r->json) iso_write_text(out, "}\n");
     }
+    free(nodes.nodes);
     free(t.runs);
     iso_weights_free(inputs);
     iso_program_free(program);
