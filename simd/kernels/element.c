@@ -115,7 +115,7 @@ static ptrdiff_t exp_in_groups(float *to, const float *a, ptrdiff_t a_step, cons
         for (int k = 1; k < GROUP; k++) rare = vec_mask_or(rare, beyond_exp(x[k]));
         if (vec_mask_any(rare)) break;
         UNROLLED
-        for (int k = 0; k < GROUP; k++) x[k] = bounded_exp(x[k]);
+        for (int k = 0; k < GROUP; k++) x[k] = join_exp(split_exp(x[k]));
         UNROLLED
         for (int k = 0; k < GROUP; k++) vec_store(to + done + k * LANES, x[k]);
     }

@@ -36,20 +36,24 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
     X(MAP_SOFTPLUS, vec_softplus(x))                                                               \
     X(MAP_EXPM1, vec_expm1(x))
 
-/* The functions that networks spend their time in also have a loop over groups of vectors, which
- * share their constants and one test for rare inputs. V8 runs it up to a fifth faster. Each has the
- * mask of those inputs, and an expression that holds for all others. */
-#define GROUPED_FUNCTIONS(X)                                                                       \
-    X(MAP_SIGMOID, beyond_sigmoid(x), bounded_times_sigmoid(vec_constant(&ONE), x))                \
-    X(MAP_SILU, beyond_sigmoid(x), bounded_times_sigmoid(x, x))                                    \
-    X(MAP_GELU, no_lanes(), vec_gelu(x))                                                           \
-    X(MAP_EXP, beyond_exp(x), bounded_exp(x))
+/* The functions that networks spend their time in also have a faster loop, for all but rare inputs.
+ * Each has the mask of those inputs, and two halves: from x to `parts`, and from both to the result.
+ */
+#define HALVED_FUNCTIONS(X) \
+    X(MAP_SIGMOID, beyond_exp(x), exp_parts, split_exp(negated(x)), over_one_plus_exp(vec_constant(&ONE), parts)) \
+    X(MAP_SILU, beyond_exp(x), exp_parts, split_exp(negated(x)), over_one_plus_exp(x, parts)) \
+    X(MAP_GELU, no_lanes(), gelu_parts, split_gelu(x), join_gelu(x, parts)) \
+    X(MAP_EXP, beyond_exp(x), exp_parts, split_exp(x), join_exp(parts))
 
 #define X(name, expression) COUNTED_##name,
 enum { FUNCTIONS(X) FUNCTION_COUNT };
 #undef X
 
-enum { GROUP = 4, BATCH = 32 };
+/* A group of vectors shares its constants. A whole function is too long a chain for the processor to
+ * overlap with the next, so each half goes over a PASS of vectors; but the widest hide that alone. */
+enum { GROUP = 4, BATCH = 32, PASS = LANES < 16 ? BATCH : GROUP };
+
+static inline ptrdiff_t up_to(ptrdiff_t limit, ptrdiff_t n) { return n < limit ? n : limit; }
 
 static inline vec_mask no_lanes(void) { return vec_less(vec_zero(), vec_zero()); }
 
@@ -74,39 +78,48 @@ FUNCTIONS(X)
 static vector_loop *const SINGLE_LOOPS[FUNCTION_COUNT] = {FUNCTIONS(X)};
 #undef X
 
-/* Maps whole groups up to the first that holds a rare input, and returns how many vectors. */
+/* Maps whole groups up to the first pass that holds a rare input, and returns how many vectors. */
 typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, ptrdiff_t from_step,
                              ptrdiff_t count);
 
-#define X(name, rare, expression)                                                                  \
-    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from,                \
-                                   ptrdiff_t from_step, ptrdiff_t count) {                         \
-        ptrdiff_t done = 0;                                                                        \
-        for (; done + GROUP <= count; done += GROUP) {                                             \
-            vec x, group[GROUP];                                                                   \
-            vec_mask any = no_lanes();                                                             \
-            UNROLLED for (int i = 0; i < GROUP; i++) {                                             \
-                x = group[i] = vec_load(from + (done + i) * from_step);                            \
-                any = vec_mask_or(any, rare);                                                      \
-            }                                                                                      \
-            if (vec_mask_any(any)) break;                                                          \
-            UNROLLED for (int i = 0; i < GROUP; i++) {                                             \
-                x = group[i];                                                                      \
-                group[i] = (expression);                                                           \
-            }                                                                                      \
-            UNROLLED for (int i = 0; i < GROUP; i++)                                               \
-                vec_store(to + (done + i) * to_step, group[i]);                                    \
-        }                                                                                          \
-        return done;                                                                               \
+#define EACH_IN_GROUP UNROLLED for (int i = 0; i < GROUP; i++)
+#define X(name, rare, parts_type, first_half, second_half) \
+    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from, \
+                                   ptrdiff_t from_step, ptrdiff_t count) { \
+        ptrdiff_t done = 0; \
+        for (ptrdiff_t pass; done + GROUP <= count; done += pass) { \
+            pass = up_to(PASS, (count - done) / GROUP * GROUP); \
+            parts_type halfway[PASS]; \
+            vec_mask any = no_lanes(); \
+            const float *next = from; \
+            for (ptrdiff_t first = 0; first < pass; first += GROUP) \
+                EACH_IN_GROUP { \
+                    vec x = vec_load(next); \
+                    next += from_step; \
+                    any = vec_mask_or(any, rare); \
+                    halfway[first + i] = first_half; \
+                } \
+            if (vec_mask_any(any)) break; \
+            for (ptrdiff_t first = 0; first < pass; first += GROUP) { \
+                vec results[GROUP]; \
+                EACH_IN_GROUP { \
+                    vec x = vec_load(from + i * from_step); \
+                    parts_type parts = halfway[first + i]; \
+                    results[i] = ((void)x, second_half); \
+                } \
+                EACH_IN_GROUP vec_store(to + i * to_step, results[i]); \
+                from += GROUP * from_step; \
+                to += GROUP * to_step; \
+            } \
+        } \
+        return done; \
     }
-GROUPED_FUNCTIONS(X)
+HALVED_FUNCTIONS(X)
 #undef X
 
-#define X(name, rare, expression) [name] = groups_##name,
-static group_loop *const GROUP_LOOPS[FUNCTION_COUNT] = {GROUPED_FUNCTIONS(X)};
+#define X(name, ...) [name] = groups_##name,
+static group_loop *const GROUP_LOOPS[FUNCTION_COUNT] = {HALVED_FUNCTIONS(X)};
 #undef X
-
-static inline ptrdiff_t up_to(ptrdiff_t limit, ptrdiff_t n) { return n < limit ? n : limit; }
 
 static void map_vectors(const mapping *m, float *to, ptrdiff_t to_step, const float *from,
                         ptrdiff_t from_step, ptrdiff_t count) {

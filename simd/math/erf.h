@@ -24,14 +24,24 @@ static ALWAYS_INLINE vec vec_erf(vec x) {
     return vec_or(vec_select(vec_less(size, one), centre, tail), sign_of(x));
 }
 
-/* max(x, 0) - |x| tail(|x|), with the normal distribution's tail. Within 4 ULP from -1 up; below
- * that, where PyTorch's formula cancels, within 1e-7. */
-static ALWAYS_INLINE vec vec_gelu(vec x) {
-    static const float halving_rounder = 0x1.8p23f + 126;
+/* gelu(x) = max(x, 0) - |x| tail(|x|), and the normal distribution's tail is 2^(below slope - 1). */
+typedef struct gelu_parts {
+    vec below, slope;
+} gelu_parts;
+
+static ALWAYS_INLINE gelu_parts split_gelu(vec x) {
     vec below = vec_at_least(minus_abs(x), vec_constant(&GELU_END));
-    vec tail = exp2_of_product(below, POLYNOMIAL(below, GELU_TERMS), &halving_rounder);
-    /* Taking the lower of the two keeps inf, and turns -inf into NaN as PyTorch's formula does. */
-    return vec_madd(vec_at_most(x, below), tail, vec_at_least(x, vec_constant(&SIGN_BIT)));
+    return (gelu_parts){below, POLYNOMIAL(below, GELU_TERMS)};
 }
+
+static ALWAYS_INLINE vec join_gelu(vec x, gelu_parts g) {
+    static const float halving_rounder = 0x1.8p23f + 126;
+    vec tail = exp2_of_product(g.below, g.slope, &halving_rounder);
+    /* Taking the lower of the two keeps inf, and turns -inf into NaN as PyTorch's formula does. */
+    return vec_madd(vec_at_most(x, g.below), tail, vec_at_least(x, vec_constant(&SIGN_BIT)));
+}
+
+/* Within 4 ULP from -1 up; below that, where PyTorch's formula cancels, within 1e-7. */
+static ALWAYS_INLINE vec vec_gelu(vec x) { return join_gelu(x, split_gelu(x)); }
 
 #endif

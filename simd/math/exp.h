@@ -7,25 +7,22 @@
 /* Between this and its negative, e^x is a normal float and one power of two can scale it. */
 static const float EXP_LOWEST = -87.0f;
 
-/* e^x = 2^n (1 + r slope), where `rounded` is n + ROUNDER. */
+/* e^x = 2^n e^r, where `rounded` is n + ROUNDER. */
 typedef struct exp_parts {
-    vec rounded, n, r, slope;
+    vec rounded, r;
 } exp_parts;
 
 static ALWAYS_INLINE exp_parts split_exp(vec x) {
     static const float log2_e = 1.44269504f, minus_ln2[] = {-LN2_HIGH, -LN2_LOW};
     vec rounder = vec_constant(&ROUNDER);
-    exp_parts e;
-    e.rounded = vec_madd(x, vec_constant(&log2_e), rounder);
-    e.n = vec_sub(e.rounded, rounder);
-    e.r = vec_madd(e.n, vec_constant(&minus_ln2[0]), x);
-    e.r = vec_madd(e.n, vec_constant(&minus_ln2[1]), e.r);
-    e.slope = vec_madd(POLYNOMIAL(e.r, EXP_TERMS), e.r, vec_constant(&ONE));
-    return e;
+    vec rounded = vec_madd(x, vec_constant(&log2_e), rounder), n = vec_sub(rounded, rounder);
+    vec r = vec_madd(n, vec_constant(&minus_ln2[0]), x);
+    return (exp_parts){rounded, vec_madd(n, vec_constant(&minus_ln2[1]), r)};
 }
 
 static ALWAYS_INLINE vec exp_fraction(exp_parts e) {
-    return vec_madd(e.slope, e.r, vec_constant(&ONE));
+    vec one = vec_constant(&ONE);
+    return vec_madd(vec_madd(POLYNOMIAL(e.r, EXP_TERMS), e.r, one), e.r, one);
 }
 
 /* factor e^x for any x, through overflow and subnormal results. Lanes that vanish are multiplied by
@@ -35,12 +32,11 @@ static ALWAYS_INLINE vec times_exp(vec factor, vec x) {
     vec low = vec_splat(-110.0f);
     exp_parts e = split_exp(vec_clamp(x, low, vec_splat(89.0f)));
     vec fraction = vec_select(vec_less(x, low), vec_zero(), exp_fraction(e));
-    return times_power_of_two(vec_mul(factor, fraction), e.n);
+    return times_power_of_two(vec_mul(factor, fraction), vec_sub(e.rounded, vec_splat(ROUNDER)));
 }
 
 /* e^x for |x| up to -EXP_LOWEST. */
-static ALWAYS_INLINE vec bounded_exp(vec x) {
-    exp_parts e = split_exp(x);
+static ALWAYS_INLINE vec join_exp(exp_parts e) {
     return vec_mul(exp_fraction(e), power_of_two(e.rounded));
 }
 
@@ -51,7 +47,7 @@ static ALWAYS_INLINE vec_mask beyond_exp(vec x) {
 /* Within 2 ULP. */
 static ALWAYS_INLINE vec vec_exp(vec x) {
     if (RARELY(vec_mask_any(beyond_exp(x)))) return times_exp(vec_splat(1.0f), x);
-    return bounded_exp(x);
+    return join_exp(split_exp(x));
 }
 
 /* e^x - 1 for x up to -EXP_LOWEST, but for the sign of a zero. */
@@ -79,21 +75,16 @@ static ALWAYS_INLINE vec vec_tanh(vec x) {
     return vec_or(vec_abs(vec_div(e, vec_add(e, vec_constant(&two)))), sign_of(x));
 }
 
-/* factor / (1 + e^-x) for x from EXP_LOWEST up. */
-static ALWAYS_INLINE vec bounded_times_sigmoid(vec factor, vec x) {
-    vec negated = vec_xor(x, vec_constant(&SIGN_BIT));
-    exp_parts e = split_exp(vec_at_least(negated, vec_constant(&EXP_LOWEST)));
+/* factor / (1 + e^x) for |x| up to -EXP_LOWEST. */
+static ALWAYS_INLINE vec over_one_plus_exp(vec factor, exp_parts e) {
     return vec_div(factor, vec_madd(exp_fraction(e), power_of_two(e.rounded), vec_constant(&ONE)));
 }
 
-static ALWAYS_INLINE vec_mask beyond_sigmoid(vec x) {
-    return vec_less(x, vec_constant(&EXP_LOWEST));
-}
-
-/* The same for any x: where e^-x would overflow, it is factor e^x. */
+/* factor / (1 + e^-x) for any x: where e^-x would overflow, it is factor e^x. */
 static ALWAYS_INLINE vec times_sigmoid(vec factor, vec x) {
-    vec y = bounded_times_sigmoid(factor, x);
-    vec_mask beyond = beyond_sigmoid(x);
+    vec lowest = vec_constant(&EXP_LOWEST);
+    vec y = over_one_plus_exp(factor, split_exp(vec_at_least(negated(x), lowest)));
+    vec_mask beyond = vec_less(x, lowest);
     return RARELY(vec_mask_any(beyond)) ? vec_select(beyond, times_exp(factor, x), y) : y;
 }
 

@@ -32,6 +32,7 @@ static ALWAYS_INLINE double wide_polynomial(double x, const double *terms, int c
 }
 
 static ALWAYS_INLINE vec sign_of(vec x) { return vec_and(x, vec_constant(&SIGN_BIT)); }
+static ALWAYS_INLINE vec negated(vec x) { return vec_xor(x, vec_constant(&SIGN_BIT)); }
 static ALWAYS_INLINE vec minus_abs(vec x) { return vec_or(x, vec_constant(&SIGN_BIT)); }
 
 /* 2^n from n + ROUNDER, for n from -126 to 127. For -127 it is 0. */
