@@ -60,6 +60,12 @@ static inline bool vec_can_touch(uintptr_t start, uintptr_t bytes) {
 static inline void vec_touch(uintptr_t address) { vec_prefetch((const void *)address); }
 #endif
 
+/* Keeps the compiler from deriving several pointers from one index. */
+static inline const float *opaque(const float *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
 /* A whole vector, or the `remaining` floats at the end of a row. */
 static inline vec vec_load_some(const float *p, ptrdiff_t remaining) {
     return remaining >= LANES ? vec_load(p) : vec_load_first(p, remaining);

@@ -62,10 +62,12 @@ static bool measure(const call *c, matmul_shape *s, iso_dims *result) {
 }
 
 static ptrdiff_t most_rows(const call *c, const matmul_shape *s) {
-    /* Each block packs an unpacked right operand again, so it needs many rows to repay that. */
-    enum { ROWS_PER_PACKING = 264 };
+    /* Each block packs an unpacked right operand again, so it needs many rows to repay that;
+     * but rows that have to be copied also take scratch. */
+    enum { ROWS_PER_PACKING = 1056, COPIED_ROWS_PER_PACKING = 264 };
     ptrdiff_t rows = iso_rows_per_block(s->depth, s->depth, s->columns);
-    return fused_operand(c, PACKED) ? rows : larger(rows, ROWS_PER_PACKING);
+    if (fused_operand(c, PACKED)) return rows;
+    return larger(rows, s->depth_stride == 1 ? ROWS_PER_PACKING : COPIED_ROWS_PER_PACKING);
 }
 
 static iso_problem *matmul_rule(call *c) {

@@ -11,6 +11,7 @@ extern const move_kernels KERNEL_TABLE(move);
 
 enum {
     MAX_GRIDS = 4,
+    GROUP = 4, /* vectors in one turn of a loop */
     PACK_FLOATS = 2048, /* per operand: all of them stay in L1 */
     SHORT_ROW = 16      /* shorter rows cost more to start than to pack */
 };
@@ -90,52 +91,56 @@ static ALWAYS_INLINE vec evaluate(formula f, vec a, vec b, vec c) {
     }
 }
 
-/* An operand that is constant along the row is read again and again from one vector in memory,
+#define EACH_IN_GROUP UNROLLED for (int k = 0; k < GROUP; k++)
+
+/* An operand that is constant along the row is read again and again from one group in memory,
  * so that one loop serves every way to broadcast. */
-static inline const float *row_of(grid g, ptrdiff_t row, float spread[LANES]) {
+static inline const float *row_of(grid g, ptrdiff_t row, float spread[GROUP * LANES]) {
     const float *first = g.data + row * g.row;
     if (g.column) return first;
-    vec_store(spread, vec_load_splat(first));
+    vec value = vec_load_splat(first);
+    EACH_IN_GROUP vec_store(spread + k * LANES, value);
     return spread;
 }
 
-/* exp(a - b) in groups of vectors, which share their constants and one test for rare inputs.
- * Returns how many floats it did before the first such input, or the last whole group. */
-static ptrdiff_t exp_in_groups(float *to, const float *a, ptrdiff_t a_step, const float *b,
-                               ptrdiff_t b_step, ptrdiff_t count) {
-    enum { GROUP = 4 };
-    ptrdiff_t done = 0;
-    for (; done + GROUP * LANES <= count; done += GROUP * LANES) {
-        vec x[GROUP];
-        UNROLLED
-        for (int k = 0; k < GROUP; k++, a += a_step * LANES, b += b_step * LANES)
-            x[k] = vec_sub(vec_load(a), vec_load(b));
-        vec_mask rare = beyond_exp(x[0]);
-        UNROLLED
-        for (int k = 1; k < GROUP; k++) rare = vec_mask_or(rare, beyond_exp(x[k]));
-        if (vec_mask_any(rare)) break;
-        UNROLLED
-        for (int k = 0; k < GROUP; k++) x[k] = join_exp(split_exp(x[k]));
-        UNROLLED
-        for (int k = 0; k < GROUP; k++) vec_store(to + done + k * LANES, x[k]);
+/* The rest are too rare, or too long, to repay the code for a group. */
+static inline bool goes_in_groups(formula f) {
+    return f <= FORMULA_DIV || f == FORMULA_MADD || f == FORMULA_EXP_OF_DIFFERENCE;
+}
+
+/* False, with nothing done, where exp meets a rare input: the group shares one test for those. */
+static ALWAYS_INLINE bool sweep_group(formula f, float *to, const float *x, const float *y,
+                                      const float *z) {
+    bool is_exp = f == FORMULA_EXP_OF_DIFFERENCE;
+    vec group[GROUP];
+    EACH_IN_GROUP group[k] = evaluate(is_exp ? FORMULA_SUB : f, vec_load(x + k * LANES),
+                                      vec_load(y + k * LANES), vec_load(z + k * LANES));
+    if (is_exp) {
+        vec_mask rare = beyond_exp(group[0]);
+        EACH_IN_GROUP rare = vec_mask_or(rare, beyond_exp(group[k]));
+        if (vec_mask_any(rare)) return false;
+        EACH_IN_GROUP group[k] = join_exp(split_exp(group[k]));
     }
-    return done;
+    EACH_IN_GROUP vec_store(to + k * LANES, group[k]);
+    return true;
 }
 
 static ALWAYS_INLINE void sweep_as(formula f, const work *w) {
     grid to = w->at[0], a = w->at[1], b = w->at[2], c = f >= FORMULA_SELECT ? w->at[3] : b;
-    float spread[3][LANES];
+    float spread[3][GROUP * LANES];
     for (ptrdiff_t r = 0; r < w->rows; r++) {
         const float *x = row_of(a, r, spread[0]), *y = row_of(b, r, spread[1]);
         const float *z = f >= FORMULA_SELECT ? row_of(c, r, spread[2]) : y;
-        float *result = to.data + r * to.row, *end = result + w->columns;
-        if (f == FORMULA_EXP_OF_DIFFERENCE) {
-            ptrdiff_t done = exp_in_groups(result, x, a.column, y, b.column, w->columns);
-            result += done;
-            x += done * a.column;
-            y += done * b.column;
+        float *result = to.data + r * to.row;
+        ptrdiff_t remaining = w->columns;
+        for (; goes_in_groups(f) && remaining >= GROUP * LANES && sweep_group(f, result, x, y, z);
+             remaining -= GROUP * LANES) {
+            result = (float *)opaque(result + GROUP * LANES);
+            x = opaque(x + a.column * GROUP * LANES);
+            y = opaque(y + b.column * GROUP * LANES);
+            z = opaque(z + c.column * GROUP * LANES);
         }
-        for (; result < end; result += LANES) {
+        for (; remaining; remaining -= LANES, result += LANES) {
             vec_store(result, evaluate(f, vec_load(x), vec_load(y), vec_load(z)));
             x += a.column * LANES;
             y += b.column * LANES;

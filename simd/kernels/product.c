@@ -42,12 +42,6 @@ static inline int prefetches_per_turn(ptrdiff_t vectors) {
     return vectors * LANES > 32 ? (int)vectors : 2;
 }
 
-/* Keeps the compiler from deriving several pointers from one index. */
-static inline const float *opaque(const float *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
 #define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
 #define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
 #define EACH_SUM EACH_ROW EACH_VECTOR
