@@ -57,8 +57,9 @@ def parse_arguments() -> argparse.Namespace:
     add("-n", "--network", "--task", type=lambda text: tuple(text.split(",")), metavar="LIST",
         help=f"{', '.join([*c.NETWORKS, *c.OPERATIONS])}; skips the checks")  # fmt: skip
     add("-t", "--threads", type=some_of(["1", "2"]), metavar="LIST", help="for the networks: 1, 2")
-    add("-r", "--rounds", type=positive, default=5, help="turns for each contestant (5)")
-    add("--turn", type=positive, default=80, metavar="MS", help="the length of a turn (80)")
+    add("-r", "--rounds", type=positive, default=40, help="the most turns for a contestant (40)")
+    add("--seconds", type=positive, default=40, help="a contest starts no round after this (40)")
+    add("--turn", type=positive, default=40, metavar="MS", help="the length of a turn (40)")
     add("--no-build", action="store_true", help="measure what was built last")
     add("--update", action="store_true", help="put these figures into the last run's, and the page")
     return parser.parse_args()
@@ -128,7 +129,7 @@ def main() -> int:
         print(
             f"[{index}/{len(contests)}, {time.monotonic() - start:.0f} s] {where}", file=sys.stderr
         )
-        for seat in sections.run(contest, Schedule(options.rounds, options.turn)):
+        for seat in sections.run(contest, Schedule(options.rounds, options.seconds, options.turn)):
             results.add(seat.result)
             print(progress(seat.result), file=sys.stderr)
     print(f"bench: measured for {time.monotonic() - start:.0f} s\n", file=sys.stderr)

@@ -2,8 +2,10 @@
 
 import contextlib
 import hashlib
+import os
 import signal
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,13 +18,22 @@ from .worker import Entry, Worker, WorkerError
 
 # A peer that is a little less accurate than we must be still counts, with a note.
 PEER_TOLERANCE = 100 * TOLERANCE
-SLOW_RUN_MS, FEWEST_RUNS = 400, 3
+FEWEST_ROUNDS, SLOW_RUN_MS = 6, 400
+SPARE_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
 class Schedule:
-    rounds: int
+    most_rounds: int
+    seconds: float
     turn_ms: float
+
+    def rounds(self) -> Iterator[int]:
+        end = time.monotonic() + self.seconds
+        for index in range(self.most_rounds):
+            if index >= FEWEST_ROUNDS and time.monotonic() > end:
+                return
+            yield index
 
 
 @dataclass
@@ -30,7 +41,7 @@ class Seat:
     worker: Worker
     result: Result
     idle_mb: float = 0
-    times: list[float] = field(default_factory=list)
+    turns: list[float] = field(default_factory=list)  # the median run of each
 
     def attempt(self, step: Callable[["Seat"], None]) -> None:
         if self.result.failure:
@@ -50,21 +61,17 @@ class Seat:
 
     def take_turn(self, turn_ms: float) -> None:
         times = self.worker.ask(f"time {turn_ms}")
-        self.times += times[1:] or times  # the first run finds the caches cold
-
-    def is_slow(self) -> bool:
-        return bool(self.times) and min(self.times) > SLOW_RUN_MS
-
-    def has_used_up(self, schedule: Schedule) -> bool:
-        """A run that is much longer than a turn sits out the last rounds."""
-        budget_ms = 2 * schedule.rounds * schedule.turn_ms
-        return len(self.times) >= FEWEST_RUNS and sum(self.times) > budget_ms
+        # The first run finds the caches cold and the other core asleep, which a slow one outlasts.
+        if len(times) == 1 and times[0] < SLOW_RUN_MS:
+            times += self.worker.ask(f"time {turn_ms}")
+        self.turns.append(statistics.median(times[1:] or times))
 
     def finish(self) -> None:
         peak = self.worker.megabytes("VmHWM")
         self.result.figures |= {"peak_mb": peak, "added_mb": peak - self.idle_mb}
-        if self.times:
-            self.result.figures["ms"] = statistics.median(self.times)
+        if self.turns:
+            # A median would jump between the machine's fast and slow spells.
+            self.result.figures["ms"] = statistics.geometric_mean(self.turns)
         self.worker.ask("save")
         self.result.digest = hashlib.sha256(self.worker.output.read_bytes()).hexdigest()
         error = self.result.figures["error"] = self.error()
@@ -86,17 +93,16 @@ def conversion_failure(entry: Entry) -> str:
     return f"its converter fails with {note.read_text()}" if note.exists() else ""
 
 
-def read_into_page_cache(entry: Entry) -> None:
-    """Or the first contestant to load a file would pay for the disk."""
+def prepare_for_loading(entry: Entry) -> None:
+    """Or the first contestant to load a file would pay for the disk. And a hypervisor takes free
+    memory back within seconds, so whoever next gets those pages would pay for that."""
     folder, who = task_folder(entry.task), entry.contestant
     if who.converted:
         files = (CONVERTED / entry.task).glob(who.converted.replace(".param", ".*"))
     else:
         files = folder.glob("weights/*" if who.engine == "steps" else "model.onnx")
-    for path in files:
-        with path.open("rb", buffering=0) as file:
-            while file.read(1 << 20):
-                pass
+    size = sum(len(path.read_bytes()) for path in files)
+    np.ones(SPARE_BYTES + 2 * size, np.uint8)
 
 
 @contextlib.contextmanager
@@ -114,21 +120,26 @@ def seated(section: str, entries: list[Entry]) -> Iterator[list[Seat]]:
             seat.attempt(Seat.greet)
             seat.worker.signal(signal.SIGSTOP)  # also one that could not take part
         for seat in seats:
-            read_into_page_cache(seat.worker.entry)
+            prepare_for_loading(seat.worker.entry)
             seat.attempt(Seat.load)
         yield seats
 
 
 def race(seats: list[Seat], schedule: Schedule) -> None:
-    """Times and checks the seats. Each round starts with another of them."""
+    """Times and checks the seats.
+
+    On a shared machine each core's speed jumps with the load of its neighbours. So all seats take
+    part in every round, and those with one thread on the same core, which changes with the round.
+    """
     for seat in seats:
         seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))
-        if not seat.is_slow():  # a slow one has warmed up during its first result
-            seat.times.clear()
-    for index in range(schedule.rounds):
-        first = index * len(seats) // schedule.rounds
+        seat.turns.clear()
+    cores = sorted(os.sched_getaffinity(0))
+    for index in schedule.rounds():
+        first = index % len(seats)
         for seat in seats[first:] + seats[:first]:
-            if not seat.has_used_up(schedule):
-                seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))
+            if seat.worker.entry.threads == 1 and not seat.result.failure:
+                seat.worker.move_to(cores[index % len(cores)])
+            seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))
     for seat in seats:
         seat.attempt(Seat.finish)

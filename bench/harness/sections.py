@@ -51,14 +51,14 @@ def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
     """The limit of n threads is that of n copies of the loop at once: two CPUs may share a core."""
     for seat in seats:
         seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))  # wasm is optimised meanwhile
-    for _, (count, seat) in product(range(schedule.rounds), enumerate(seats, 1)):
+    for _, (count, seat) in product(range(schedule.most_rounds), enumerate(seats, 1)):
         workers = [seat.worker for seat in seats[:count]]
         if any(other.result.failure for other in seats[:count]):
             return
         with contextlib.ExitStack() as stack:
             for worker in workers:
                 stack.enter_context(worker.awake())
-                worker.send(f"time {2 * schedule.turn_ms}")
+                worker.send(f"time {schedule.turn_ms}")
             runs_per_ms = sum(1 / statistics.median(worker.receive()) for worker in workers)
             seat.worker.ask("save")
         multiply_adds = float(np.fromfile(seat.worker.output, np.float32)[0])

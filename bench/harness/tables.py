@@ -64,7 +64,7 @@ def networks(results: Results) -> Iterator[str]:
 
     threads = f"on {' / '.join(map(str, counts))} threads"
     for heading, legend, cell in (
-        ("Time", f"Median milliseconds {threads}. The fastest is bold.", time),
+        ("Time", f"Milliseconds {threads}. The fastest is bold.", time),
         ("Share of the limit", f"GFLOP/s {threads}, and their share of the limit.", share),
         ("Loading and memory", "Load to first result, and peak memory.", load),
     ):
@@ -102,7 +102,7 @@ def operations(results: Results) -> Iterator[str]:
             row += map(number, (ours, theirs, ratio(theirs, ours)))
     if rows:
         yield "## Single operations"
-        yield "Median milliseconds on one thread, on 1024 × 1024 values."
+        yield "Milliseconds on one thread, on 1024 × 1024 values."
         yield table(head, list(rows.values()))
 
 

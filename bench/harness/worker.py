@@ -136,6 +136,12 @@ class Worker:
         """The folders under /proc of the processes that hold the contestant."""
         return [Path(f"/proc/{self.process.pid}")]
 
+    def move_to(self, core: int) -> None:
+        """Only the main thread moves, so an engine's compiler and collector keep both cores."""
+        for process in self.engine_processes():
+            with contextlib.suppress(ProcessLookupError):  # its next answer reports that
+                os.sched_setaffinity(int(process.name), {core})
+
     def megabytes(self, field: str) -> float:
         """VmRSS is the resident memory now, and VmHWM its peak."""
         lines = (
