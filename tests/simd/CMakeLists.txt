@@ -10,8 +10,10 @@ target_compile_definitions(probes PRIVATE "PROBED_SETS=${probed_sets}")
 
 iso_add_test(vector SOURCES vector.c LABELS backends)
 iso_add_test(math_functions SOURCES functions.c accuracy.c LABELS backends)
-target_link_libraries(test_vector PRIVATE probes)
-target_link_libraries(test_math_functions PRIVATE probes)
+iso_add_test(map SOURCES map.c LABELS backends)
+foreach(test vector math_functions map)
+  target_link_libraries(test_${test} PRIVATE probes)
+endforeach()
 
 # `make test-accuracy` builds and runs this.
 add_executable(accuracy_sweep EXCLUDE_FROM_ALL sweep.c accuracy.c)

@@ -37,6 +37,10 @@ static inline uint32_t random_bits(uint64_t *state) {
     return (uint32_t)(*state >> 32);
 }
 
+static inline int random_below(uint64_t *state, int limit) {
+    return (int)(random_bits(state) % (uint32_t)limit);
+}
+
 static inline float random_between(uint64_t *state, double low, double high) {
     return (float)(low + (high - low) * random_bits(state) * 0x1p-32);
 }

@@ -1,28 +1,16 @@
-/* The math functions and the map kernel, on every back end. */
+/* The math functions' values, on every back end. */
 #include "accuracy.h"
 #include "harness.h"
 
 enum { SAMPLE_BLOCKS = 48 };
 
-/* Any bits, activations' usual range, or the edges of exp's range; and always the awkward values.
- */
+/* Any bits, activations' usual range, or the edges of exp's; and always the awkward values. */
 static void fill_sample(float inputs[ACCURACY_BLOCK], int block) {
     uint64_t seed = (uint64_t)block;
     double reach = block % 3 == 1 ? 6 : 115;
     for (int i = 0; i < ACCURACY_BLOCK; i++)
         inputs[i] = block % 3 ? random_between(&seed, -reach, reach) : float_of(random_bits(&seed));
     memcpy(inputs + block, AWKWARD, sizeof AWKWARD);
-}
-
-static float map_one(const probe *p, map_function function, float x) {
-    p->set->math->map(&(mapping){function, 0.25f, 2}, &x, 0, &x, 0, 1, 1);
-    return x;
-}
-
-static const probe *scalar_twin(const probe *p) {
-    const probe *twin = p;
-    while (twin->set->lanes != 1 || twin->set->fused != p->set->fused) twin = next_probe(twin);
-    return twin;
 }
 
 static void errors_are_within_their_bounds(void **state) {
@@ -116,42 +104,6 @@ static void simple_functions_are_exact(void **state) {
     }
 }
 
-static void check_block(const probe *p, uint64_t *seed, map_function function) {
-    enum {
-        MOST_ROWS = 40,
-        MOST_COLUMNS = 150,
-        MOST_GAP = 2,
-        SIZE = MOST_ROWS * (MOST_COLUMNS + MOST_GAP)
-    };
-    ptrdiff_t rows = random_bits(seed) % MOST_ROWS, columns = random_bits(seed) % MOST_COLUMNS;
-    columns >>= random_bits(seed) % 4;
-    bool in_place = random_bits(seed) % 2;
-    ptrdiff_t to_row = columns + random_bits(seed) % MOST_GAP;
-    ptrdiff_t from_row = in_place ? to_row : columns + random_bits(seed) % MOST_GAP;
-
-    static float from[SIZE], to[SIZE], expected[SIZE];
-    for (int i = 0; i < SIZE; i++) {
-        from[i] = random_bits(seed) % 500 ? random_between(seed, -5, 5) : -95.0f;
-        to[i] = expected[i] = in_place ? from[i] : 7.0f;
-    }
-    for (ptrdiff_t r = 0; r < rows; r++)
-        for (ptrdiff_t c = 0; c < columns; c++)
-            expected[r * to_row + c] = map_one(scalar_twin(p), function, from[r * from_row + c]);
-    p->set->math->map(&(mapping){.function = function}, to, to_row, in_place ? to : from, from_row,
-                      rows, columns);
-    for (int i = 0; i < SIZE; i++)
-        assert_same(p, "a block's element", (float)i, to[i], expected[i]);
-}
-
-static void map_writes_its_block_and_nothing_else(void **state) {
-    (void)state;
-    static const map_function functions[] = {MAP_SILU, MAP_EXP, MAP_GELU, MAP_NEG};
-    uint64_t seed = 1;
-    FOR_EACH_PROBE {
-        for (int round = 0; round < 80; round++) check_block(p, &seed, functions[round % 4]);
-    }
-}
-
 static float pow_one(const probe *p, float x, float y) {
     float xs[MOST_LANES] = {x}, ys[MOST_LANES] = {y}, result[MOST_LANES];
     p->pow(result, xs, ys);
@@ -188,7 +140,6 @@ int main(void) {
         cmocka_unit_test(every_back_end_has_the_bits_of_scalar),
         cmocka_unit_test(zeros_and_infinities_match_pytorch),
         cmocka_unit_test(simple_functions_are_exact),
-        cmocka_unit_test(map_writes_its_block_and_nothing_else),
         cmocka_unit_test(pow_is_within_its_bound),
         cmocka_unit_test(pow_has_the_special_cases_of_c_and_exact_powers),
     };
