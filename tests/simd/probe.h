@@ -24,8 +24,8 @@ enum { MOST_LANES = 16 };
     X(madd, vec_madd(a, b, c), fused ? fmaf(a, b, c) : a *b + c)                                   \
     X(at_least, vec_at_least(a, b), a < b ? b : a)                                                 \
     X(at_most, vec_at_most(a, b), b < a ? b : a)                                                   \
-    X(max, vec_max(a, b), ieee_maximum(a, b))                                                      \
-    X(min, vec_min(a, b), -ieee_maximum(-a, -b))                                                   \
+    X(max, vec_max(a, b), larger(a, b))                                                            \
+    X(min, vec_min(a, b), smaller(a, b))                                                           \
     X(less, vec_select(vec_less(a, b), c, a), a < b ? c : a)                                       \
     X(less_equal, vec_select(vec_less_equal(a, b), c, a), a <= b ? c : a)                          \
     X(equal, vec_select(vec_equal(a, b), c, a), a == b ? c : a)                                    \

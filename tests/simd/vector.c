@@ -3,12 +3,7 @@
 #include <unistd.h>
 
 #include "harness.h"
-
-static float ieee_maximum(float a, float b) {
-    if (isnan(a) || isnan(b)) return NAN;
-    if (a == b) return signbit(a) ? b : a;
-    return a > b ? a : b;
-}
+#include "properties/naive.h"
 
 static void check_lanes(const probe *p, const float *as, const float *bs, const float *cs) {
     bool fused = p->set->fused;
