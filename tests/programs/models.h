@@ -20,10 +20,17 @@ static inline iso_tensor *seeded(uint32_t seed, iso_dims shape, float scale) {
     return iso_from_storage(shape, storage);
 }
 
+static inline uint32_t shaped_hash_of(const iso_tensor *t) {
+    uint32_t hash = hash_of(t);
+    for (int axis = 0; axis < iso_rank(t); axis++)
+        hash = hash_word(hash, (uint32_t)iso_dim(t, axis));
+    return hash;
+}
+
 /* Uses up the tensor. */
 static inline uint32_t take_hash(iso_tensor *t) {
     if (iso_check(t)) fail_msg("%s", iso_describe(iso_check(t)));
-    uint32_t hash = hash_of(t);
+    uint32_t hash = shaped_hash_of(t);
     iso_free(t);
     return hash;
 }

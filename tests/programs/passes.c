@@ -120,8 +120,10 @@ static void assert_nodes(const iso_program *program, const iso_tensor *x, const 
 }
 
 static void assert_close(const iso_tensor *actual, const iso_tensor *expected) {
+    assert_int_equal(iso_rank(actual), iso_rank(expected));
+    for (int axis = 0; axis < iso_rank(expected); axis++)
+        assert_int_equal(iso_dim(actual, axis), iso_dim(expected, axis));
     iso_storage a = values_of(actual), e = values_of(expected);
-    assert_int_equal(a.count, e.count);
     const float *got = a.data, *wanted = e.data;
     double squares = 0;
     for (size_t i = 0; i < e.count; i++) squares += (double)wanted[i] * wanted[i];
@@ -149,7 +151,7 @@ static void check(void **state) {
             *first = hash;
             iso_tensor *expected = iso_run(e->model, w, iso_copy(x), NULL);
             assert_close(y, expected);
-            if (e->is_exact) assert_int_equal(hash, hash_of(expected));
+            if (e->is_exact) assert_int_equal(hash, shaped_hash_of(expected));
             iso_free(expected);
             assert_int_equal(
                 take_hash(iso_program_run(program, iso_slice(iso_copy(x), 0, 1, 1, 1))),

@@ -35,7 +35,7 @@ static iso_program *compile(void) {
 }
 
 static bool has_hash(iso_tensor *t, uint32_t hash) {
-    bool matches = !iso_check(t) && hash_of(t) == hash;
+    bool matches = !iso_check(t) && shaped_hash_of(t) == hash;
     iso_free(t);
     return matches;
 }
@@ -62,11 +62,12 @@ static int set_up(void **state) {
     return 0;
 }
 
-static int tear_down(void **state) {
+/* This must come last. It is no group teardown, because cmocka does not count their failures. */
+static void nothing_leaks(void **state) {
     (void)state;
     iso_weights_free(shared.weights);
     for (int i = 0; i < SHAPES; i++) iso_free(shared.inputs[i]);
-    return iso_memory().tensors != 0;
+    assert_int_equal(iso_memory().tensors, 0);
 }
 
 /* This must come first, before the pool has any workers. */
@@ -175,6 +176,7 @@ int main(void) {
         cmocka_unit_test(parallel_for_visits_each_index_once),
         cmocka_unit_test(threads_share_a_store_and_a_program),
         cmocka_unit_test(a_forked_child_can_compute),
-        cmocka_unit_test(the_hosts_float_mode_changes_nothing_and_is_given_back)};
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+        cmocka_unit_test(the_hosts_float_mode_changes_nothing_and_is_given_back),
+        cmocka_unit_test(nothing_leaks)};
+    return cmocka_run_group_tests(tests, set_up, NULL);
 }
