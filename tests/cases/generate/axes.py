@@ -1,9 +1,8 @@
 """Cases for reductions and for moving elements."""
 
-from elementwise import passes_failure_on
 from inputs import (
-    INF,
     NAN,
+    SPECIAL_ROWS,
     eighths,
     extremes,
     failed,
@@ -11,31 +10,15 @@ from inputs import (
     integers,
     longs,
     random,
+    special_rows,
     specials,
     views,
 )
-from table import call, exact, fails, near
+from table import call, exact, fails, invalid, near, out_of_bounds, passes_failure_on
 
-out_of_bounds = fails("AXIS_OUT_OF_BOUNDS")
-invalid = fails("INVALID_ARGUMENT")
-
-SPECIAL_ROWS = [
-    [1, NAN, 3],
-    [INF, 2, INF],
-    [-INF, 0.5, -INF],
-    [INF, -INF, 1],
-    [-INF, -INF, -INF],
-    [-0.0, -0.0, -0.0],
-    [1e-45, 1e-39, -1e-45],
-    [NAN, -1, NAN],
-]
 # Shapes and axes: short and long, innermost and strided, around a block of 1,024, threaded.
 ALONG = [([1], 0), ([2, 3], 0), ([2, 3], -1), ([3, 5, 7], 1), ([67, 19], 0), ([19, 67], 1)]
 ALONG += [([3, 1024], 1), ([3, 1025], 1), ([2500, 5], 0), ([301, 257], 0), ([301, 257], 1)]
-
-
-def special_rows():
-    return floats([value for row in SPECIAL_ROWS for value in row], [len(SPECIAL_ROWS), 3])
 
 
 def whole(name):

@@ -16,13 +16,9 @@ from inputs import (
     views,
 )
 from references import ACTIVATIONS, COMPARISONS
-from table import call, equal, exact, fails, near
+from table import call, equal, exact, fails, near, passes_failure_on
 
 SHAPES = [[], [0], [2, 0, 3], [2, 3], [67], [3, 1, 2, 1, 2, 1, 2, 3], [301, 257]]
-
-
-def passes_failure_on(name, *arguments):
-    fails("SHAPE_MISMATCH", "[2] and [3]")(name, *arguments, blamed="add")
 
 
 def filled(name):
@@ -126,7 +122,8 @@ def unary_cases(case, name, *rest, source=random, on_specials=None):
 
 
 def with_scalar(name):
-    unary_cases(exact, name, 0.375, source=eighths if name[:-7] in COMPARISONS else random)
+    compares = name.removesuffix("_scalar") in COMPARISONS
+    unary_cases(exact, name, 0.375, source=eighths if compares else random)
     for value in [NAN, INF, 0.0, -0.0, 1e-39, 3.0]:
         exact(name, specials(), value)
 

@@ -6,6 +6,16 @@ from table import call
 
 NAN, INF = float("nan"), float("inf")
 I64_MIN, I64_MAX = -(2**63), 2**63 - 1
+SPECIAL_ROWS = [
+    [1, NAN, 3],
+    [INF, 2, INF],
+    [-INF, 0.5, -INF],
+    [INF, -INF, 1],
+    [-INF, -INF, -INF],
+    [-0.0, -0.0, -0.0],
+    [1e-45, 1e-39, -1e-45],
+    [NAN, -1, NAN],
+]
 
 _seeds = itertools.count(1)
 
@@ -50,6 +60,10 @@ def longs(values, shape=None):
 def specials(*shape):
     values = [NAN, INF, -INF, 0.0, -0.0, 1e-45, -1e-45, 1e-39, 3.4e38, -3.4e38, 1.0, -2.5]
     return floats(values, list(shape) or None)
+
+
+def special_rows():
+    return floats([value for row in SPECIAL_ROWS for value in row], [len(SPECIAL_ROWS), 3])
 
 
 def extremes(*shape):

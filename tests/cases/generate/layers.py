@@ -1,10 +1,20 @@
 """Cases for the layers of networks, and for images and boxes."""
 
-from axes import invalid, out_of_bounds, special_rows
-from elementwise import passes_failure_on
-from inputs import INF, NAN, eighths, failed, floats, integers, positive, random, specials, views
+from inputs import (
+    INF,
+    NAN,
+    eighths,
+    failed,
+    floats,
+    integers,
+    positive,
+    random,
+    special_rows,
+    specials,
+    views,
+)
 from references import ACTIVATIONS
-from table import call, equal, exact, fails, near
+from table import call, equal, exact, fails, invalid, near, out_of_bounds, passes_failure_on
 
 close = near(8, 2e-6)
 

@@ -104,3 +104,12 @@ def fails(code, *mentions):
         lines.append(f"{spell(call(name, *arguments))} {spell(call('fails', code, texts))}")
 
     return case
+
+
+out_of_bounds = fails("AXIS_OUT_OF_BOUNDS")
+invalid = fails("INVALID_ARGUMENT")
+
+
+def passes_failure_on(name, *arguments):
+    """For a case with `failed()` among its arguments."""
+    fails("SHAPE_MISMATCH", "[2] and [3]")(name, *arguments, blamed="add")
