@@ -84,11 +84,10 @@ static bool holds_with_input(const table_case *c, const term *input) {
         iso_free(x);
         return true;
     }
-    iso_tensor *example = iso_copy(x);
     iso_weights *w = iso_new_weights();
     /* The table's answers are often exact, and Winograd's are not. */
     iso_program_options options = {.no_winograd = true};
-    iso_program *program = iso_compile(run_model, w, example, &m, &options);
+    iso_program *program = iso_compile(run_model, w, iso_copy(x), &m, &options);
     iso_tensor *y = iso_program_run(program, iso_copy(x));
     bool right = iso_check(y) || survives_saving(c, program, x, y, &options);
     right = judge(c, y) && right;
