@@ -1,6 +1,6 @@
 #include "model/table.h"
 
-#include "platform.h"
+#include "runtime/hash.h"
 #include "tensor/tensor.h"
 
 #include <stdlib.h>
@@ -21,20 +21,6 @@ typedef struct slot {
 } slot;
 
 enum { MIN_CAPACITY = 8, MAX_CAPACITY = 1 << 26 };
-
-static uint32_t hash_of(const table *t, const char *name) {
-    uint64_t hash = t->seed;
-    for (; *name; name++) {
-        hash = (hash ^ (uint8_t)*name) * 0x9E3779B97F4A7C15U;
-        hash ^= hash >> 32;
-    }
-    return (uint32_t)hash;
-}
-
-/* Unknown to whoever wrote a file, who could otherwise choose names that all collide. */
-static uint64_t fresh_seed(const table *t) {
-    return (uint64_t)(iso_host_milliseconds() * 1e6) ^ (uintptr_t)t;
-}
 
 static entry *new_entry(const char *name, iso_tensor *tensor) {
     size_t size = strlen(name) + 1;
@@ -59,7 +45,7 @@ static void release(entry *e) {
 /* The link to the newest entry of that name, or NULL. */
 static uint32_t *find(const table *t, const char *name) {
     if (t->live == 0) return NULL;
-    uint32_t hash = hash_of(t, name);
+    uint32_t hash = hash_name(t->seed, name);
     for (uint32_t *link = &t->slots[hash & (t->capacity - 1)].first; *link;) {
         slot *s = &t->slots[*link - 1];
         if (s->hash == hash && strcmp(s->entry->name, name) == 0) return link;
@@ -96,7 +82,7 @@ bool iso_table_add(table *to, const char *name, iso_tensor *t) {
         release(e);
         return false;
     }
-    append(to, e, hash_of(to, name));
+    append(to, e, hash_name(to->seed, name));
     return true;
 }
 

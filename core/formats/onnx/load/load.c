@@ -4,6 +4,7 @@
 #include "formats/onnx/onnx.h"
 #include "formats/paths.h"
 #include "platform.h"
+#include "runtime/hash.h"
 
 #include <stdlib.h>
 
@@ -49,8 +50,7 @@ static void load_from(onnx_model *m, const reader *source, const char *path, wri
                 .needs = needs,
                 .allowance = BASE_ALLOWANCE + ALLOWANCE_PER_BYTE * source->size,
                 .blank = {.text = ""},
-                /* So that no file can be made of names that all collide. */
-                .seed = (uintptr_t)m + (uint64_t)(iso_host_milliseconds() * 1e3),
+                .seed = fresh_seed(m),
                 .data_file = iso_memory_reader(NULL, 0)};
     const uint64_t mode = iso_host_enter_float_mode();
     load_model(&l, source);

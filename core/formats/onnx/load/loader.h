@@ -21,7 +21,7 @@ typedef struct binding {
 /* Each text in the file is held once, with all that it names. */
 typedef struct symbol {
     struct symbol *next; /* in its bucket */
-    uint64_t hash;
+    uint32_t hash;
     const char *text;
     binding binding;
     const onnx_operator *op;

@@ -1,6 +1,7 @@
 /* Symbols, and what they are bound to in nested scopes. */
 #include "formats/onnx/load/loader.h"
 
+#include "runtime/hash.h"
 #include "runtime/list.h"
 
 #include <stdlib.h>
@@ -30,8 +31,8 @@ static size_t append(loader *l, size_t length, span bytes) {
     return end;
 }
 
-static symbol **bucket_of(const loader *l, uint64_t hash) {
-    return &l->buckets[(size_t)(hash >> 32) & (l->bucket_count - 1)];
+static symbol **bucket_of(const loader *l, uint32_t hash) {
+    return &l->buckets[hash & (l->bucket_count - 1)];
 }
 
 static void double_buckets(loader *l) {
@@ -60,9 +61,7 @@ static symbol *intern(loader *l, size_t length) {
     if (l->symbol_count >= l->bucket_count) double_buckets(l);
     if (!length || has_failed(l)) return &l->blank;
 
-    uint64_t hash = l->seed;
-    for (size_t i = 0; i < length; i++)
-        hash = ((hash ^ (hash >> 29)) + (uint8_t)l->text[i]) * UINT64_C(0x9E3779B97F4A7C15);
+    uint32_t hash = hash_name(l->seed, l->text);
     symbol **bucket = bucket_of(l, hash);
     for (symbol *known = *bucket; known; known = known->next)
         if (known->hash == hash && strcmp(known->text, l->text) == 0) return known;
