@@ -23,14 +23,4 @@ typedef struct write_flat_params {
 
 extern const operation iso_write_flat_op;
 
-typedef struct pad_params {
-    iso_dims before, after;
-    float value; /* not for edges */
-} pad_params;
-
-extern const operation iso_pad_op, iso_pad_edge_op;
-
-/* Its params are the axis, an int. Operands: the tensor, and i64 indices that may be negative. */
-extern const operation iso_gather_op;
-
 #endif

@@ -1,6 +1,6 @@
 /* Gathering at one constant index, which is how exporters write x[i], copies nothing. */
 #include "graph/passes/pass.h"
-#include "ops/assemble.h"
+#include "ops/gather.h"
 
 typedef struct pick_params {
     int64_t axis, index;
