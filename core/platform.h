@@ -7,7 +7,7 @@
 
 struct kernel_set;
 
-/* The back ends that this CPU can run, fastest first, fused before unfused. NULL past the end. */
+/* The back ends that this CPU can run, fastest first. NULL past the end. */
 const struct kernel_set *iso_host_kernels(int index);
 /* The value of an ISO_ environment variable, or NULL. */
 const char *iso_host_setting(const char *name);

@@ -45,6 +45,12 @@
 #endif
 #define NEVER_INLINE __attribute__((noinline))
 
+/* Vectors that go through one turn of a loop together, and share its constants and its tests. */
+enum { GROUP = 4 };
+#define EACH_IN_GROUP(i) UNROLLED for (int i = 0; i < GROUP; i++)
+
+static inline ptrdiff_t fewer(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
 /* Touching an address brings its line nearer. wasm has no prefetch, but a load whose result is
  * dropped sets the CPU's own prefetcher going; unlike a prefetch, it must stay inside the memory.
  */

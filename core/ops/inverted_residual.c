@@ -12,8 +12,7 @@ typedef struct block_job {
     const call *call;
     const inverted_residual_params *params;
     ptrdiff_t channels, wide, outputs, input[2], output[2];
-    ptrdiff_t line_stride;    /* of one sheet's expanded lines, which hold the depthwise padding */
-    ptrdiff_t expanded_lines; /* that are kept, in a ring */
+    ptrdiff_t line_stride;       /* in the ring of a sheet's padded lines, one per kernel row */
     ptrdiff_t most_lines, bands; /* of output in a band, and bands in an item */
 } block_job;
 
@@ -30,7 +29,6 @@ static block_job job_for(const call *c) {
                      .output = {(ptrdiff_t)out[1], (ptrdiff_t)out[2]}};
     job.line_stride = saturating_mul(
         p->depthwise.padding[1] + job.input[1] + p->depthwise.padding[3], SHEET_WIDTH);
-    job.expanded_lines = p->kernel[0];
     /* Neighbouring bands both expand the lines between them, so bands are tall. */
     job.most_lines =
         smaller(larger(FILTERED_FLOATS / job.wide / job.output[1], 4 * (ptrdiff_t)p->kernel[0]),
@@ -47,7 +45,7 @@ static iso_problem *block_rule(call *c) {
     c->needs_layout[EXPAND_BIAS] = c->needs_layout[DEPTHWISE_BIAS] = c->needs_layout[PROJECT_BIAS] =
         ROW_MAJOR;
     c->worker_scratch_bytes =
-        float_bytes(saturating_add(saturating_mul(job.expanded_lines, job.line_stride),
+        float_bytes(saturating_add(saturating_mul(job.params->kernel[0], job.line_stride),
                                    job.most_lines * job.output[1] * job.wide));
     double pixels = (double)shape_count(&c->out.shape) / (double)job.outputs;
     double taps = (double)job.params->kernel[0] * job.params->kernel[1];
@@ -145,7 +143,7 @@ static void run_band(void *context, ptrdiff_t task, int worker) {
               first = part_start(job->output[0], job->bands, task % job->bands);
     ptrdiff_t end = part_start(job->output[0], job->bands, task % job->bands + 1);
     float *ring = scratch_of(job->call, worker),
-          *filtered = ring + job->expanded_lines * job->line_stride;
+          *filtered = ring + job->params->kernel[0] * job->line_stride;
     memset(ring, 0, (size_t)float_bytes(filtered - ring));
     for (ptrdiff_t column = 0; column < job->wide; column += SHEET_WIDTH)
         filter_sheet(job, ring, filtered, item, first, end, column);

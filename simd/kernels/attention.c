@@ -21,14 +21,13 @@ static void exponentiate(float *panels, const float *scores, ptrdiff_t rows, ptr
                          float *sums) {
     ptrdiff_t panel_width = KERNEL_TABLE(product).panel_width;
     for (ptrdiff_t c = 0; c < width; c += LANES) {
-        ptrdiff_t first = c - c % panel_width,
-                  step = width - first < panel_width ? width - first : panel_width;
+        ptrdiff_t first = c - c % panel_width, step = fewer(width - first, panel_width);
         float *packed = panels + first * rows + c - first;
         const float *score = scores + c;
         vec peak = peak_of(score, rows, width), total = vec_zero();
         for (ptrdiff_t remaining = rows; remaining > 0; remaining -= SUM_BLOCK) {
             vec sum = vec_zero();
-            for (ptrdiff_t n = remaining < SUM_BLOCK ? remaining : SUM_BLOCK; n;
+            for (ptrdiff_t n = fewer(remaining, SUM_BLOCK); n;
                  n--, score += width, packed += step) {
                 vec weight = vec_exp(vec_sub(vec_load(score), peak));
                 vec_store(packed, weight);

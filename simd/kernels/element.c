@@ -11,7 +11,6 @@ extern const move_kernels KERNEL_TABLE(move);
 
 enum {
     MAX_GRIDS = 4,
-    GROUP = 4, /* vectors in one turn of a loop */
     PACK_FLOATS = 2048, /* per operand: all of them stay in L1 */
     SHORT_ROW = 16      /* shorter rows cost more to start than to pack */
 };
@@ -24,8 +23,6 @@ typedef struct work {
     grid at[MAX_GRIDS];
     ptrdiff_t rows, columns;
 } work;
-
-static inline ptrdiff_t fewer(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 static inline grid transposed(grid g) { return (grid){g.data, g.column, g.row}; }
 
@@ -91,15 +88,13 @@ static ALWAYS_INLINE vec evaluate(formula f, vec a, vec b, vec c) {
     }
 }
 
-#define EACH_IN_GROUP UNROLLED for (int k = 0; k < GROUP; k++)
-
 /* An operand that is constant along the row is read again and again from one group in memory,
  * so that one loop serves every way to broadcast. */
 static inline const float *row_of(grid g, ptrdiff_t row, float spread[GROUP * LANES]) {
     const float *first = g.data + row * g.row;
     if (g.column) return first;
     vec value = vec_load_splat(first);
-    EACH_IN_GROUP vec_store(spread + k * LANES, value);
+    EACH_IN_GROUP(k) vec_store(spread + k * LANES, value);
     return spread;
 }
 
@@ -113,15 +108,16 @@ static ALWAYS_INLINE bool sweep_group(formula f, float *to, const float *x, cons
                                       const float *z) {
     bool is_exp = f == FORMULA_EXP_OF_DIFFERENCE;
     vec group[GROUP];
-    EACH_IN_GROUP group[k] = evaluate(is_exp ? FORMULA_SUB : f, vec_load(x + k * LANES),
-                                      vec_load(y + k * LANES), vec_load(z + k * LANES));
+    EACH_IN_GROUP(k)
+    group[k] = evaluate(is_exp ? FORMULA_SUB : f, vec_load(x + k * LANES), vec_load(y + k * LANES),
+                        vec_load(z + k * LANES));
     if (is_exp) {
         vec_mask rare = beyond_exp(group[0]);
-        EACH_IN_GROUP rare = vec_mask_or(rare, beyond_exp(group[k]));
+        EACH_IN_GROUP(k) rare = vec_mask_or(rare, beyond_exp(group[k]));
         if (vec_mask_any(rare)) return false;
-        EACH_IN_GROUP group[k] = join_exp(split_exp(group[k]));
+        EACH_IN_GROUP(k) group[k] = join_exp(split_exp(group[k]));
     }
-    EACH_IN_GROUP vec_store(to + k * LANES, group[k]);
+    EACH_IN_GROUP(k) vec_store(to + k * LANES, group[k]);
     return true;
 }
 

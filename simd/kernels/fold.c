@@ -16,8 +16,6 @@ enum {
     BAND_DEPTH = 32
 };
 
-static inline ptrdiff_t fewer(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-
 static inline bool is_sum(fold_kind kind) { return kind <= FOLD_SQUARES; }
 
 static ALWAYS_INLINE vec fold_in(fold_kind kind, vec total, vec x) {
@@ -182,8 +180,8 @@ static void extreme_along(fold_kind kind, float *to, const lines *l, ptrdiff_t b
 static void fold_range(fold_kind kind, float *to, const lines *l, ptrdiff_t begin, ptrdiff_t end);
 
 /* Not inlined, so that a short sum's frame stays small. */
-__attribute__((noinline)) static void sum_blocks(fold_kind kind, float *to, const lines *l,
-                                                 ptrdiff_t begin, ptrdiff_t end) {
+static NEVER_INLINE void sum_blocks(fold_kind kind, float *to, const lines *l, ptrdiff_t begin,
+                                    ptrdiff_t end) {
     enum { MAX_LINES = 1024 };
     ptrdiff_t span = SUM_BLOCK;
     while ((end - begin - 1) / span >= SUM_BLOCK) span *= SUM_BLOCK;

@@ -37,23 +37,21 @@ static inline vec hard_gate(vec x) { return relu6(vec_add(x, vec_splat(3.0f))); 
     X(MAP_EXPM1, vec_expm1(x))
 
 /* The functions that networks spend their time in also have a faster loop, for all but rare inputs.
- * Each has the mask of those inputs, and two halves: from x to `parts`, and from both to the result.
- */
-#define HALVED_FUNCTIONS(X) \
-    X(MAP_SIGMOID, beyond_exp(x), exp_parts, split_exp(negated(x)), over_one_plus_exp(vec_constant(&ONE), parts)) \
-    X(MAP_SILU, beyond_exp(x), exp_parts, split_exp(negated(x)), over_one_plus_exp(x, parts)) \
-    X(MAP_GELU, no_lanes(), gelu_parts, split_gelu(x), join_gelu(x, parts)) \
+ * Each has the mask of those, and two halves: from x to `parts`, and from both to the result. */
+#define HALVED_FUNCTIONS(X)                                                                        \
+    X(MAP_SIGMOID, beyond_exp(x), exp_parts, split_exp(negated(x)),                                \
+      over_one_plus_exp(vec_constant(&ONE), parts))                                                \
+    X(MAP_SILU, beyond_exp(x), exp_parts, split_exp(negated(x)), over_one_plus_exp(x, parts))      \
+    X(MAP_GELU, no_lanes(), gelu_parts, split_gelu(x), join_gelu(x, parts))                        \
     X(MAP_EXP, beyond_exp(x), exp_parts, split_exp(x), join_exp(parts))
 
 #define X(name, expression) COUNTED_##name,
 enum { FUNCTIONS(X) FUNCTION_COUNT };
 #undef X
 
-/* A group of vectors shares its constants. A whole function is too long a chain for the processor to
- * overlap with the next, so each half goes over a PASS of vectors; but the widest hide that alone. */
-enum { GROUP = 4, BATCH = 32, PASS = LANES < 16 ? BATCH : GROUP };
-
-static inline ptrdiff_t up_to(ptrdiff_t limit, ptrdiff_t n) { return n < limit ? n : limit; }
+/* A whole function is too long a chain for the processor to overlap with the next, so each half
+ * goes over a PASS of vectors. The widest vectors hide the latency without that. */
+enum { BATCH = 32, PASS = LANES < 16 ? BATCH : GROUP };
 
 static inline vec_mask no_lanes(void) { return vec_less(vec_zero(), vec_zero()); }
 
@@ -82,37 +80,37 @@ static vector_loop *const SINGLE_LOOPS[FUNCTION_COUNT] = {FUNCTIONS(X)};
 typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, ptrdiff_t from_step,
                              ptrdiff_t count);
 
-#define EACH_IN_GROUP UNROLLED for (int i = 0; i < GROUP; i++)
-#define X(name, rare, parts_type, first_half, second_half) \
-    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from, \
-                                   ptrdiff_t from_step, ptrdiff_t count) { \
-        ptrdiff_t done = 0; \
-        for (ptrdiff_t pass; done + GROUP <= count; done += pass) { \
-            pass = up_to(PASS, (count - done) / GROUP * GROUP); \
-            parts_type halfway[PASS]; \
-            vec_mask any = no_lanes(); \
-            const float *next = from; \
-            for (ptrdiff_t first = 0; first < pass; first += GROUP) \
-                EACH_IN_GROUP { \
-                    vec x = vec_load(next); \
-                    next += from_step; \
-                    any = vec_mask_or(any, rare); \
-                    halfway[first + i] = first_half; \
-                } \
-            if (vec_mask_any(any)) break; \
-            for (ptrdiff_t first = 0; first < pass; first += GROUP) { \
-                vec results[GROUP]; \
-                EACH_IN_GROUP { \
-                    vec x = vec_load(from + i * from_step); \
-                    parts_type parts = halfway[first + i]; \
-                    results[i] = ((void)x, second_half); \
-                } \
-                EACH_IN_GROUP vec_store(to + i * to_step, results[i]); \
-                from += GROUP * from_step; \
-                to += GROUP * to_step; \
-            } \
-        } \
-        return done; \
+#define X(name, rare, parts_type, first_half, second_half)                                         \
+    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from,                \
+                                   ptrdiff_t from_step, ptrdiff_t count) {                         \
+        ptrdiff_t done = 0;                                                                        \
+        for (ptrdiff_t pass; done + GROUP <= count; done += pass) {                                \
+            pass = fewer(PASS, (count - done) / GROUP * GROUP);                                    \
+            parts_type halfway[PASS];                                                              \
+            vec_mask any = no_lanes();                                                             \
+            const float *next = from;                                                              \
+            for (ptrdiff_t first = 0; first < pass; first += GROUP) {                              \
+                EACH_IN_GROUP(i) {                                                                 \
+                    vec x = vec_load(next);                                                        \
+                    next += from_step;                                                             \
+                    any = vec_mask_or(any, rare);                                                  \
+                    halfway[first + i] = first_half;                                               \
+                }                                                                                  \
+            }                                                                                      \
+            if (vec_mask_any(any)) break;                                                          \
+            for (ptrdiff_t first = 0; first < pass; first += GROUP) {                              \
+                vec results[GROUP];                                                                \
+                EACH_IN_GROUP(i) {                                                                 \
+                    vec x = vec_load(from + i * from_step);                                        \
+                    parts_type parts = halfway[first + i];                                         \
+                    results[i] = ((void)x, second_half);                                           \
+                }                                                                                  \
+                EACH_IN_GROUP(i) vec_store(to + i * to_step, results[i]);                          \
+                from += GROUP * from_step;                                                         \
+                to += GROUP * to_step;                                                             \
+            }                                                                                      \
+        }                                                                                          \
+        return done;                                                                               \
     }
 HALVED_FUNCTIONS(X)
 #undef X
@@ -129,7 +127,7 @@ static void map_vectors(const mapping *m, float *to, ptrdiff_t to_step, const fl
             i += groups(to + i * to_step, to_step, from + i * from_step, from_step, count - i);
         if (i == count) return;
         /* Rare inputs come in crowds, so the loop that takes them goes on for a while. */
-        ptrdiff_t singles = groups ? up_to(BATCH, count - i) : count;
+        ptrdiff_t singles = groups ? fewer(BATCH, count - i) : count;
         SINGLE_LOOPS[m->function](m, to + i * to_step, to_step, from + i * from_step, from_step,
                                   singles);
         i += singles;
@@ -152,7 +150,7 @@ static void map_tails(const mapping *m, float *to, ptrdiff_t to_row, const float
 static void map_batch(const mapping *m, float *to, ptrdiff_t to_row, const float *from,
                       ptrdiff_t from_row, ptrdiff_t rows, ptrdiff_t columns) {
     ptrdiff_t vectors = columns / LANES, whole = vectors * LANES;
-    if (vectors < up_to(2 * GROUP, rows))
+    if (vectors < fewer(2 * GROUP, rows))
         for (ptrdiff_t c = 0; c < whole; c += LANES)
             map_vectors(m, to + c, to_row, from + c, from_row, rows);
     else
@@ -169,7 +167,7 @@ static void map(const mapping *m, float *to, ptrdiff_t to_row, const float *from
         rows = 1;
     }
     for (ptrdiff_t r = 0; r < rows && columns > 0; r += BATCH)
-        map_batch(m, to + r * to_row, to_row, from + r * from_row, from_row, up_to(BATCH, rows - r),
+        map_batch(m, to + r * to_row, to_row, from + r * from_row, from_row, fewer(BATCH, rows - r),
                   columns);
 }
 

@@ -39,32 +39,30 @@ static void transpose_corner(float *to, ptrdiff_t to_row, const float *from, ptr
         if (i < rows) vec_store_first(to + i * to_row, square[i], columns);
 }
 
-static ptrdiff_t at_most(ptrdiff_t count, ptrdiff_t limit) { return count < limit ? count : limit; }
-
 /* In strips one cache line wide, so that each line is read and written once. */
 static void transpose(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_column,
                       ptrdiff_t rows, ptrdiff_t columns) {
     enum { STRIP = 16 };
     for (ptrdiff_t strip = 0; strip < columns; strip += STRIP)
         for (ptrdiff_t r = 0; r < rows; r += LANES)
-            for (ptrdiff_t c = strip; c < at_most(strip + STRIP, columns); c += LANES) {
+            for (ptrdiff_t c = strip; c < fewer(strip + STRIP, columns); c += LANES) {
                 bool is_whole = rows >= LANES && columns >= LANES;
-                ptrdiff_t top = is_whole ? at_most(r, rows - LANES) : r;
-                ptrdiff_t left = is_whole ? at_most(c, columns - LANES) : c;
+                ptrdiff_t top = is_whole ? fewer(r, rows - LANES) : r;
+                ptrdiff_t left = is_whole ? fewer(c, columns - LANES) : c;
                 float *corner = to + top * to_row + left;
                 const float *source = from + left * from_column + top;
                 if (is_whole)
                     transpose_square(corner, to_row, source, from_column);
                 else
-                    transpose_corner(corner, to_row, source, from_column, at_most(rows - r, LANES),
-                                     at_most(columns - c, LANES));
+                    transpose_corner(corner, to_row, source, from_column, fewer(rows - r, LANES),
+                                     fewer(columns - c, LANES));
             }
 }
 
 /* An RGB image's planes become pixels. The last vector overlaps the one before. */
 static void interleave_three(float *to, const float *from, ptrdiff_t plane, ptrdiff_t rows) {
     for (ptrdiff_t next = 0; next < rows; next += LANES) {
-        ptrdiff_t r = at_most(next, rows - LANES);
+        ptrdiff_t r = fewer(next, rows - LANES);
         vec_store_triples(to + 3 * r, vec_load(from + r), vec_load(from + plane + r),
                           vec_load(from + 2 * plane + r));
     }

@@ -158,7 +158,7 @@ static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrd
     ptrdiff_t each = next.count > 1 ? count / next.count : count;
     ptrdiff_t step = (next.bytes - 1) / (each * touches) + 1;
     t->upcoming = next.start;
-    t->upcoming_step = (uintptr_t)(step < CACHE_LINE ? step : CACHE_LINE);
+    t->upcoming_step = (uintptr_t)fewer(step, CACHE_LINE);
     return each;
 }
 
