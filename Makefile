@@ -64,7 +64,7 @@ test-js: all
 test-outside: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
 	$(call build,sanitize,$(tools_sanitize))
-	$(with) testing,clang,chromium,node node --test tests/outside/*.test.js
+	$(with) testing,clang,chromium,node node --test --test-concurrency=2 tests/outside/*.test.js
 
 test-networks: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
