@@ -34,7 +34,12 @@ const char *iso_host_setting(const char *name) {
 uint64_t iso_host_enter_float_mode(void) { return 0; }
 void iso_host_leave_float_mode(uint64_t saved) { (void)saved; }
 
-void *iso_host_allocate(size_t bytes) { return memalign(HOST_ALIGNMENT, bytes); }
+/* Large tensors that are read side by side then enter new pages together, and wait for them once.
+ */
+void *iso_host_allocate(size_t bytes) {
+    enum { PAGE = 4096, SMALLEST_ON_A_PAGE = 64 * PAGE };
+    return memalign(bytes < SMALLEST_ON_A_PAGE ? HOST_ALIGNMENT : PAGE, bytes);
+}
 
 void iso_host_release(void *memory, size_t bytes) {
     (void)bytes;
