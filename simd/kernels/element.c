@@ -98,9 +98,12 @@ static inline const float *row_of(grid g, ptrdiff_t row, float spread[GROUP * LA
     return spread;
 }
 
-/* The rest are too rare, or too long, to repay the code for a group. */
+/* Other formulas are too rare, or too long, to repay the code. A cheap one waits for memory, and
+ * on Zen 4 waits a fifth longer in a loop that takes several cache lines in a turn. */
 static inline bool goes_in_groups(formula f) {
-    return f <= FORMULA_DIV || f == FORMULA_MADD || f == FORMULA_EXP_OF_DIFFERENCE;
+    enum { LINE_FLOATS = 16 };
+    bool is_cheap = f <= FORMULA_DIV || f == FORMULA_MADD;
+    return f == FORMULA_EXP_OF_DIFFERENCE || (is_cheap && GROUP * LANES <= LINE_FLOATS);
 }
 
 /* False, with nothing done, where exp meets a rare input: the group shares one test for those. */
