@@ -66,6 +66,10 @@ class Seat:
             times += self.worker.ask(f"time {turn_ms}")
         self.turns.append(statistics.median(times[1:] or times))
 
+    def warm_up(self, turn_ms: float) -> None:
+        self.take_turn(turn_ms)
+        self.turns.pop()
+
     def finish(self) -> None:
         peak = self.worker.megabytes("VmHWM")
         self.result.figures |= {"peak_mb": peak, "added_mb": peak - self.idle_mb}
@@ -132,8 +136,7 @@ def race(seats: list[Seat], schedule: Schedule) -> None:
     part in every round, and those with one thread on the same core, which changes with the round.
     """
     for seat in seats:
-        seat.attempt(lambda seat: seat.take_turn(schedule.turn_ms))
-        seat.turns.clear()
+        seat.attempt(lambda seat: seat.warm_up(schedule.turn_ms))
     cores = sorted(os.sched_getaffinity(0))
     for index in schedule.rounds():
         first = index % len(seats)

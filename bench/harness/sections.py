@@ -1,10 +1,11 @@
 """The sections of the benchmark: who meets whom, and what is measured besides the time."""
 
 import contextlib
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,7 @@ class Contest:
     section: str
     entries: list[Entry]
     measure: Callable[[list[Seat], Schedule], None] = race
+    sittings: int = 1  # which share the rounds, each with fresh processes
 
 
 def contests(threads: list[int]) -> Iterator[Contest]:
@@ -31,7 +33,9 @@ def contests(threads: list[int]) -> Iterator[Contest]:
         field = [who for who in c.FIELDS[host] if c.runs(who, network)]
         yield Contest("networks", [Entry(network, host, who, n) for n in threads for who in field])
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
-        yield Contest("operations", [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)])
+        # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
+        pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]
+        yield Contest("operations", pair, sittings=5)
     for network in c.SCALED:
         sizes = [Entry(f"{network}_{size}", "native", c.OURS, 1) for size in ("any", *c.SCALES)]
         yield Contest("scaling", sizes, measure_scaling)
@@ -42,9 +46,16 @@ def contests(threads: list[int]) -> Iterator[Contest]:
 
 
 def run(contest: Contest, schedule: Schedule) -> list[Seat]:
-    with seated(contest.section, contest.entries) as seats:
-        contest.measure(seats, schedule)
-    return seats
+    share = replace(schedule, most_rounds=math.ceil(schedule.most_rounds / contest.sittings))
+    earlier: list[Seat] = []
+    for _ in range(contest.sittings):
+        with seated(contest.section, contest.entries) as seats:
+            for seat, before in zip(seats, earlier, strict=False):
+                seat.turns = before.turns
+                seat.result.failure = seat.result.failure or before.result.failure
+            contest.measure(seats, share)
+        earlier = seats
+    return earlier
 
 
 def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
