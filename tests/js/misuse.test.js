@@ -159,7 +159,11 @@ test("filling the heap throws, with the live tensors and bytes", () => {
       );
     }
     assert.ok(iso.memory().bytes > 50 * 2 ** 20);
-    assert.throws(() => weights.copyWeights(), { code: "ISO_OUT_OF_MEMORY" });
+    // Gaps that are too small for a tensor may still hold a few stores.
+    const fillWithStores = () => {
+      for (;;) weights.copyWeights();
+    };
+    assert.throws(fillWithStores, { code: "ISO_OUT_OF_MEMORY" });
     assert.throws(() => iso.decodeNpy(new Uint8Array(2 ** 20)), { code: "ISO_OUT_OF_MEMORY" });
   });
 });
