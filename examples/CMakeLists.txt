@@ -9,7 +9,6 @@ find_path(STB_INCLUDE_DIR stb/stb_image.h)
 if(STB_INCLUDE_DIR)
   add_library(example_images OBJECT images/read_image.c)
   target_include_directories(example_images SYSTEM PRIVATE ${STB_INCLUDE_DIR})
-  target_compile_options(example_images PRIVATE -O1 -fno-sanitize=undefined) # stb is slow to build
   target_link_libraries(example_images PUBLIC isotensor::isotensor m)
   foreach(example resnet18 yolov5n)
     add_executable(${example} ${example}/main.c)

@@ -1,8 +1,8 @@
 """Runs the test cases that ship in the onnx package.
 
-It fails if a case crashes or answers wrongly, or if a core case is refused for anything but a gap
-that docs/onnx.md lists. Core cases use only the operators on that page, at opset 7 or later, on
-float32, int32, int64 and bool.
+It fails if a case crashes or answers wrongly, if under 95% of the core cases pass, or if one is
+refused for anything but a gap that docs/onnx.md lists. Core cases use only the operators on that
+page, at opset 7 or later, on float32, int32, int64 and bool.
 The host "resaved" also has onnx's checker read each model as isotensor saves it.
 """
 
@@ -112,7 +112,7 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
             f"{host}, {name}: {tally['pass']} of {tally.total()} pass, "
             f"{tally['refused']} refused, {tally['wrong']} wrong"
         )
-    return not everything["wrong"] and core["pass"] > 0
+    return not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
 
 
 def main() -> int:
