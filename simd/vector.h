@@ -45,6 +45,8 @@
 #endif
 #define NEVER_INLINE __attribute__((noinline))
 
+enum { LINE_FLOATS = 16 }; /* in a cache line */
+
 /* Vectors that go through one turn of a loop together, and share its constants and its tests. */
 enum { GROUP = 4 };
 #define EACH_IN_GROUP(i) UNROLLED for (int i = 0; i < GROUP; i++)

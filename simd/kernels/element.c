@@ -88,22 +88,22 @@ static ALWAYS_INLINE vec evaluate(formula f, vec a, vec b, vec c) {
     }
 }
 
-/* An operand that is constant along the row is read again and again from one group in memory,
- * so that one loop serves every way to broadcast. */
-static inline const float *row_of(grid g, ptrdiff_t row, float spread[GROUP * LANES]) {
-    const float *first = g.data + row * g.row;
-    if (g.column) return first;
-    vec value = vec_load_splat(first);
-    EACH_IN_GROUP(k) vec_store(spread + k * LANES, value);
-    return spread;
-}
-
 /* Other formulas are too rare, or too long, to repay the code. A cheap one waits for memory, and
  * on Zen 4 waits a fifth longer in a loop that takes several cache lines in a turn. */
 static inline bool goes_in_groups(formula f) {
-    enum { LINE_FLOATS = 16 };
     bool is_cheap = f <= FORMULA_DIV || f == FORMULA_MADD;
     return f == FORMULA_EXP_OF_DIFFERENCE || (is_cheap && GROUP * LANES <= LINE_FLOATS);
+}
+
+/* An operand that is constant along the row is read again and again from a copy in memory,
+ * so that one loop serves every way to broadcast. */
+static ALWAYS_INLINE const float *row_of(formula f, grid g, ptrdiff_t row,
+                                         float spread[GROUP * LANES]) {
+    const float *first = g.data + row * g.row;
+    if (g.column) return first;
+    vec value = vec_load_splat(first);
+    for (int k = 0; k < (goes_in_groups(f) ? GROUP : 1); k++) vec_store(spread + k * LANES, value);
+    return spread;
 }
 
 /* False, with nothing done, where exp meets a rare input: the group shares one test for those. */
@@ -128,8 +128,8 @@ static ALWAYS_INLINE void sweep_as(formula f, const work *w) {
     grid to = w->at[0], a = w->at[1], b = w->at[2], c = f >= FORMULA_SELECT ? w->at[3] : b;
     float spread[3][GROUP * LANES];
     for (ptrdiff_t r = 0; r < w->rows; r++) {
-        const float *x = row_of(a, r, spread[0]), *y = row_of(b, r, spread[1]);
-        const float *z = f >= FORMULA_SELECT ? row_of(c, r, spread[2]) : y;
+        const float *x = row_of(f, a, r, spread[0]), *y = row_of(f, b, r, spread[1]);
+        const float *z = f >= FORMULA_SELECT ? row_of(f, c, r, spread[2]) : y;
         float *result = to.data + r * to.row;
         ptrdiff_t remaining = w->columns;
         for (; goes_in_groups(f) && remaining >= GROUP * LANES && sweep_group(f, result, x, y, z);

@@ -9,10 +9,9 @@
 extern const element_kernels KERNEL_TABLE(element);
 
 enum {
-    CHAINS = 4,       /* independent accumulators, to hide an operation's latency */
-    STREAMS = 12,     /* rows read side by side: few enough for the prefetcher to follow */
-    LINE_FLOATS = 16, /* in a cache line */
-    BAND = 64,        /* lines that go through a buffer together */
+    CHAINS = 4,   /* independent accumulators, to hide an operation's latency */
+    STREAMS = 12, /* rows read side by side: few enough for the prefetcher to follow */
+    BAND = 64,    /* lines that go through a buffer together */
     BAND_DEPTH = 32
 };
 

@@ -42,10 +42,9 @@ static void transpose_corner(float *to, ptrdiff_t to_row, const float *from, ptr
 /* In strips one cache line wide, so that each line is read and written once. */
 static void transpose(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_column,
                       ptrdiff_t rows, ptrdiff_t columns) {
-    enum { STRIP = 16 };
-    for (ptrdiff_t strip = 0; strip < columns; strip += STRIP)
+    for (ptrdiff_t strip = 0; strip < columns; strip += LINE_FLOATS)
         for (ptrdiff_t r = 0; r < rows; r += LANES)
-            for (ptrdiff_t c = strip; c < fewer(strip + STRIP, columns); c += LANES) {
+            for (ptrdiff_t c = strip; c < fewer(strip + LINE_FLOATS, columns); c += LANES) {
                 bool is_whole = rows >= LANES && columns >= LANES;
                 ptrdiff_t top = is_whole ? fewer(r, rows - LANES) : r;
                 ptrdiff_t left = is_whole ? fewer(c, columns - LANES) : c;
