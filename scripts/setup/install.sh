@@ -68,13 +68,15 @@ from_pip() {
         "$cache/$1/bin/python" -m pip install --no-compile --requirement "$2"
 }
 
+# ONNX Runtime has no wheel for a Python that has only just come out.
 create_virtual_environment() {
-    if python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    local check='import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'
+    if python3 -c "$check" 2>/dev/null; then
         python3 -m venv --clear "$1"
     elif have_conda; then
         create_conda_environment "$1" python=3.12 pip
     else
-        fail "Python 3.11 or newer with venv is missing: install it (Debian: python3-venv)"
+        fail "Python 3.11 to 3.14 with venv is missing: install it (Debian: python3-venv)"
     fi
 }
 
