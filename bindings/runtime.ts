@@ -13,6 +13,7 @@ import type { MemoryUse } from "./types.js";
 /** Set aside at the start, so that arguments and results have room when the heap is full. */
 const SCRATCH_BYTES = 32768;
 const LARGEST_IN_SCRATCH = 1024;
+const MOST_BYTES_PER_UNIT = 3; // from UTF-16 to UTF-8
 
 const encoder = /* @__PURE__ */ new TextEncoder();
 
@@ -31,6 +32,8 @@ export class Runtime {
   readonly #scratch: Pointer;
   #scratchUsed = 0;
   readonly #allocations: Pointer[] = [];
+  /** A model takes hundreds of weights by name, and a new buffer for each is slow in a browser. */
+  #encoded = new Uint8Array();
 
   constructor(instance: Instance, files: Files, disk: Disk | undefined, callbacks: Callbacks) {
     this.files = files;
@@ -118,7 +121,10 @@ export class Runtime {
 
   /** A temporary C string. */
   text(text: string, what: string): Pointer {
-    return this.bytes(encoder.encode(`${text}\0`), what);
+    const most = MOST_BYTES_PER_UNIT * text.length + 1;
+    if (this.#encoded.length < most) this.#encoded = new Uint8Array(most);
+    const { written } = encoder.encodeInto(`${text}\0`, this.#encoded);
+    return this.bytes(this.#encoded.subarray(0, written), what);
   }
 
   /** The error for a problem that stays with its holder. */
