@@ -83,31 +83,52 @@ static void copy_block(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t
                 to[r * to_row + c] = from[r * from_row + c * from_column];
 }
 
+/* Up to LANES outputs' weights, as `count` vectors. Missing outputs give zeros. */
+static void turn_outputs(float *to, const float *from, ptrdiff_t depth, ptrdiff_t count,
+                         ptrdiff_t outputs) {
+    enum { FLOATS_AHEAD = 128 };
+    for (ptrdiff_t k = 0; k < count; k += LANES, to += LANES * LANES) {
+        vec square[LANES];
+        const float *source = from + k;
+        if (outputs >= LANES && count - k >= LANES) {
+            UNROLLED
+            for (int i = 0; i < LANES; i++) {
+                if (i) source = opaque(source + depth);
+                vec_prefetch((const void *)((uintptr_t)source + FLOATS_AHEAD * sizeof(float)));
+                square[i] = vec_load(source);
+            }
+        } else {
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                square[i] = i < outputs ? vec_load_some(source + i * depth, count - k) : vec_zero();
+        }
+        vec_transpose(square);
+        UNROLLED
+        for (int i = 0; i < LANES; i++) vec_store(to + i * LANES, square[i]);
+    }
+}
+
+/* A stretch is turned in L1 and then dealt out tap by tap. Stores that leap from tap to tap would
+ * lead the processor to prefetch far outside the panel, taking other threads' memory from them. */
 static void pack_taps(float *to, const float *from, ptrdiff_t outputs, ptrdiff_t channels,
                       ptrdiff_t taps) {
-    enum { FLOATS_AHEAD = 128 };
+    enum { STRETCH = 2304 / LANES };
+    _Alignas(64) float turned[STRETCH * LANES];
     ptrdiff_t width = (outputs + LANES - 1) / LANES * LANES, depth = channels * taps;
-    for (ptrdiff_t first = 0; first < outputs; first += LANES) {
-        ptrdiff_t row = 0; /* tap * channels + channel */
-        for (ptrdiff_t k = 0; k < depth; k += LANES) {
-            vec square[LANES];
-            UNROLLED
-            for (int i = 0; i < LANES; i++) {
-                square[i] = vec_zero();
-                if (first + i >= outputs) continue;
-                const float *source = from + (first + i) * depth + k;
-                vec_prefetch((const void *)((uintptr_t)source + FLOATS_AHEAD * sizeof(float)));
-                square[i] = vec_load_some(source, depth - k);
-            }
-            vec_transpose(square);
-            UNROLLED
-            for (int i = 0; i < LANES; i++) {
-                if (k + i < depth) vec_store(to + row * width + first, square[i]);
-                row += channels;
-                if (row >= depth) row -= depth - 1;
+    for (ptrdiff_t first = 0; first < outputs; first += LANES)
+        for (ptrdiff_t start = 0; start < depth; start += STRETCH) {
+            ptrdiff_t count = fewer(STRETCH, depth - start);
+            ptrdiff_t channel = start / taps, tap = start % taps;
+            turn_outputs(turned, from + first * depth + start, depth, count, outputs - first);
+            for (ptrdiff_t i = 0; i < fewer(taps, count); i++) {
+                ptrdiff_t place = (tap * channels + channel) * width + first;
+                for (ptrdiff_t k = i; k < count; k += taps, place += width)
+                    vec_store(to + place, vec_load(turned + k * LANES));
+                if (++tap < taps) continue;
+                tap = 0;
+                channel++;
             }
         }
-    }
 }
 
 const move_kernels KERNEL_TABLE(move) = {copy_block, pack_taps};
