@@ -5,6 +5,7 @@
 #include "kernels/attention.h"
 #include "kernels/element.h"
 #include "kernels/move.h"
+#include "ops/division.h"
 #include "ops/product.h"
 #include "runtime/parallel.h"
 
@@ -112,7 +113,7 @@ static void attend(void *context, ptrdiff_t task, int worker) {
 static iso_problem *attention_compute(const call *c) {
     attention_job job = job_for(c);
     ptrdiff_t heads = iso_extent_product(&c->out.shape, 0, c->out.shape.rank - 2);
-    iso_parallel_for(iso_threads_for(c->threads, c->flops), heads * job.sheets, attend, &job);
+    iso_parallel_for(iso_threads_for(c), heads * job.sheets, attend, &job);
     return NULL;
 }
 

@@ -5,8 +5,8 @@
 #include "kernels/move.h"
 #include "ops/conv.h"
 #include "ops/conv_pack.h"
+#include "ops/division.h"
 #include "ops/product.h"
-#include "runtime/parallel.h"
 
 #include <string.h>
 
@@ -15,16 +15,14 @@ typedef struct conv_job {
     const conv_params *params;
     conv_shape shape;
     bool is_depthwise, is_staged;
-    bool packs_sheets;        /* weights that serve one band are packed just before they are used */
-    ptrdiff_t depth, outputs; /* of one group's product */
+    packing packing;
+    ptrdiff_t depth, outputs;            /* of one group's product */
     ptrdiff_t pixel_stride, line_stride; /* of what the kernels read */
     ptrdiff_t most_lines;                /* of output, in a band */
     ptrdiff_t run_count;
 
     const float *weights;
     const ptrdiff_t *run_offsets;
-    division tasks;
-    ptrdiff_t staged[ISO_MAX_THREADS]; /* the band in each worker's scratch, counted from 1 */
 } conv_job;
 
 /* The input lines or columns under so many outputs. */
@@ -64,8 +62,10 @@ static void plan(conv_job *job, const call *c) {
     /* Neighbouring bands copy the lines that they share twice. */
     ptrdiff_t fewest_lines = job->is_staged ? 2 * (s->kernel[0] - 1) / p->stride[0] : 1;
     job->most_lines = smaller(larger(divide_up(pixels, s->output[1]), fewest_lines), s->output[0]);
-    job->packs_sheets = !fused_operand(c, PACKED) && p->groups == 1 && job->depth &&
-                        s->batch == 1 && job->most_lines == s->output[0];
+    bool has_one_band = s->batch == 1 && job->most_lines == s->output[0];
+    if (job->depth && !fused_operand(c, PACKED))
+        job->packing = iso_plan_packing(c->kernels, &c->in[WEIGHTS]->shape, p->groups, has_one_band,
+                                        saturating_mul(s->output[0], s->output[1]));
 }
 
 static ptrdiff_t offsets_bytes(const conv_job *job) {
@@ -73,9 +73,9 @@ static ptrdiff_t offsets_bytes(const conv_job *job) {
     return saturating_mul(round_up(job->run_count, OFFSETS_PER_CACHE_LINE), sizeof(ptrdiff_t));
 }
 
-/* A worker's scratch is a packed sheet, if it packs them, and then a staged band. */
-static ptrdiff_t sheet_floats(const conv_job *job) {
-    return job->packs_sheets ? saturating_mul(job->depth, SHEET_WIDTH) : 0;
+/* A worker's scratch is the weights that it packs, and then a staged band. */
+static ptrdiff_t own_floats(const conv_job *job) {
+    return job->packing.place == SHARED_COPY ? 0 : job->packing.floats;
 }
 
 static iso_problem *conv_rule(call *c) {
@@ -84,14 +84,11 @@ static iso_problem *conv_rule(call *c) {
     if (problem || !shape_count(&c->out.shape)) return problem;
     plan(&job, c);
     if (!job.is_depthwise && job.depth && job.depth <= LONGEST_PIECE) iso_offer_residual(c);
-    const iso_dims *weights = &c->in[WEIGHTS]->shape;
-    bool packs_all = !fused_operand(c, PACKED) && !job.packs_sheets;
-    ptrdiff_t packed =
-        packs_all ? iso_packed_conv_floats(c->kernels, weights, job.params->groups) : 0;
+    ptrdiff_t packed = job.packing.floats - own_floats(&job);
     c->shared_scratch_bytes = saturating_add(offsets_bytes(&job), float_bytes(packed));
     ptrdiff_t band =
         job.is_staged ? saturating_mul(reach(&job, 0, job.most_lines), job.line_stride) : 0;
-    c->worker_scratch_bytes = float_bytes(saturating_add(sheet_floats(&job), band));
+    c->worker_scratch_bytes = float_bytes(saturating_add(own_floats(&job), band));
     return NULL;
 }
 
@@ -121,21 +118,19 @@ static void stage(const conv_job *job, float *band, const float *item, block b) 
 }
 
 /* Where a band's first window starts. */
-static const float *band_input(conv_job *job, ptrdiff_t item, block b, int worker) {
+static const float *band_input(const conv_job *job, block b, int worker) {
     const iso_tensor *input = job->call->in[INPUT];
     const float *data = input->data;
     if (!job->depth) return data;
-    data += item * input->strides[0];
+    data += b.item * input->strides[0];
     if (!job->is_staged) return data + b.first_row * job->params->stride[0] * job->line_stride;
-    float *band = (float *)scratch_of(job->call, worker) + sheet_floats(job);
-    ptrdiff_t number = item * job->tasks.row_blocks + b.row_block + 1;
-    if (job->staged[worker] != number) stage(job, band, data, b);
-    job->staged[worker] = number;
+    float *band = (float *)scratch_of(job->call, worker) + own_floats(job);
+    if (!b.repeats_rows) stage(job, band, data, b);
     return band;
 }
 
 /* The input lines that the next band adds: one stretch if channels-last, else one per channel. */
-static upcoming next_lines(const conv_job *job, ptrdiff_t item, block b) {
+static upcoming next_lines(const conv_job *job, block b) {
     const iso_tensor *input = job->call->in[INPUT];
     const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
     ptrdiff_t stride = job->params->stride[0];
@@ -144,8 +139,8 @@ static upcoming next_lines(const conv_job *job, ptrdiff_t item, block b) {
     ptrdiff_t line = job->is_staged ? strides[1] : job->line_stride;
     ptrdiff_t lines =
         smaller(saturating_mul(b.rows, stride), job->shape.input[0] - (ptrdiff_t)first);
-    upcoming next =
-        floats_after(input->data, item * input->strides[0] + (ptrdiff_t)first * line, lines * line);
+    upcoming next = floats_after(input->data, b.item * input->strides[0] + (ptrdiff_t)first * line,
+                                 lines * line);
     if (strides[0] > line)
         next = (upcoming){next.start, next.bytes, job->shape.channels, float_bytes(strides[0])};
     return next;
@@ -166,17 +161,17 @@ static void multiply_groups(const conv_job *job, const product *whole) {
 
 static void multiply_sheets(const conv_job *job, const product *whole, float *sheet) {
     const kernel_set *k = job->call->kernels;
-    for (ptrdiff_t column = whole->first_column; column < whole->end_column;
-         column += SHEET_WIDTH) {
-        product p = {whole->left,
-                     {sheet, .is_packed = true},
-                     0,
-                     smaller(SHEET_WIDTH, whole->end_column - column),
-                     .out = whole->out + column,
-                     .out_stride = whole->out_stride,
-                     .finish = epilogue_at(whole->finish, 0, column),
-                     .next = floats_after(job->weights, (column + SHEET_WIDTH) * job->depth,
-                                          SHEET_WIDTH * job->depth)};
+    ptrdiff_t width = job->packing.sheet_width;
+    for (ptrdiff_t column = whole->first_column; column < whole->end_column; column += width) {
+        product p = {
+            whole->left,
+            {sheet, .is_packed = true},
+            0,
+            smaller(width, whole->end_column - column),
+            .out = whole->out + column,
+            .out_stride = whole->out_stride,
+            .finish = epilogue_at(whole->finish, 0, column),
+            .next = floats_after(job->weights, (column + width) * job->depth, width * job->depth)};
         iso_pack_conv_outputs(k, sheet, job->weights + column * job->depth, p.end_column,
                               job->shape.channels, job->depth / job->shape.channels);
         iso_multiply(k, &p, NULL);
@@ -192,7 +187,7 @@ static void convolve_channels(const conv_job *job, const product *whole) {
                                whole->left.row_stride,
                                saturating_mul(job->params->dilation[1], job->pixel_stride),
                                {s->kernel[0], s->kernel[1]},
-                               job->weights,
+                               whole->right.data,
                                round_up(s->channels, k->lanes),
                                s->channels,
                                s->output[1],
@@ -203,28 +198,34 @@ static void convolve_channels(const conv_job *job, const product *whole) {
     }
 }
 
-static void convolve_band(void *context, ptrdiff_t task, int worker) {
-    conv_job *job = context;
+static const float *own_copy(const conv_job *job, block b, int worker) {
+    const call *c = job->call;
+    float *copy = scratch_of(c, worker);
+    if (b.is_first) iso_pack_conv(c->kernels, 1, copy, c->in[WEIGHTS], job->params->groups);
+    return copy;
+}
+
+static void convolve_band(void *context, block b, int worker) {
+    const conv_job *job = context;
     const call *c = job->call;
     const conv_shape *s = &job->shape;
-    ptrdiff_t item = task / task_count(&job->tasks);
-    block b = iso_block_of(&job->tasks, task % task_count(&job->tasks));
-    ptrdiff_t pixel = (item * s->output[0] + b.first_row) * s->output[1];
-    product p = {{band_input(job, item, b, worker), b.rows * s->output[1],
+    const float *weights = job->packing.place == OWN_COPY ? own_copy(job, b, worker) : job->weights;
+    ptrdiff_t pixel = (b.item * s->output[0] + b.first_row) * s->output[1];
+    product p = {{band_input(job, b, worker), b.rows * s->output[1],
                   saturating_mul(job->params->stride[1], job->pixel_stride), s->output[1],
                   saturating_mul(job->params->stride[0], job->line_stride), job->run_offsets,
                   job->run_count, job->depth ? job->depth / job->run_count : 0},
-                 {job->weights, .is_packed = true},
+                 {weights, .is_packed = true},
                  b.first_column,
                  b.end_column,
                  .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
                  .out_stride = iso_pixel_stride(&c->out),
                  .finish = epilogue_at(conv_epilogue(c), pixel, 0),
-                 .next = iso_right_stays_cached(job->depth, job->outputs) ? next_lines(job, item, b)
+                 .next = iso_right_stays_cached(job->depth, job->outputs) ? next_lines(job, b)
                                                                           : (upcoming){0}};
     if (job->is_depthwise)
         convolve_channels(job, &p);
-    else if (job->packs_sheets)
+    else if (job->packing.place == OWN_SHEET)
         multiply_sheets(job, &p, scratch_of(c, worker));
     else
         multiply_groups(job, &p);
@@ -242,16 +243,22 @@ static iso_problem *conv_compute(const call *c) {
 
     const iso_tensor *packed = fused_operand(c, PACKED);
     job.weights = (packed ? packed : c->in[WEIGHTS])->data;
-    if (!packed && !job.packs_sheets && job.depth) {
+    if (job.packing.place == SHARED_COPY) {
         float *fresh = (float *)((char *)c->shared_scratch + offsets_bytes(&job));
-        iso_pack_conv(c, fresh, c->in[WEIGHTS], job.params->groups);
+        iso_pack_conv(c->kernels, c->threads, fresh, c->in[WEIGHTS], job.params->groups);
         job.weights = fresh;
     }
 
-    int threads = iso_threads_for(c->threads, c->flops);
-    job.tasks = iso_divide(threads, (workload){s->batch, s->output[0], s->output[1], job.most_lines,
-                                               job.depth, job.outputs});
-    iso_parallel_for(threads, s->batch * task_count(&job.tasks), convolve_band, &job);
+    bool packs_sheets = job.packing.place == OWN_SHEET;
+    workload w = {s->batch,
+                  s->output[0],
+                  job.depth,
+                  job.outputs,
+                  .row_weight = s->output[1],
+                  job.most_lines,
+                  packs_sheets ? job.packing.sheet_width : SHEET_WIDTH,
+                  packs_sheets};
+    iso_divide(c, w, convolve_band, &job);
     return NULL;
 }
 

@@ -9,9 +9,25 @@
 /* Its params are the groups, an int. The result is a convolution's PACKED operand. */
 extern const operation iso_pack_conv_op;
 
+/* Where a convolution puts weights that come unpacked. */
+typedef struct packing {
+    enum {
+        PACKED_ALREADY,
+        OWN_COPY,  /* each worker packs them all, before its first band */
+        OWN_SHEET, /* weights that serve one band are packed just before they are used */
+        SHARED_COPY
+    } place;
+    ptrdiff_t floats, sheet_width;
+} packing;
+
+/* `pixels` are one item's outputs. */
+packing iso_plan_packing(const kernel_set *k, const iso_dims *weights, int groups,
+                         bool has_one_band, ptrdiff_t pixels);
+
 ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups);
-/* From row-major weights, on the call's threads. */
-void iso_pack_conv(const call *c, float *packed, const iso_tensor *weights, int groups);
+/* From row-major weights. */
+void iso_pack_conv(const kernel_set *k, int threads, float *packed, const iso_tensor *weights,
+                   int groups);
 /* The panels for `outputs` outputs of one group, whose weights start at `from`. */
 void iso_pack_conv_outputs(const kernel_set *k, float *panels, const float *from, ptrdiff_t outputs,
                            ptrdiff_t channels, ptrdiff_t taps);

@@ -1,6 +1,7 @@
 /* Transposed convolution, an output line at a time. Each tap is a product of one input line that
  * carries on the chains of every stride-th output, so no zeros are inserted or multiplied. */
 #include "ops/conv.h"
+#include "ops/division.h"
 #include "ops/product.h"
 #include "runtime/parallel.h"
 
@@ -103,8 +104,7 @@ static iso_problem *transposed_compute(const call *c) {
     if (job.channels)
         iso_parallel_ranges(c->threads, s->kernel[0] * s->kernel[1] * job.params->groups, 1,
                             job.tap_floats, pack_taps, &job);
-    iso_parallel_for(iso_threads_for(c->threads, c->flops), s->batch * s->output[0], convolve_line,
-                     &job);
+    iso_parallel_for(iso_threads_for(c), s->batch * s->output[0], convolve_line, &job);
     return NULL;
 }
 

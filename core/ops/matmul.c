@@ -1,6 +1,7 @@
 #include "ops/matmul.h"
 
 #include "kernels/move.h"
+#include "ops/division.h"
 #include "ops/product.h"
 #include "runtime/parallel.h"
 
@@ -94,7 +95,6 @@ static iso_problem *matmul_rule(call *c) {
 typedef struct matmul_job {
     const call *call;
     matmul_shape shape;
-    division tasks;
 } matmul_job;
 
 /* The kernel needs each left row's floats adjacent, so others are copied, a piece at a time. */
@@ -115,16 +115,14 @@ static void multiply_through_copies(const matmul_job *job, product whole, float 
     }
 }
 
-static void multiply_block(void *context, ptrdiff_t task, int worker) {
+static void multiply_block(void *context, block b, int worker) {
     const matmul_job *job = context;
     const call *c = job->call;
     const matmul_shape *s = &job->shape;
-    ptrdiff_t item = task / task_count(&job->tasks);
-    block b = iso_block_of(&job->tasks, task % task_count(&job->tasks));
-    ptrdiff_t out_row = item * s->rows + b.first_row;
+    ptrdiff_t out_row = b.item * s->rows + b.first_row;
 
     const float *left = c->in[INPUT]->data;
-    left += iso_offset_of(&s->batch, s->left_strides, s->batch.rank, item) +
+    left += iso_offset_of(&s->batch, s->left_strides, s->batch.rank, b.item) +
             b.first_row * s->row_stride;
     product p = {matrix_rows(left, b.rows, s->row_stride, s->depth),
                  s->right,
@@ -133,7 +131,7 @@ static void multiply_block(void *context, ptrdiff_t task, int worker) {
                  .out = (float *)c->out.data + out_row * s->columns,
                  .out_stride = s->columns,
                  .finish = epilogue_at(epilogue_of(c, s->columns), out_row, 0)};
-    p.right.data += iso_offset_of(&s->batch, s->right_strides, s->batch.rank, item);
+    p.right.data += iso_offset_of(&s->batch, s->right_strides, s->batch.rank, b.item);
     if (s->depth_stride == 1)
         iso_multiply(c->kernels, &p, scratch_of(c, worker));
     else
@@ -149,11 +147,15 @@ static iso_problem *matmul_compute(const call *c) {
     const iso_tensor *packed = fused_operand(c, PACKED);
     if (packed && s->depth_stride == 1) s->right = (right_matrix){packed->data, .is_packed = true};
 
-    int threads = iso_threads_for(c->threads, c->flops);
-    ptrdiff_t items = shape_count(&s->batch);
-    job.tasks =
-        iso_divide(threads, (workload){items, s->rows, 1, most_rows(c, s), s->depth, s->columns});
-    iso_parallel_for(threads, items * task_count(&job.tasks), multiply_block, &job);
+    workload w = {shape_count(&s->batch),
+                  s->rows,
+                  s->depth,
+                  s->columns,
+                  .row_weight = 1,
+                  most_rows(c, s),
+                  SHEET_WIDTH,
+                  .packs_per_block = !s->right.is_packed};
+    iso_divide(c, w, multiply_block, &job);
     return NULL;
 }
 

@@ -9,10 +9,7 @@ enum {
     CACHED_RIGHT_FLOATS = 96 << 10,
     STREAMED_LEFT_FLOATS = 16 << 10,
     CACHED_LEFT_FLOATS = 192 << 10,
-    SHORTEST_COUNTED_ROW = 512, /* leaves room in L2 for the result */
-    ROW_MULTIPLE = 24,          /* of every tall tile's height */
-    TASKS_PER_THREAD = 4,
-    SMALLEST_SHARED_FLOPS = 1 << 19
+    SHORTEST_COUNTED_ROW = 512 /* leaves room in L2 for the result */
 };
 
 ptrdiff_t iso_piece_bytes(ptrdiff_t depth) {
@@ -126,37 +123,4 @@ ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t co
                          ? STREAMED_LEFT_FLOATS / larger(larger(row_floats, columns / 2), 1)
                          : CACHED_LEFT_FLOATS / larger(row_floats, SHORTEST_COUNTED_ROW);
     return larger(round_up(rows, ROW_MULTIPLE), 2 * (ptrdiff_t)ROW_MULTIPLE);
-}
-
-int iso_threads_for(int threads, double flops) {
-    return flops < SMALLEST_SHARED_FLOPS ? 1 : threads;
-}
-
-division iso_divide(int threads, workload w) {
-    division d = {w.rows, divide_up(w.rows, w.most_rows), w.columns, 1};
-    ptrdiff_t wanted = divide_up((ptrdiff_t)threads * TASKS_PER_THREAD, w.items);
-    if (threads == 1 || d.row_blocks >= wanted) return d;
-
-    /* Each thread reads all of the operand that is not divided, so divide the larger. */
-    ptrdiff_t sheets = divide_up(w.columns, SHEET_WIDTH);
-    ptrdiff_t true_rows = w.rows * w.row_weight;
-    ptrdiff_t most_row_blocks = larger(smaller(w.rows, true_rows / ROW_MULTIPLE), d.row_blocks);
-    if (true_rows < w.columns || !iso_right_stays_cached(w.depth, w.columns))
-        d.column_blocks = smaller(sheets, round_up(divide_up(2 * wanted, d.row_blocks), threads));
-    if (d.column_blocks == 1)
-        d.row_blocks = smaller(wanted, most_row_blocks);
-    else if (task_count(&d) < wanted && task_count(&d) % threads)
-        d.row_blocks = smaller(round_up(d.row_blocks, threads), most_row_blocks);
-    if (task_count(&d) < threads) d.column_blocks = smaller(sheets, wanted);
-    return d;
-}
-
-block iso_block_of(const division *d, ptrdiff_t task) {
-    ptrdiff_t row_block = task / d->column_blocks, column_block = task % d->column_blocks;
-    ptrdiff_t sheets = divide_up(d->columns, SHEET_WIDTH);
-    ptrdiff_t first_row = part_start(d->rows, d->row_blocks, row_block);
-    return (block){
-        row_block, first_row, part_start(d->rows, d->row_blocks, row_block + 1) - first_row,
-        part_start(sheets, d->column_blocks, column_block) * SHEET_WIDTH,
-        smaller(part_start(sheets, d->column_blocks, column_block + 1) * SHEET_WIDTH, d->columns)};
 }

@@ -1,4 +1,4 @@
-/* Matrix products of any size on the panel kernel: packing, cache blocking and sharing out. */
+/* Matrix products of any size on the panel kernel: packing and cache blocking. */
 #ifndef ISO_OPS_PRODUCT_H
 #define ISO_OPS_PRODUCT_H
 
@@ -39,6 +39,8 @@ static inline upcoming floats_after(const float *start, ptrdiff_t skipped, ptrdi
 enum { LONGEST_PIECE = 1024 };
 /* A few rows go across this many columns at a time: whole panels, on every back end. */
 enum { SHEET_WIDTH = 64 };
+/* A multiple of every tall tile's height. */
+enum { ROW_MULTIPLE = 24 };
 
 /* On the calling thread. An unpacked right matrix needs iso_piece_bytes of scratch. */
 void iso_multiply(const kernel_set *k, const product *p, float *scratch);
@@ -48,31 +50,9 @@ ptrdiff_t iso_piece_bytes(ptrdiff_t depth);
 void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
                      ptrdiff_t first_column, ptrdiff_t columns);
 
-/* A product's tasks: each block of rows by each block of sheets. */
-typedef struct division {
-    ptrdiff_t rows, row_blocks;
-    ptrdiff_t columns, column_blocks;
-} division;
-
-typedef struct block {
-    ptrdiff_t row_block, first_row, rows, first_column, end_column;
-} block;
-
 /* Whether a right matrix stays in L2 while the left one streams past, instead of the reverse. */
 bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns);
 /* How many rows, each `row_floats` long in memory, one block should have at most. */
 ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns);
-
-/* What is to be divided: `items` products of one size. A row may stand for several, such as a line
- * of pixels: `row_weight` says how many. */
-typedef struct workload {
-    ptrdiff_t items, rows, row_weight, most_rows, depth, columns;
-} workload;
-
-division iso_divide(int threads, workload w);
-static inline ptrdiff_t task_count(const division *d) { return d->row_blocks * d->column_blocks; }
-block iso_block_of(const division *d, ptrdiff_t task);
-/* 1 for work that is too small to share. */
-int iso_threads_for(int threads, double flops);
 
 #endif

@@ -1,8 +1,8 @@
 /* A block of tiles is transformed, multiplied and transformed back while it stays in L2. */
 #include "ops/winograd.h"
 
+#include "ops/division.h"
 #include "ops/product.h"
-#include "runtime/parallel.h"
 
 #include <string.h>
 
@@ -26,8 +26,6 @@ typedef struct winograd_job {
     ptrdiff_t point_stride, sum_stride;
 
     ptrdiff_t run_counts[MOST_POINTS], run_offsets[MOST_POINTS]; /* each sum's points, in turn */
-    division tasks;
-    ptrdiff_t transformed[ISO_MAX_THREADS]; /* the block in each worker's scratch, counted from 1 */
 } winograd_job;
 
 static void plan(winograd_job *job, const call *c) {
@@ -194,14 +192,12 @@ static void multiply(const winograd_job *job, block b, const float *points, floa
     }
 }
 
-static void convolve_block(void *context, ptrdiff_t task, int worker) {
-    winograd_job *job = context;
-    block b = iso_block_of(&job->tasks, task);
+static void convolve_block(void *context, block b, int worker) {
+    const winograd_job *job = context;
     float *points = scratch_of(job->call, worker), *sums = points + job->points * job->point_stride;
-    if (job->transformed[worker] != b.row_block + 1)
+    if (!b.repeats_rows)
         for (span at = span_from(job, b, 0); at.count; at = span_from(job, b, at.first + at.count))
             transform_input(job, at, points);
-    job->transformed[worker] = b.row_block + 1;
 
     for (ptrdiff_t column = b.first_column; column < b.end_column; column += SHEET_WIDTH) {
         ptrdiff_t width = smaller(SHEET_WIDTH, b.end_column - column);
@@ -221,10 +217,14 @@ static iso_problem *winograd_compute(const call *c) {
         for (int i = 0; i < sum.count; i++)
             job.run_offsets[run++] = sum.points[i] * job.point_stride;
     }
-    int threads = iso_threads_for(c->threads, c->flops);
-    job.tasks = iso_divide(threads, (workload){1, job.tile_count, 1, job.most_tiles,
-                                               job.shape.channels * job.points, job.shape.outputs});
-    iso_parallel_for(threads, task_count(&job.tasks), convolve_block, &job);
+    workload w = {1,
+                  job.tile_count,
+                  job.shape.channels * job.points,
+                  job.shape.outputs,
+                  .row_weight = 1,
+                  job.most_tiles,
+                  SHEET_WIDTH};
+    iso_divide(c, w, convolve_block, &job);
     return NULL;
 }
 

@@ -12,18 +12,22 @@
 static const double spin_milliseconds = 1.0;
 
 enum {
-    CACHE_LINE = 64,
     GATE_OPEN = 1 << 30,
-    SMALLEST_SHARED_COST = 1 << 15,
-    RANGES_PER_THREAD = 4,
+    SMALLEST_RANGE_COST = 1 << 13,
+    MOST_STEPS = 1 << 20,
     SPINS_PER_CHECK = 256
 };
 
-/* Each seat starts on its own run of tasks, so that a thread meets the same part of a tensor in
- * consecutive operations, in its own cache. When that is done it helps with the others'. */
+/* A job is counted in steps of a few items, so that both ends of a run fit in one atomic word. */
+typedef struct run {
+    alignas(uint64_t) uint32_t begin;
+    uint32_t end;
+} run;
+
+/* Each seat starts on its own run, so that a thread meets the same part of a tensor in consecutive
+ * operations, in its own cache. Accesses are relaxed: the gate orders the data. */
 typedef struct share {
-    alignas(CACHE_LINE) atomic_ptrdiff_t next;
-    ptrdiff_t end;
+    alignas(CACHE_LINE) _Atomic run left;
 } share;
 
 static struct {
@@ -35,20 +39,54 @@ static struct {
     atomic_uint sleepers;
 
     alignas(CACHE_LINE) atomic_uint gate; /* GATE_OPEN, plus the workers that are inside */
-    parallel_task *task;
+    range_task *task;
     void *job;
+    ptrdiff_t count, step;
     int seats;
     share shares[ISO_MAX_THREADS];
 } pool;
 
-static void take_tasks(int seat) {
-    for (int turn = 0; turn < pool.seats; turn++) {
-        share *s = &pool.shares[(seat + turn) % pool.seats];
-        /* Relaxed: the counter only hands out numbers, and the gate orders the data. */
-        ptrdiff_t index;
-        while ((index = atomic_fetch_add_explicit(&s->next, 1, memory_order_relaxed)) < s->end)
-            pool.task(pool.job, index, seat);
+static run left_of(int seat) {
+    return atomic_load_explicit(&pool.shares[seat].left, memory_order_relaxed);
+}
+
+static void give(int seat, run r) {
+    atomic_store_explicit(&pool.shares[seat].left, r, memory_order_relaxed);
+}
+
+static bool shorten(int seat, run from, run to) {
+    return atomic_compare_exchange_weak_explicit(&pool.shares[seat].left, &from, to,
+                                                 memory_order_relaxed, memory_order_relaxed);
+}
+
+/* A third at a time: long ranges are cheap to start, and the short ones at the end let threads
+ * finish together even when their cores differ in speed. */
+static void work_through_share(int seat) {
+    for (run r; r = left_of(seat), r.begin < r.end;) {
+        uint32_t cut = r.begin + (r.end - r.begin + 2) / 3;
+        if (shorten(seat, r, (run){cut, r.end}))
+            pool.task(pool.job, (ptrdiff_t)r.begin * pool.step,
+                      smaller(saturating_mul((ptrdiff_t)cut, pool.step), pool.count), seat);
     }
+}
+
+/* The far half, so that both threads go on to the items that they have prefetched. */
+static bool take_over_half(int seat) {
+    for (int turn = 1; turn < pool.seats; turn++) {
+        int other = (seat + turn) % pool.seats;
+        for (run r; r = left_of(other), r.begin < r.end;) {
+            uint32_t cut = r.begin + (r.end - r.begin) / 2;
+            if (!shorten(other, r, (run){r.begin, cut})) continue;
+            give(seat, (run){cut, r.end});
+            return true;
+        }
+    }
+    return false;
+}
+
+static void work(int seat) {
+    do work_through_share(seat);
+    while (take_over_half(seat));
 }
 
 static bool enter_gate(void) {
@@ -96,7 +134,7 @@ void iso_pool_work(int seat) {
         unsigned seen = atomic_load(&pool.announcement);
         if (atomic_load(&pool.stopping)) return;
         if (enter_gate()) {
-            if (seat < pool.seats) take_tasks(seat);
+            if (seat < pool.seats) work(seat);
             atomic_fetch_sub_explicit(&pool.gate, 1, memory_order_release);
         }
         await_announcement(seen);
@@ -115,50 +153,47 @@ void iso_pool_forget_workers(void) {
     atomic_store(&pool.claimed, false);
 }
 
-void iso_parallel_for(int threads, ptrdiff_t count, parallel_task *task, void *job) {
-    /* More threads than CPUs would only make each wait for one that is not running. */
-    int seats = (int)smaller(smaller(threads, iso_host_cpu_count()), count);
+void iso_parallel_ranges(int threads, ptrdiff_t count, ptrdiff_t multiple, ptrdiff_t cost,
+                         range_task *task, void *job) {
+    ptrdiff_t fewest = divide_up(SMALLEST_RANGE_COST, larger(cost, 1));
+    ptrdiff_t step = round_up(larger(fewest, count / MOST_STEPS), multiple);
+    ptrdiff_t steps = divide_up(count, step);
+    ptrdiff_t worthwhile = smaller(saturating_mul(count, cost) / WORTH_SHARING, steps);
+    int seats = (int)smaller(threads, worthwhile);
+    /* More threads than CPUs would only make each wait for one that is not running. A task's own
+     * loops have one thread and must not ask: a web worker cannot reach the host. */
+    if (seats > 1) seats = (int)smaller(seats, iso_host_cpu_count());
     if (seats < 2 || atomic_exchange(&pool.claimed, true)) {
-        for (ptrdiff_t index = 0; index < count; index++) task(job, index, 0);
+        task(job, 0, count, 0);
         return;
     }
     while (pool.workers < seats - 1 && iso_host_start_worker(pool.workers + 1)) pool.workers++;
 
     pool.task = task;
     pool.job = job;
+    pool.count = count;
+    pool.step = step;
     pool.seats = seats;
-    for (int seat = 0; seat < seats; seat++) {
-        share *s = &pool.shares[seat];
-        atomic_store_explicit(&s->next, part_start(count, seats, seat), memory_order_relaxed);
-        s->end = part_start(count, seats, seat + 1);
-    }
+    for (int seat = 0; seat < seats; seat++)
+        give(seat, (run){(uint32_t)part_start(steps, seats, seat),
+                         (uint32_t)part_start(steps, seats, seat + 1)});
     atomic_store_explicit(&pool.gate, GATE_OPEN, memory_order_release);
     announce();
-    take_tasks(0);
+    work(0);
     close_gate();
     atomic_store(&pool.claimed, false);
 }
 
-typedef struct ranges {
-    range_task *task;
+typedef struct loop {
+    parallel_task *task;
     void *job;
-    ptrdiff_t count, length;
-} ranges;
+} loop;
 
-static void run_range(void *job, ptrdiff_t index, int worker) {
-    const ranges *r = job;
-    ptrdiff_t begin = index * r->length;
-    r->task(r->job, begin, begin + smaller(r->length, r->count - begin), worker);
+static void run_loop(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    const loop *l = job;
+    for (; begin < end; begin++) l->task(l->job, begin, worker);
 }
 
-void iso_parallel_ranges(int threads, ptrdiff_t count, ptrdiff_t multiple, ptrdiff_t cost,
-                         range_task *task, void *job) {
-    ptrdiff_t worthwhile = saturating_mul(count, cost) / SMALLEST_SHARED_COST;
-    if (threads < 2 || worthwhile < 2) {
-        task(job, 0, count, 0);
-        return;
-    }
-    ptrdiff_t parts = smaller(worthwhile, (ptrdiff_t)threads * RANGES_PER_THREAD);
-    ranges r = {task, job, count, round_up(divide_up(count, parts), multiple)};
-    iso_parallel_for(threads, divide_up(count, r.length), run_range, &r);
+void iso_parallel_for(int threads, ptrdiff_t count, parallel_task *task, void *job) {
+    iso_parallel_ranges(threads, count, 1, WORTH_SHARING, run_loop, &(loop){task, job});
 }

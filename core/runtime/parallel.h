@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+enum { CACHE_LINE = 64 };
+
 typedef void parallel_task(void *job, ptrdiff_t index, int worker);
 
 /* Equals:  for (index = 0; index < count; index++) task(job, index, 0);
@@ -13,6 +15,9 @@ typedef void parallel_task(void *job, ptrdiff_t index, int worker);
 void iso_parallel_for(int threads, ptrdiff_t count, parallel_task *task, void *job);
 
 typedef void range_task(void *job, ptrdiff_t begin, ptrdiff_t end, int worker);
+
+/* A cost at which two items are worth two threads. */
+enum { WORTH_SHARING = 1 << 15 };
 
 /* Equals:  task(job, 0, count, 0);
  * but cut at multiples of `multiple`. `cost` is the work per item, in simple operations on one

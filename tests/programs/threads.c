@@ -91,6 +91,27 @@ static void parallel_for_visits_each_index_once(void **state) {
     for (int i = 0; i < MOST; i++) assert_int_equal(visits[i], MOST - i);
 }
 
+enum { MULTIPLE = 3 };
+
+/* The caller dawdles, so that the others take its items over. */
+static void count_visits(void *visits, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    if (!worker) iso_host_yield();
+    for (ptrdiff_t i = begin; i < end; i++)
+        ((char *)visits)[i] += worker < 3 && begin % MULTIPLE == 0;
+}
+
+static void ranges_start_at_multiples_and_cover_each_item_once(void **state) {
+    (void)state;
+    static char visits[5 << 20]; /* more multiples than the pool has steps */
+    for (size_t count = sizeof visits; count; count = count * 2 / 5) {
+        memset(visits, 0, count);
+        iso_parallel_ranges(3, (ptrdiff_t)count - 1, MULTIPLE, WORTH_SHARING, count_visits, visits);
+        size_t once = 0;
+        while (visits[once] == 1) once++;
+        assert_int_equal(once, count - 1);
+    }
+}
+
 static atomic_int wrong_results, started;
 
 static void *use_library(void *program) {
@@ -174,6 +195,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_threads_the_caller_does_the_work),
         cmocka_unit_test(parallel_for_visits_each_index_once),
+        cmocka_unit_test(ranges_start_at_multiples_and_cover_each_item_once),
         cmocka_unit_test(threads_share_a_store_and_a_program),
         cmocka_unit_test(a_forked_child_can_compute),
         cmocka_unit_test(the_hosts_float_mode_changes_nothing_and_is_given_back),

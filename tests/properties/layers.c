@@ -137,8 +137,8 @@ static float convolve_at(const convolution *c, array x, array weights, const int
     return sum;
 }
 
-static void check_convolution(bool transposed) {
-    convolution c = draw_convolution(transposed);
+static void check_convolution(convolution c) {
+    bool transposed = c.transposed;
     array x = awkward_array(c.in), bias = random_array(ISO_DIMS(c.out.at[1]));
     array weights =
         random_array(transposed ? ISO_DIMS(c.in.at[1], c.outputs, c.kernel[0], c.kernel[1])
@@ -158,9 +158,28 @@ static void check_convolution(bool transposed) {
                     answer);
 }
 
-static void convolution_is_one_chain(void) { check_convolution(false); }
+static void convolution_is_one_chain(void) { check_convolution(draw_convolution(false)); }
 
-static void transposed_convolution_is_one_chain(void) { check_convolution(true); }
+static void transposed_convolution_is_one_chain(void) { check_convolution(draw_convolution(true)); }
+
+/* Too large to be drawn often: weights that are packed in sheets of each width, in a copy for each
+ * thread, and in a shared one. */
+static void heavy_convolution_is_one_chain(void) {
+    static const struct {
+        int batch, groups, inputs, outputs;
+    } layers[] = {
+        {1, 1, 100, 130}, {1, 1, 200, 70}, {1, 1, 300, 40}, {3, 2, 40, 35}, {2, 1, 300, 70}};
+    for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
+        int64_t batch = layers[i].batch, groups = layers[i].groups;
+        check_convolution(
+            (convolution){.options = {{1, 1}, {1, 1}, {1, 1, 1, 1}, .groups = layers[i].groups},
+                          layers[i].inputs,
+                          layers[i].outputs,
+                          {3, 3},
+                          ISO_DIMS(batch, groups * layers[i].inputs, 2, 3),
+                          ISO_DIMS(batch, groups * layers[i].outputs, 2, 3)});
+    }
+}
 
 static array random_images(int least_side) {
     int most = is_large_trial() ? 50 : 10;
@@ -230,6 +249,7 @@ int main(void) {
         PROPERTY(matmul_is_one_chain, 48),
         PROPERTY(linear_adds_the_bias_last, 32),
         PROPERTY(convolution_is_one_chain, 96),
+        PROPERTY(heavy_convolution_is_one_chain, 1),
         PROPERTY(transposed_convolution_is_one_chain, 24),
         PROPERTY(pooling_covers_each_window, 32),
         PROPERTY(upsampling_repeats, 8),
