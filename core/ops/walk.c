@@ -7,7 +7,8 @@
 enum {
     TILE_SIZE = 8192,
     TURNED_TILE_WIDTH = 64, /* where an operand's adjacent elements run down the tile */
-    SHORT_AXIS = 16
+    SHORT_AXIS = 16,
+    SHORT_ROW_COST = 8 /* per element, which is then moved on its own */
 };
 
 typedef struct walk_axis {
@@ -125,7 +126,9 @@ void iso_walk(const call *c, walk w) {
     sort_axes(&r);
     merge_axes(&r);
     ptrdiff_t tiles = cut_tiles(&r);
-    ptrdiff_t cost = saturating_mul(shape_count(&w.tensors[0]->shape) / tiles, larger(w.cost, 1));
+    ptrdiff_t least = r.axes[0].extent < SHORT_AXIS ? SHORT_ROW_COST : 1;
+    ptrdiff_t cost =
+        saturating_mul(shape_count(&w.tensors[0]->shape) / tiles, larger(w.cost, least));
     iso_parallel_ranges(c->threads, tiles, 1, cost, visit_tiles, &r);
 }
 
