@@ -22,7 +22,8 @@ tools_arm64 := testing,arm64
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test $(presets:%=test-%) test-js test-outside \
-        test-networks test-accuracy cases record coverage fuzz lint lint-c lint-js lint-python format clean
+        test-networks test-accuracy cases record coverage fuzz lint lint-circles lint-c lint-js \
+        lint-python format clean
 
 all: native wasm
 
@@ -94,7 +95,10 @@ fuzz:
 	$(call build,fuzz,$(tools_sanitize))
 	$(with) clang scripts/fuzz $(FUZZ_SECONDS) $(FORMATS)
 
-lint: lint-python lint-js lint-c
+lint: lint-circles lint-python lint-js lint-c
+
+lint-circles:
+	$(with) python python scripts/circles.py core simd native web bindings
 
 lint-c:
 	@$(with) clang clang-format --dry-run --Werror $(c_files)

@@ -1,13 +1,13 @@
 /** The wrappers of operations.ts: check and convert the arguments, call C, adopt the result. */
+import { iso_dims, iso_dtype, iso_resize_mode, iso_tensors } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
 import type { CallbackTable } from "./callbacks.js";
-import { asArray, asBoolean, asChoice, asFunction, asInt, asLong, asNumber } from "./checks.js";
+import { asArray, asBoolean, asFunction, asInt, asLong, asMember, asNumber } from "./checks.js";
 import { invalid } from "./checks.js";
 import { writeImage } from "./images.js";
-import { handleOf } from "./ownership.js";
+import { handleOf } from "./resource.js";
 import type { Runtime } from "./runtime.js";
-import { DIMS_BYTES, DTYPES, writeActivation, writeConvOptions, writeDims } from "./structs.js";
-import { writeImageOptions } from "./structs.js";
+import { writeActivation, writeConvOptions, writeDims, writeImageOptions } from "./structs.js";
 import { Tensor, TENSOR } from "./tensor.js";
 
 /** One call in the making. */
@@ -41,7 +41,7 @@ const tensor = (call: Call, value: unknown, what: string): Pointer =>
 
 const operand: Conversion = (call, value, what) => {
   if (typeof value !== "number") return tensor(call, value, what);
-  return call.give(call.runtime.c.iso_full(call.runtime.struct(DIMS_BYTES, what), value));
+  return call.give(call.runtime.c.iso_full(call.runtime.struct(iso_dims, what), value));
 };
 
 const tensors: Conversion = (call, value, what) => {
@@ -49,7 +49,7 @@ const tensors: Conversion = (call, value, what) => {
   const parts = Array.from(asArray(value, what, "an array of tensors"), (part, i) =>
     tensor(call, part, `${what}[${i}]`),
   );
-  return runtime.words([runtime.words(parts, what), parts.length], what);
+  return runtime.struct(iso_tensors, what, { at: runtime.words(parts, what), count: parts.length });
 };
 
 /** In C a function takes two parameters: a pointer, and the `user` value that this returns. */
@@ -78,8 +78,8 @@ const conversions = {
   boolean: (_, value, what) => Number(asBoolean(value, what)),
   Int: (_, value, what) => asInt(value, what),
   Long: (_, value, what) => asLong(value, what),
-  DType: (_, value, what) => asChoice(value, what, DTYPES),
-  ResizeMode: (_, value, what) => asChoice(value, what, ["nearest", "bilinear"]),
+  DType: (_, value, what) => asMember(value, what, iso_dtype),
+  ResizeMode: (_, value, what) => asMember(value, what, iso_resize_mode),
   Dims: struct(writeDims),
   Activation: struct(writeActivation),
   "Activation?": (call, value, what) => writeActivation(call.runtime, value ?? "identity", what),

@@ -61,6 +61,17 @@ export function asChoice(value: unknown, what: string, choices: readonly string[
   return index;
 }
 
+/** The number that C gives to the member of this name. */
+export function asMember(value: unknown, what: string, members: Record<string, number>): number {
+  return Object.values(members)[asChoice(value, what, Object.keys(members))] ?? 0;
+}
+
+/** The name of the member that C gives this number. */
+export function nameIn<Name extends string>(members: Record<Name, number>, number: number): Name {
+  for (const name in members) if (members[name] === number) return name;
+  throw new IsoError("ISO_UNSUPPORTED", `the WebAssembly module is of another version`);
+}
+
 export function asArray(value: unknown, what: string, expected: string): unknown[] {
   if (!Array.isArray(value)) throw wrong(what, expected, value);
   return value;

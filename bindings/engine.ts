@@ -4,9 +4,9 @@ import { wrap } from "./call.js";
 import { asFunction, asOptions } from "./checks.js";
 import { type FileFunctions, fileFunctions } from "./files.js";
 import { imagePlacement } from "./images.js";
-import type { Constructors, FunctionsOf, Operations } from "./operations.js";
-import { disposeKey, handleOf, type Kind, type Resource } from "./ownership.js";
+import type { Constructors, FunctionsOf, MethodsOf, Operations } from "./operations.js";
 import { compile, type Program } from "./program.js";
+import { disposeKey, handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { asInitOptions, type HostMaker, INIT_KEYS, start } from "./start.js";
 import { Tensor, TENSOR } from "./tensor.js";
@@ -82,6 +82,26 @@ export interface Engine
   /** The compiled `WebAssembly.Module`, which `init` accepts, also in a worker. */
   readonly module: object;
 }
+
+// The classes below the engine know nothing of it or of the operations, so it adds these members.
+declare module "./tensor.js" {
+  interface Tensor extends MethodsOf<Operations> {}
+}
+declare module "./resource.js" {
+  interface Resource {
+    /** The engine that it belongs to: for a model that needs `concat` or `fromList`, say. */
+    readonly engine: Engine;
+  }
+}
+
+const engines = new WeakMap<Runtime, Engine>();
+
+Object.defineProperty(Resource.prototype, "engine", {
+  get(this: Resource) {
+    return engines.get(this.claim.runtime);
+  },
+  configurable: true,
+});
 
 const operations = signatures.map((signature) => ({ ...signature, perform: wrap(signature) }));
 
@@ -159,5 +179,7 @@ export async function createEngine(hostFor: HostMaker, given?: InitOptions): Pro
   const host = hostFor(options.workerUrl);
   const code = options.module ?? (await embeddedBinary(host));
   const { runtime, settings } = await start(host, code, options);
-  return (runtime.engine = engineOn(runtime, settings));
+  const engine = engineOn(runtime, settings);
+  engines.set(runtime, engine);
+  return engine;
 }

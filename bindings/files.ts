@@ -1,9 +1,10 @@
 /** Tensors, stores and programs in files and in bytes. */
+import { iso_weights_format } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
-import { asBytes, asChoice, asOptions } from "./checks.js";
+import { asBytes, asMember, asOptions } from "./checks.js";
 import { Download, LOAD_KEYS } from "./download.js";
-import { handleOf } from "./ownership.js";
 import { Program, PROGRAM } from "./program.js";
+import { handleOf } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
 import { type Content, locate, type Origin } from "./sources.js";
@@ -169,8 +170,8 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       ),
     encodeWeights: (w, format) =>
       collectBytes(runtime, "encodeWeights", (to) => {
-        const index = asChoice(format, "encodeWeights: format", ["safetensors", "npz"]);
-        return runtime.c.iso_encode_weights(store(w, "encodeWeights"), index, to);
+        const cFormat = asMember(format, "encodeWeights: format", iso_weights_format);
+        return runtime.c.iso_encode_weights(store(w, "encodeWeights"), cFormat, to);
       }),
     encodeProgram(program) {
       handleOf(runtime, PROGRAM, program, "encodeProgram: program");

@@ -1,4 +1,5 @@
 /** Pictures on their way in and out of C. */
+import { iso_image, iso_placement } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
 import { asInt, classOf, invalid, wrong } from "./checks.js";
 import type { Runtime } from "./runtime.js";
@@ -32,21 +33,26 @@ export function asPixels(value: unknown, what: string): Pixels {
 export function writeImage(runtime: Runtime, value: unknown, what: string): Pointer {
   const { data, width, height } = asPixels(value, what);
   const channels = data.length === 3 * width * height ? 3 : 4;
-  return runtime.words([runtime.bytes(data, what), width, height, channels], what);
+  const pixels = runtime.bytes(data, what);
+  return runtime.struct(iso_image, what, { pixels, width, height, channels });
 }
 
 export function imagePlacement(runtime: Runtime, image: unknown, options: unknown): Placement {
   const what = "imagePlacement: image";
   if (Object(image) !== image) throw wrong(what, "an image or { width, height }", image);
   const { width, height } = image as Pixels;
-  const size = [asInt(width, `${what}.width`), asInt(height, `${what}.height`)];
+  const size = { width: asInt(width, `${what}.width`), height: asInt(height, `${what}.height`) };
   return runtime.frame(() => {
     const { c, heap } = runtime;
-    const at = runtime.temporary(16, what);
-    const blank = runtime.words([0, ...size, 4], what);
+    const at = runtime.temporary(iso_placement.sizeof, what);
+    const blank = runtime.struct(iso_image, what, { ...size, channels: 4 });
     const cOptions = writeImageOptions(runtime, options, "imagePlacement: options");
     runtime.check(c.iso_image_placement(blank, cOptions, at));
-    const field = (index: number): number => heap.f32(at + 4 * index);
-    return { scaleX: field(0), scaleY: field(1), offsetX: field(2), offsetY: field(3) };
+    return {
+      scaleX: heap.f32(at + iso_placement.scale_x),
+      scaleY: heap.f32(at + iso_placement.scale_y),
+      offsetX: heap.f32(at + iso_placement.offset_x),
+      offsetY: heap.f32(at + iso_placement.offset_y),
+    };
   });
 }

@@ -1,93 +1,17 @@
-/// <reference lib="esnext.disposable" preserve="true" />
 /** Who frees a tensor, a store or a program: its holder, a scope, or at last the collector. */
-import type { Pointer } from "../web/exports.js";
-import { asFunction, invalid, isPlainObject, wrong } from "./checks.js";
-import type { Engine } from "./engine.js";
-import type { Runtime } from "./runtime.js";
+import { asFunction, invalid, isPlainObject } from "./checks.js";
 
-/** @internal */
-export interface Kind {
-  name: string;
-  check: "iso_check" | "iso_check_weights" | "iso_check_program";
-  free: "iso_free" | "iso_weights_free" | "iso_program_free";
-}
-
-/** @internal A handle in C, apart from the object on it so that it can outlive that. */
-export interface Claim {
-  readonly runtime: Runtime;
-  readonly kind: Kind;
-  /** 0 once it is given up. */
-  handle: Pointer;
-  /** C frees a handle that it has only lent. */
-  readonly isLent: boolean;
+/** @internal What an object holds in C. It stands apart, so that it can outlive the object. */
+export interface Holding {
+  /** Frees it, unless that has been done. */
+  release(): void;
+  /** Whether the collector would release it. */
   isWatched: boolean;
 }
 
-/** @internal Where `using` is compiled for an engine without it, this is the key it looks for. */
-export const disposeKey = (Symbol as { dispose?: symbol }).dispose ?? Symbol.for("Symbol.dispose");
-
-function release(claim: Claim): void {
-  const { runtime, handle } = claim;
-  claim.handle = 0;
-  if (claim.isWatched) runtime.ownership.unwatch(claim);
-  if (handle && !claim.isLent && !runtime.isDisposed) runtime.c[claim.kind.free](handle);
-}
-
-export interface Resource {
-  [Symbol.dispose](): void;
-}
-
-/** Something that lives in an engine's memory. */
-export abstract class Resource {
-  readonly #claim: Claim;
-
-  /** @internal Takes the handle over. If that carries a problem, it is freed and thrown. */
-  protected constructor(runtime: Runtime, kind: Kind, handle: Pointer, isLent = false) {
-    const problem = isLent ? 0 : runtime.c[kind.check](handle);
-    this.#claim = { runtime, kind, handle, isLent, isWatched: false };
-    if (problem) {
-      const error = runtime.errorOf(problem);
-      release(this.#claim);
-      throw error;
-    }
-    runtime.ownership.adopt(this);
-  }
-
-  /** @internal */
-  get claim(): Claim {
-    return this.#claim;
-  }
-
-  /** Frees it now. Any later use throws, but a second `dispose` does nothing. */
-  dispose(): void {
-    release(this.#claim);
-  }
-
-  /** The engine that it belongs to: for a model that needs `concat` or `fromList`, say. */
-  get engine(): Engine {
-    const { engine } = this.#claim.runtime;
-    if (!engine) throw invalid("a runner has no engine to call");
-    return engine;
-  }
-
-  get [Symbol.toStringTag](): string {
-    return this.#claim.kind.name;
-  }
-}
-
-Object.assign(Resource.prototype, {
-  [disposeKey](this: Resource): void {
-    this.dispose();
-  },
-});
-
-/** @internal The handle of an argument, which must be alive and of this kind and engine. */
-export function handleOf(runtime: Runtime, kind: Kind, value: unknown, what: string): Pointer {
-  const claim = value instanceof Resource ? value.claim : undefined;
-  if (claim?.kind !== kind) throw wrong(what, `a ${kind.name} object`, value);
-  if (claim.runtime !== runtime) throw invalid(`${what} belongs to another engine`);
-  if (!claim.handle) throw invalid(`${what} has been disposed, or its scope has ended`);
-  return claim.handle;
+/** @internal */
+export interface Holder {
+  readonly claim: Holding;
 }
 
 /** A value and the objects in it, through arrays and plain objects. */
@@ -102,20 +26,20 @@ function reachableFrom(root: unknown): Set<unknown> {
 
 /** @internal */
 export class Ownership {
-  #scope: Resource[] | undefined;
-  readonly #collector = new FinalizationRegistry(release);
+  #scope: Holder[] | undefined;
+  readonly #collector = new FinalizationRegistry<Holding>((claim) => claim.release());
 
   /** Registering with the collector is slow, so only what is in no scope is watched. */
-  adopt(resource: Resource): void {
+  adopt(holder: Holder): void {
     if (this.#scope) {
-      this.#scope.push(resource);
-    } else if (resource.claim.handle) {
-      resource.claim.isWatched = true;
-      this.#collector.register(resource, resource.claim, resource.claim);
+      this.#scope.push(holder);
+    } else {
+      holder.claim.isWatched = true;
+      this.#collector.register(holder, holder.claim, holder.claim);
     }
   }
 
-  unwatch(claim: Claim): void {
+  unwatch(claim: Holding): void {
     claim.isWatched = false;
     this.#collector.unregister(claim);
   }
@@ -123,7 +47,7 @@ export class Ownership {
   scope<Result>(action: () => Result, what: string): Result {
     asFunction(action, what);
     const outer = this.#scope;
-    const made: Resource[] = (this.#scope = []);
+    const made: Holder[] = (this.#scope = []);
     let kept: Set<unknown> | undefined;
     try {
       const result = action();
@@ -132,9 +56,9 @@ export class Ownership {
       return result;
     } finally {
       this.#scope = outer;
-      for (const resource of made) {
-        if (kept?.has(resource)) this.adopt(resource);
-        else release(resource.claim);
+      for (const holder of made) {
+        if (kept?.has(holder)) this.adopt(holder);
+        else holder.claim.release();
       }
     }
   }

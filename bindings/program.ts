@@ -1,7 +1,8 @@
 import type { Pointer } from "../web/exports.js";
 import { CallbackTable } from "./callbacks.js";
 import { asFunction, invalid, isPlainObject, wrong } from "./checks.js";
-import { handleOf, type Kind, refusePromise, Resource } from "./ownership.js";
+import { refusePromise } from "./ownership.js";
+import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
 import { collectBytes, readNodeTime, readPort, writeProgramOptions } from "./structs.js";

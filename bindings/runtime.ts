@@ -1,12 +1,12 @@
 /** One running module, and the means of calling it. */
-import { errorCodes, IsoError } from "../web/error.js";
+import { iso_code, iso_memory_use } from "generated:abi";
+import { IsoError } from "../web/error.js";
 import type { Exports, Pointer } from "../web/exports.js";
 import type { Disk, Files } from "../web/files.js";
 import type { Heap } from "../web/heap.js";
 import type { Instance } from "../web/loader.js";
 import type { Callbacks } from "./callbacks.js";
-import { invalid } from "./checks.js";
-import type { Engine } from "./engine.js";
+import { invalid, nameIn } from "./checks.js";
 import { Ownership } from "./ownership.js";
 import type { MemoryUse } from "./types.js";
 
@@ -27,7 +27,6 @@ export class Runtime {
   readonly disk: Disk | undefined;
   readonly callbacks: Callbacks;
   readonly ownership = new Ownership();
-  engine: Engine | undefined;
   #instance: Instance | undefined;
   readonly #scratch: Pointer;
   #scratchUsed = 0;
@@ -96,14 +95,21 @@ export class Runtime {
     return memory;
   }
 
-  /** A temporary struct with every field zero. */
-  struct(size: number, what: string): Pointer {
-    const at = this.temporary(size, what);
-    for (let offset = 0; offset < size; offset += 4) this.heap.setI32(at + offset, 0);
+  /** A temporary struct. `words` sets fields of 32 bits, and all else is zero. */
+  struct<Field extends string>(
+    type: Readonly<Record<Field | "sizeof", number>>,
+    what: string,
+    words: NoInfer<Partial<Record<Field, number>>> = {},
+  ): Pointer {
+    const at = this.temporary(type.sizeof, what);
+    for (let offset = 0; offset < type.sizeof; offset += 4) this.heap.setI32(at + offset, 0);
+    for (const field of Object.keys(words) as Field[]) {
+      this.heap.setI32(at + type[field], words[field] ?? 0);
+    }
     return at;
   }
 
-  /** A temporary list or struct of 32-bit integers and pointers. */
+  /** A temporary list of 32-bit integers and pointers. */
   words(words: readonly number[], what: string): Pointer {
     const at = this.temporary(4 * words.length, what);
     words.forEach((word, i) => {
@@ -129,7 +135,7 @@ export class Runtime {
 
   /** The error for a problem that stays with its holder. */
   errorOf(problem: Pointer): IsoError {
-    const code = errorCodes[this.c.iso_problem_code(problem)] ?? "ISO_UNSUPPORTED";
+    const code = nameIn(iso_code, this.c.iso_problem_code(problem));
     return new IsoError(code, this.heap.text(this.c.iso_describe(problem)));
   }
 
@@ -143,9 +149,10 @@ export class Runtime {
 
   memory(): MemoryUse {
     return this.frame(() => {
-      const at = this.temporary(16, "memory");
+      const at = this.temporary(iso_memory_use.sizeof, "memory");
       this.c.iso_memory(at);
-      return { tensors: Number(this.heap.i64(at)), bytes: Number(this.heap.i64(at + 8)) };
+      const count = (offset: number): number => Number(this.heap.i64(at + offset));
+      return { tensors: count(iso_memory_use.tensors), bytes: count(iso_memory_use.bytes) };
     });
   }
 

@@ -1,4 +1,5 @@
 /** From `init`'s options to a configured runtime. */
+import { ISO_MAX_THREADS } from "generated:abi";
 import { IsoError } from "../web/error.js";
 import { Files } from "../web/files.js";
 import type { Heap } from "../web/heap.js";
@@ -15,7 +16,6 @@ import type { Arithmetic, InitOptions, Settings } from "./types.js";
 export const INIT_KEYS = ["threads", "arithmetic", "maxMemory", "module", "workerUrl"] as const;
 
 const MOST_DEFAULT_THREADS = 8;
-export const MAX_THREADS = 64;
 const NO_FUSED = "this JavaScript engine has no relaxed SIMD with a fused multiply-add";
 
 /** The host, given the `workerUrl` option. */
@@ -28,8 +28,8 @@ export function asInitOptions(
   const { threads, arithmetic, maxMemory, module, workerUrl } = options;
   if (threads !== undefined) {
     const count = asInt(threads, `${what}.threads`);
-    if (count < 1 || count > MAX_THREADS) {
-      throw wrong(`${what}.threads`, `from 1 to ${MAX_THREADS}`, threads);
+    if (count < 1 || count > ISO_MAX_THREADS) {
+      throw wrong(`${what}.threads`, `from 1 to ${ISO_MAX_THREADS}`, threads);
     }
   }
   if (arithmetic !== undefined) asChoice(arithmetic, `${what}.arithmetic`, ["fused", "unfused"]);

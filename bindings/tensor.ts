@@ -1,15 +1,13 @@
+import { iso_dims } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
 import { asChoice, asLong, asNumber } from "./checks.js";
-import type { MethodsOf, Operations } from "./operations.js";
-import { handleOf, type Kind, Resource } from "./ownership.js";
+import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
-import { DIMS_BYTES, DTYPES, dtypeOf, readDims } from "./structs.js";
+import { DTYPES, dtypeOf, readDims } from "./structs.js";
 import type { Dims, DType, Long, Pixels } from "./types.js";
 
 /** @internal */
 export const TENSOR: Kind = { name: "Tensor", check: "iso_check", free: "iso_free" };
-
-export interface Tensor extends MethodsOf<Operations> {}
 
 /** A row-major value that nothing changes. Operations borrow it and give a new one. */
 export class Tensor extends Resource {
@@ -23,7 +21,7 @@ export class Tensor extends Resource {
   get shape(): Dims {
     return this.#use("shape", (runtime, t) => {
       if (this.#shape) return this.#shape;
-      const at = runtime.temporary(DIMS_BYTES, "shape");
+      const at = runtime.temporary(iso_dims.sizeof, "shape");
       runtime.c.iso_shape(at, t);
       return (this.#shape = readDims(runtime.heap, at));
     });
@@ -139,7 +137,7 @@ export class Tensor extends Resource {
   }
 
   #readsI64(dtype: DType | undefined, name: string): boolean {
-    return dtypeOf(asChoice(dtype ?? this.dtype, `${name}: dtype`, DTYPES)) === "i64";
+    return DTYPES[asChoice(dtype ?? this.dtype, `${name}: dtype`, DTYPES)] === "i64";
   }
 
   #readOne(

@@ -1,4 +1,5 @@
 /** From JavaScript's arrays to tensors. */
+import { iso_dtype, iso_storage } from "generated:abi";
 import { IsoError } from "../web/error.js";
 import { asLong, asNumber, classOf, wrong } from "./checks.js";
 import type { Runtime } from "./runtime.js";
@@ -6,8 +7,6 @@ import { writeDims } from "./structs.js";
 import { Tensor } from "./tensor.js";
 
 type TypedArray = Float32Array | BigInt64Array;
-
-const STORAGE_BYTES = 20;
 
 /** Checked values in a typed array, which is of bigints just if the tensor is to be "i64". */
 export function asValues(values: unknown, what: string): TypedArray {
@@ -39,11 +38,12 @@ export function fromStorage(
   return runtime.frame(() => {
     const { c, heap } = runtime;
     const dims = writeDims(runtime, shape, `${name}: shape`);
-    const storage = runtime.struct(STORAGE_BYTES, name);
-    const problem = c.iso_new_storage(Number(wide), Math.min(list.length, 2 ** 32 - 1), storage);
+    const storage = runtime.struct(iso_storage, name);
+    const dtype = wide ? iso_dtype.i64 : iso_dtype.f32;
+    const problem = c.iso_new_storage(dtype, Math.min(list.length, 2 ** 32 - 1), storage);
     runtime.check(problem);
     if (list.length > 0) {
-      const at = heap.i32(storage);
+      const at = heap.i32(storage + iso_storage.data);
       if (wide) heap.i64List(at, list.length).set(list as BigInt64Array);
       else heap.f32List(at, list.length).set(list as Float32Array);
     }

@@ -1,6 +1,6 @@
 import type { Pointer } from "../web/exports.js";
 import { asText } from "./checks.js";
-import { handleOf, type Kind, Resource } from "./ownership.js";
+import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { Tensor, TENSOR } from "./tensor.js";
 

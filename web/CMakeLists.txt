@@ -2,10 +2,14 @@
 # derives the variants; only the .wasm is kept of what Emscripten offers.
 find_program(NODE node REQUIRED)
 
+# Emscripten compiles each library that it links, the first time. These settings leave out libc++
+# and OpenGL; it ignores -nostdlib++.
+add_link_options(--oformat=bare -Wno-experimental --no-entry -O1 -sDEFAULT_TO_CXX=0
+                 -sAUTO_NATIVE_LIBRARIES=0)
+
 add_executable(isotensor platform.c binding.c $<TARGET_OBJECTS:iso_core>
                          $<TARGET_OBJECTS:iso_command> ${ISO_KERNEL_OBJECTS})
 target_link_libraries(isotensor PRIVATE iso_internal)
-set_target_properties(isotensor PROPERTIES SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_source_files_properties(platform.c PROPERTIES COMPILE_OPTIONS -mrelaxed-simd)
 
 foreach(target isotensor iso_core iso_command ${ISO_KERNEL_SETS})
@@ -15,16 +19,29 @@ endforeach()
 target_compile_options(iso_core PRIVATE -Os)
 target_compile_options(iso_command PRIVATE -Os)
 
+# derive(FILE INPUT...) writes FILE from the lists in TypeScript files.
+function(derive file)
+  add_custom_command(
+    OUTPUT ${file}
+    COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/build/for_compiler.js ${file}
+    DEPENDS build/for_compiler.js build/lists.js ${ARGN})
+endfunction()
+
+derive(exports.rsp exports.ts ${PROJECT_SOURCE_DIR}/bindings/operations.ts)
 set(export_flags ${CMAKE_CURRENT_BINARY_DIR}/exports.rsp)
-add_custom_command(
-  OUTPUT ${export_flags}
-  COMMAND ${NODE} ${CMAKE_CURRENT_SOURCE_DIR}/build/export_flags.js ${export_flags}
-  DEPENDS build/export_flags.js build/lists.js exports.ts ${PROJECT_SOURCE_DIR}/bindings/operations.ts)
 target_sources(isotensor PRIVATE ${export_flags})
 set_target_properties(isotensor PROPERTIES LINK_DEPENDS ${export_flags})
 
 # What stays undefined is imported from loader.ts.
 target_link_options(isotensor PRIVATE
-  --oformat=bare -Wno-experimental -nostdlib++ --no-entry -O1 --profiling-funcs @${export_flags}
+  --profiling-funcs @${export_flags}
   -sSHARED_MEMORY -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=4MB -sMAXIMUM_MEMORY=4GB
   -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)
+
+# A second, tiny module tells build/abi.js the offsets, sizes and enum values that TypeScript uses.
+derive(abi.c build/abi.js generated.d.ts error.ts)
+add_executable(abi ${CMAKE_CURRENT_BINARY_DIR}/abi.c)
+target_link_libraries(abi PRIVATE iso_internal)
+target_link_options(abi PRIVATE -nostdlib -sERROR_ON_UNDEFINED_SYMBOLS=0)
+set_target_properties(isotensor abi PROPERTIES SUFFIX .wasm
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,23 +1,19 @@
-/** C's `iso_code`, in its order. */
-export const errorCodes = [
-  "ISO_OK",
-  "ISO_OUT_OF_MEMORY",
-  "ISO_INVALID_ARGUMENT",
-  "ISO_SHAPE_MISMATCH",
-  "ISO_TYPE_MISMATCH",
-  "ISO_AXIS_OUT_OF_BOUNDS",
-  "ISO_DUPLICATE_AXIS",
-  "ISO_INDEX_OUT_OF_BOUNDS",
-  "ISO_MISSING_NAME",
-  "ISO_IO_ERROR",
-  "ISO_BAD_FORMAT",
-  "ISO_UNSUPPORTED",
-  "ISO_LIMIT_EXCEEDED",
-  "ISO_NO_VALUES",
-] as const;
-
 /** The kind of a failure, by its name in C. */
-export type ErrorCode = (typeof errorCodes)[number];
+export type ErrorCode =
+  | "ISO_OK"
+  | "ISO_OUT_OF_MEMORY"
+  | "ISO_INVALID_ARGUMENT"
+  | "ISO_SHAPE_MISMATCH"
+  | "ISO_TYPE_MISMATCH"
+  | "ISO_AXIS_OUT_OF_BOUNDS"
+  | "ISO_DUPLICATE_AXIS"
+  | "ISO_INDEX_OUT_OF_BOUNDS"
+  | "ISO_MISSING_NAME"
+  | "ISO_IO_ERROR"
+  | "ISO_BAD_FORMAT"
+  | "ISO_UNSUPPORTED"
+  | "ISO_LIMIT_EXCEEDED"
+  | "ISO_NO_VALUES";
 
 /** What a failing call throws. The engine stays usable. */
 export class IsoError extends Error {

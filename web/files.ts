@@ -1,4 +1,5 @@
 /** platform.h's file calls, on Node's disk or on bytes that were fetched beforehand. */
+import { hostErrors } from "generated:abi";
 import { messageOf } from "./error.js";
 import type { Pointer } from "./exports.js";
 import type { Heap } from "./heap.js";
@@ -31,12 +32,13 @@ export type Entry = Uint8Array | { code?: "ENOENT" | "EISDIR"; message: string }
 export type Mount = Map<string, Entry>;
 
 const HOST_ERRORS: Partial<Record<string, number>> = {
-  ENOENT: -1,
-  ENOTDIR: -1,
-  EISDIR: -2,
-  EEXIST: -3,
+  ENOENT: hostErrors.missing,
+  ENOTDIR: hostErrors.missing,
+  EISDIR: hostErrors.isFolder,
+  EEXIST: hostErrors.exists,
 };
-const OTHER_ERROR = -4;
+/** C takes any other negative number for a failure that only its description tells apart. */
+const OTHER_ERROR = Math.min(...Object.values(hostErrors)) - 1;
 
 export function fileError(message: string, code?: string): Error {
   return Object.assign(new Error(message), { code });

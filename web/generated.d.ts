@@ -1,4 +1,4 @@
-// Modules that build/package.js makes.
+// Modules that build/package.js makes from the C code.
 
 declare module "generated:packed-module" {
   /** The linked module, deflated, in base64. As JavaScript it cannot be lost by a bundler. */
@@ -6,14 +6,57 @@ declare module "generated:packed-module" {
   export const landmarks: import("./variants.js").Landmarks;
 }
 
-declare module "generated:worker-source" {
-  /** The worker's script for this host, whole. */
-  const source: string;
-  export default source;
-}
+/**
+ * The numbers that JavaScript and C must agree on. To use another, name it here as C does:
+ * build/abi.js asks the compiler for its value, and a name that C lacks fails the build.
+ */
+declare module "generated:abi" {
+  /** A struct's size, and the offset of each of these fields. */
+  type Struct<Field extends string> = { readonly [Name in Field | "sizeof"]: number };
+  /** With the prefix "ISO_ACTIVATION_", `leakyRelu` is C's ISO_ACTIVATION_LEAKY_RELU. */
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- the build reads the prefix
+  type Enum<Prefix extends string, Member extends string> = { readonly [Name in Member]: number };
 
-declare module "generated:signatures" {
-  /** bindings/operations.ts as data. */
-  const signatures: import("../bindings/call.js").Signature[];
-  export default signatures;
+  export const ISO_MAX_RANK: number;
+  export const ISO_MAX_THREADS: number;
+  export const STANDARD_OUTPUT: number;
+
+  export const hostErrors: Enum<"HOST_", "missing" | "isFolder" | "exists">;
+  export const inflateErrors: Enum<"INFLATE_", "damaged" | "noMemory">;
+  export const iso_code: Enum<"", import("./error.js").ErrorCode>;
+  export const iso_dtype: Enum<"ISO_", "f32" | "i64">;
+  export const iso_fit: Enum<"ISO_", "stretch" | "crop" | "letterbox">;
+  export const iso_resize_mode: Enum<"ISO_", "nearest" | "bilinear">;
+  export const iso_weights_format: Enum<"ISO_", "safetensors" | "npz">;
+  export const iso_activation_kind: Enum<
+    "ISO_ACTIVATION_",
+    | "identity"
+    | "relu"
+    | "relu6"
+    | "leakyRelu"
+    | "sigmoid"
+    | "silu"
+    | "tanh"
+    | "hardSigmoid"
+    | "hardSwish"
+    | "gelu"
+    | "geluTanh"
+  >;
+
+  export const iso_activation: Struct<"kind" | "parameter">;
+  export const iso_bytes: Struct<"data" | "size">;
+  export const iso_conv_options: Struct<
+    "stride" | "dilation" | "padding" | "output_padding" | "groups" | "activation"
+  >;
+  export const iso_dims: Struct<"rank" | "at">;
+  export const iso_image: Struct<"pixels" | "width" | "height" | "channels">;
+  export const iso_image_options: Struct<"width" | "height" | "fit" | "mean" | "std" | "fill">;
+  export const iso_memory_use: Struct<"tensors" | "bytes">;
+  export const iso_node_time: Struct<"operation" | "shape" | "milliseconds" | "flops">;
+  export const iso_placement: Struct<"scale_x" | "scale_y" | "offset_x" | "offset_y">;
+  export const iso_port: Struct<"name" | "dtype" | "shape" | "dim_names">;
+  export const iso_program_options: Struct<"memory_limit" | "no_winograd">;
+  export const iso_settings: Struct<"threads" | "arithmetic">;
+  export const iso_storage: Struct<"data">;
+  export const iso_tensors: Struct<"at" | "count">;
 }

@@ -62,6 +62,10 @@ export class Heap {
     return this.#view.getFloat64(at >>> 0, true);
   }
 
+  setU8(at: Pointer, value: number): void {
+    this.#view.setUint8(at >>> 0, value);
+  }
+
   setI32(at: Pointer, value: number): void {
     this.#view.setInt32(at >>> 0, value, true);
   }

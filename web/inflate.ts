@@ -1,11 +1,10 @@
 /** platform.h's inflater, on fflate. */
 import { Inflate } from "fflate";
+import { inflateErrors } from "generated:abi";
 import type { Pointer } from "./exports.js";
 import type { Heap } from "./heap.js";
 import type { Imports } from "./instantiate.js";
 
-const DAMAGED = -1;
-const NO_MEMORY = -2;
 /** Deflate expands about a thousandfold at most, so this bounds the output that waits for C. */
 const INPUT_STEP = 4096;
 
@@ -27,7 +26,7 @@ class Inflater {
         this.#input = this.#input.subarray(INPUT_STEP);
       }
     } catch (error) {
-      return error instanceof RangeError ? NO_MEMORY : DAMAGED;
+      return error instanceof RangeError ? inflateErrors.noMemory : inflateErrors.damaged;
     }
     const part = this.#output.subarray(0, into.length);
     into.set(part);

@@ -7,7 +7,7 @@ import type { Runner, RunnerOptions } from "../runner/types.js";
 import type { HostMaker } from "../start.js";
 import type { InitOptions, Source } from "../types.js";
 
-export * from "../api.js";
+export * from "./api.js";
 
 let blobUrl: string | undefined;
 

@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 /** `npx isotensor`. The command is written in C; this gives it its arguments and its output. */
+import { ISO_MAX_THREADS, STANDARD_OUTPUT } from "generated:abi";
 import workerSource from "generated:worker-source";
 import { embeddedBinary } from "../../web/embedded.js";
 import type { Pointer } from "../../web/exports.js";
 import { nodeHost } from "../../web/node_host.js";
-import { MAX_THREADS, start } from "../start.js";
+import { start } from "../start.js";
 
 const words = ["isotensor", ...process.argv.slice(2)];
 const host = nodeHost(workerSource);
@@ -16,10 +17,12 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 
 // The command sets the thread count itself, out of the workers that have started.
 const computes = words.includes("run") || words.includes("bench");
-const threads = computes ? Math.min(host.cpus, MAX_THREADS) : 1;
+const threads = computes ? Math.min(host.cpus, ISO_MAX_THREADS) : 1;
 const { runtime } = await start(host, await embeddedBinary(host), { threads }, (heap) => ({
   iso_host_print: (stream: number, text: Pointer, size: number) =>
-    (stream === 1 ? process.stdout : process.stderr).write(heap.bytes(text, size).slice()),
+    (stream === STANDARD_OUTPUT ? process.stdout : process.stderr).write(
+      heap.bytes(text, size).slice(),
+    ),
 }));
 
 process.exitCode = runtime.frame(() => {

@@ -5,7 +5,7 @@ import { createEngine } from "../engine.js";
 import { startRunner } from "../runner/client.js";
 import type * as api from "./browser.js";
 
-export * from "../api.js";
+export * from "./api.js";
 
 const hostFor = () => nodeHost(workerSource);
 

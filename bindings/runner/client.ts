@@ -6,7 +6,7 @@ import type { Host } from "../../web/host.js";
 import { Link } from "../../web/link.js";
 import { asChoice, asOptions, classOf, invalid, isBytes } from "../checks.js";
 import { Download, LOAD_KEYS } from "../download.js";
-import { disposeKey } from "../ownership.js";
+import { disposeKey } from "../resource.js";
 import { asSignal } from "../signals.js";
 import { locate } from "../sources.js";
 import { asInitOptions, type HostMaker, INIT_KEYS } from "../start.js";

@@ -2,6 +2,8 @@
 import { readFileSync } from "node:fs";
 import ts from "typescript";
 
+export const snakeCase = (name) => name.replace(/[A-Z]/g, "_$&").toLowerCase();
+
 /** The methods of every interface in a file, as `{ owner, method }`. */
 function methodsIn(path) {
   const text = readFileSync(new URL(path, import.meta.url), "utf8");
@@ -15,7 +17,7 @@ function methodsIn(path) {
 export function signatures() {
   return methodsIn("../../bindings/operations.ts").map(({ owner, method }) => ({
     name: method.name.text,
-    symbol: `iso_${method.name.text.replace(/[A-Z]/g, "_$&").toLowerCase()}`,
+    symbol: `iso_${snakeCase(method.name.text)}`,
     isMethod: owner === "Operations",
     parameters: method.parameters.map(({ name, type, questionToken }) => [
       name.text,

@@ -6,10 +6,11 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
+import { abiInJavaScript } from "./abi.js";
 import { signatures } from "./lists.js";
 import { buildModule, modified } from "./module.js";
 
-/** Supplies the modules that generated.d.ts declares. */
+/** Supplies the modules that the files named generated.d.ts declare, given their sources. */
 function generated(modules) {
   return {
     name: "generated",
@@ -20,14 +21,20 @@ function generated(modules) {
           : { path, namespace: "generated" },
       );
       plugin.onLoad({ filter: /./, namespace: "generated" }, ({ path }) => ({
-        contents: `export default ${JSON.stringify(modules[path])}`,
+        contents: modules[path],
       }));
     },
   };
 }
 
+const exporting = (value) => `export default ${JSON.stringify(value)}`;
+
 async function bundle(entry, { workerSource, ...options }) {
-  const modules = { "generated:signatures": signatures(), "generated:worker-source": workerSource };
+  const modules = {
+    "generated:abi": abi,
+    "generated:signatures": exporting(signatures()),
+    "generated:worker-source": exporting(workerSource),
+  };
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
@@ -109,6 +116,7 @@ function writeTypes() {
 const { values } = parseArgs({ options: { names: { type: "boolean" } } });
 process.chdir(fileURLToPath(new URL("../..", import.meta.url)));
 const module = buildModule({ keepNames: values.names });
+const abi = await abiInJavaScript("build/wasm/abi.wasm");
 mkdirSync("dist/wasm", { recursive: true });
 await writeModules(module);
 await writeScripts();

@@ -1,0 +1,13 @@
+// Modules that web/build/package.js makes from the bindings' own files.
+
+declare module "generated:worker-source" {
+  /** The worker's script for this host, whole. */
+  const source: string;
+  export default source;
+}
+
+declare module "generated:signatures" {
+  /** operations.ts as data. */
+  const signatures: import("./call.js").Signature[];
+  export default signatures;
+}

@@ -1,0 +1,91 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+/** What tensors, stores and programs have in common: each stands for a handle in C. */
+import type { Pointer } from "../web/exports.js";
+import { invalid, wrong } from "./checks.js";
+import type { Holding } from "./ownership.js";
+import type { Runtime } from "./runtime.js";
+
+/** @internal */
+export interface Kind {
+  name: string;
+  check: "iso_check" | "iso_check_weights" | "iso_check_program";
+  free: "iso_free" | "iso_weights_free" | "iso_program_free";
+}
+
+/** @internal */
+export class Claim implements Holding {
+  readonly runtime: Runtime;
+  readonly kind: Kind;
+  /** 0 once it is given up. */
+  handle: Pointer;
+  /** C frees a handle that it has only lent. */
+  readonly isLent: boolean;
+  isWatched = false;
+
+  constructor(runtime: Runtime, kind: Kind, handle: Pointer, isLent: boolean) {
+    this.runtime = runtime;
+    this.kind = kind;
+    this.handle = handle;
+    this.isLent = isLent;
+  }
+
+  release(): void {
+    const { runtime, handle } = this;
+    this.handle = 0;
+    if (this.isWatched) runtime.ownership.unwatch(this);
+    if (handle && !this.isLent && !runtime.isDisposed) runtime.c[this.kind.free](handle);
+  }
+}
+
+/** @internal Where `using` is compiled for an engine without it, this is the key it looks for. */
+export const disposeKey = (Symbol as { dispose?: symbol }).dispose ?? Symbol.for("Symbol.dispose");
+
+export interface Resource {
+  [Symbol.dispose](): void;
+}
+
+/** Something that lives in an engine's memory. */
+export abstract class Resource {
+  readonly #claim: Claim;
+
+  /** @internal Takes the handle over. If that carries a problem, it is freed and thrown. */
+  protected constructor(runtime: Runtime, kind: Kind, handle: Pointer, isLent = false) {
+    const problem = isLent ? 0 : runtime.c[kind.check](handle);
+    this.#claim = new Claim(runtime, kind, handle, isLent);
+    if (problem) {
+      const error = runtime.errorOf(problem);
+      this.#claim.release();
+      throw error;
+    }
+    runtime.ownership.adopt(this);
+  }
+
+  /** @internal */
+  get claim(): Claim {
+    return this.#claim;
+  }
+
+  /** Frees it now. Any later use throws, but a second `dispose` does nothing. */
+  dispose(): void {
+    this.#claim.release();
+  }
+
+  get [Symbol.toStringTag](): string {
+    return this.#claim.kind.name;
+  }
+}
+
+Object.assign(Resource.prototype, {
+  [disposeKey](this: Resource): void {
+    this.dispose();
+  },
+});
+
+/** @internal The handle of an argument, which must be alive and of this kind and engine. */
+export function handleOf(runtime: Runtime, kind: Kind, value: unknown, what: string): Pointer {
+  const claim = value instanceof Resource ? value.claim : undefined;
+  if (claim?.kind !== kind) throw wrong(what, `a ${kind.name} object`, value);
+  if (claim.runtime !== runtime) throw invalid(`${what} belongs to another engine`);
+  if (!claim.handle) throw invalid(`${what} has been disposed, or its scope has ended`);
+  return claim.handle;
+}
