@@ -39,9 +39,9 @@ static bool is_mapped(size_t bytes) { return KEEPS_BLOCKS && bytes >= SMALLEST_K
 
 /* Few distinct sizes make a kept block likely to fit. Pages that are never touched cost nothing. */
 static size_t block_size(size_t bytes) {
-    size_t step = SMALLEST_KEPT;
-    while (step * 2 * SIZES_PER_DOUBLING < bytes) step *= 2;
-    return (bytes + step - 1) / step * step;
+    size_t granule = SMALLEST_KEPT;
+    while (granule * 2 * SIZES_PER_DOUBLING < bytes) granule *= 2;
+    return (bytes + granule - 1) / granule * granule;
 }
 
 static void *map(size_t bytes) {

@@ -10,7 +10,7 @@
     X(attention) \
     X(depthwise) \
     X(element) \
-    X(fold) \
+    X(reduce) \
     X(math) \
     X(move) \
     X(product) \

@@ -1,9 +1,9 @@
 /* isotensor info. */
 #include "command/request.h"
 
-#include "formats/onnx/onnx.h"
 #include "formats/paths.h"
 #include "model/store.h"
+#include "onnx/load/inspect.h"
 #include "tensor/shape.h"
 
 #include <inttypes.h>

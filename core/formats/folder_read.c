@@ -40,7 +40,7 @@ static iso_problem *add_tensor(const char *folder, const char *committed, const 
     iso_problem *fault = committed ? open_in(committed, file, &r, &found) : NULL;
     if (!fault && !found) fault = open_in(folder, file, &r, NULL);
     iso_problem *problem =
-        iso_add_loaded(w, name, fault ? iso_failed(fault) : iso_read_npy(&r), file);
+        iso_add_loaded(w, name, fault ? iso_failed(fault) : iso_read_npy(&r, false), file);
     iso_close_reader(&r);
     free(file);
     return problem;

@@ -16,7 +16,7 @@ typedef struct route {
     size_t from_base, to_base; /* where the name starts in each */
 } route;
 
-typedef iso_problem *step(const route *r, const void *subject);
+typedef iso_problem *file_action(const route *r, const void *subject);
 
 static iso_problem *make_folder(const char *path) {
     if (iso_is_folder(path)) return NULL;
@@ -71,8 +71,8 @@ static iso_problem *move(const route *r, const void *unused) {
     return for_parents(r->to, r->to_base, sync_folder);
 }
 
-static iso_problem *take_step(step *act, const char *from, const char *to, const char *name,
-                              const char *suffix, const void *subject) {
+static iso_problem *act_on_file(file_action *act, const char *from, const char *to,
+                                const char *name, const char *suffix, const void *subject) {
     route r = {.from = iso_join_path(from, name, suffix), .to = iso_join_path(to, name, suffix)};
     iso_problem *problem;
     if (r.from && r.to) {
@@ -94,12 +94,12 @@ static iso_problem *finish_move(const char *folder, const char *committed) {
     bool found = false;
     iso_problem *problem = iso_problem_within(iso_load_names(committed, &names, &found), COMMITTED);
     FOR_EACH_NAME(name, names) {
-        if (!problem) problem = take_step(move, committed, folder, name, ".npy", NULL);
+        if (!problem) problem = act_on_file(move, committed, folder, name, ".npy", NULL);
     }
     free(names.text);
     if (!problem && found) {
         iso_sync_folder(folder);
-        problem = take_step(move, committed, folder, NAMES_FILE, "", NULL);
+        problem = act_on_file(move, committed, folder, NAMES_FILE, "", NULL);
         iso_sync_folder(folder);
     }
     return problem ? problem : iso_host_problem(iso_host_remove(committed));
@@ -111,8 +111,8 @@ static iso_problem *stage_store(const char *folder, const char *staging, const i
     const char *name;
     const iso_tensor *t;
     for (size_t cursor = 0; !problem && iso_next_weight(w, &cursor, &name, &t);)
-        problem = take_step(stage_tensor, staging, folder, name, ".npy", t);
-    if (!problem) problem = take_step(stage_names, staging, folder, NAMES_FILE, "", w);
+        problem = act_on_file(stage_tensor, staging, folder, name, ".npy", t);
+    if (!problem) problem = act_on_file(stage_names, staging, folder, NAMES_FILE, "", w);
     return problem ? problem : sync_folder(staging);
 }
 

@@ -33,21 +33,14 @@ static iso_problem *refuse_type(const char *descriptor, char letter) {
 }
 
 /* Such as "<f4": a byte order, a letter for the kind, and the size in bytes. */
-static iso_problem *parse_descriptor(const char *descriptor, element_type *type) {
+static iso_problem *parse_descriptor(const char *descriptor, stored_type *type) {
     const char *code = descriptor + (*descriptor && strchr("<>|=", *descriptor));
-    if (strlen(code) != 2 || !strchr("1248", code[1])) return refuse_type(descriptor, *code);
-    *type = (element_type){.size = code[1] - '0', .big_endian = *descriptor == '>'};
-    if (*code == 'f' && type->size > 1)
-        type->kind = STORED_FLOAT;
-    else if (*code == 'i')
-        type->kind = STORED_SIGNED;
-    else if (*code == 'u')
-        type->kind = STORED_UNSIGNED;
-    else if (*code == 'b' && type->size == 1)
-        type->kind = STORED_BOOL;
-    else
-        return refuse_type(descriptor, *code);
-    return NULL;
+    EACH_TYPE(known) {
+        if (!*code || strcmp(code, known->numpy) != 0) continue;
+        *type = (stored_type){known->dtype, *descriptor == '>'};
+        return NULL;
+    }
+    return refuse_type(descriptor, *code);
 }
 
 static iso_problem *parse_header(scanner *s, npy_header *header) {
@@ -106,11 +99,13 @@ iso_problem *iso_read_npy_header(stream *s, npy_header *header) {
     scanner tokens = iso_scanner(text, (size_t)size, true);
     if (!problem) problem = parse_header(&tokens, header);
     free(text);
-    return problem ? problem : iso_check_stored_size(header->type, header->shape, s->remaining);
+    return problem ? problem
+                   : iso_check_stored_size(header->type.dtype, header->shape, s->remaining);
 }
 
-iso_tensor *iso_read_npy_values(stream *s, const npy_header *header) {
-    iso_tensor *t = iso_read_tensor(s, header->type, header->shape, iso_loaded_dtype(header->type));
+iso_tensor *iso_read_npy_values(stream *s, const npy_header *header, bool keeps_type) {
+    iso_dtype dtype = keeps_type ? header->type.dtype : type_of(header->type.dtype)->loaded;
+    iso_tensor *t = iso_read_tensor(s, header->type, header->shape, dtype);
     if (!header->fortran_order || iso_check(t)) return t;
     /* The values stay as they lie, with the first axis the fastest. */
     for (int axis = 0; axis < t->shape.rank; axis++)
@@ -118,7 +113,7 @@ iso_tensor *iso_read_npy_values(stream *s, const npy_header *header) {
     return t;
 }
 
-iso_tensor *iso_read_npy(const reader *r) {
+iso_tensor *iso_read_npy(const reader *r, bool keeps_type) {
     char start[MAGIC_BYTES] = {0};
     size_t size = r->size < MAGIC_BYTES ? (size_t)r->size : MAGIC_BYTES;
     iso_problem *problem = iso_read_at(r, 0, start, size);
@@ -127,20 +122,22 @@ iso_tensor *iso_read_npy(const reader *r) {
     stream s = iso_stream_of(r, 0, r->size);
     npy_header header = {0};
     if (!problem) problem = iso_read_npy_header(&s, &header);
-    return problem ? iso_failed(problem) : iso_read_npy_values(&s, &header);
+    return problem ? iso_failed(problem) : iso_read_npy_values(&s, &header, keeps_type);
 }
 
 void iso_write_npy(writer *w, const void *subject) {
     const iso_tensor *t = subject;
+    const element_type *type = type_of(t->dtype);
+    if (!type->numpy[0]) type = type_of(type->loaded);
     int64_t data_start = w->size + WRITTEN_DATA_OFFSET;
     iso_write(w, MAGIC, MAGIC_BYTES);
     iso_write_little_endian(w, 1, VERSION_BYTES);
     iso_write_little_endian(w, WRITTEN_DATA_OFFSET - MAGIC_BYTES - VERSION_BYTES - 2, 2);
-    iso_write_text(w, "{'descr': '%s', 'fortran_order': False, 'shape': (",
-                   t->dtype == ISO_I64 ? "<i8" : "<f4");
+    iso_write_text(w, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                   type->size == 1 ? '|' : '<', type->numpy);
     for (int axis = 0; axis < t->shape.rank; axis++)
         iso_write_text(w, "%s%" PRId64, axis ? ", " : "", t->shape.at[axis]);
     iso_write_text(w, "%s), }", t->shape.rank == 1 ? "," : "");
     iso_write_text(w, "%*s", (int)(data_start - w->size), "\n");
-    iso_write_values(w, t);
+    iso_write_values(w, t, type->dtype);
 }

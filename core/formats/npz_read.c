@@ -46,11 +46,12 @@ static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *lo
     if (!fault) fault = iso_read_npy_header(&s.contents, &header);
     /* Narrow elements grow once more as they load. */
     if (!fault)
-        problem = spend(loaded, s.contents.remaining / header.type.size *
-                                    dtype_size(iso_loaded_dtype(header.type)));
+        problem = spend(loaded, s.contents.remaining / dtype_size(header.type.dtype) *
+                                    dtype_size(type_of(header.type.dtype)->loaded));
     if (!problem) {
         if (iso_has_extension(m->name, ".npy")) *strrchr(m->name, '.') = '\0';
-        iso_tensor *t = fault ? iso_failed(fault) : iso_read_npy_values(&s.contents, &header);
+        iso_tensor *t =
+            fault ? iso_failed(fault) : iso_read_npy_values(&s.contents, &header, false);
         problem = iso_add_loaded(w, m->name, t, m->name);
     }
     iso_close_member(&s);

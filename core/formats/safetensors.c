@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LENGTH_BYTES = 8 };
+enum { LENGTH_BYTES = 8, WIDEST_ELEMENT = 8 };
 static const char METADATA[] = "__metadata__";
 
 typedef struct byte_range {
@@ -97,21 +97,10 @@ static iso_problem *check_ranges(const entries *list, int64_t present) {
 }
 
 static iso_tensor *read_entry(const reader *r, int64_t data_start, const entry *e) {
-    static const struct {
-        char name[5];
-        uint8_t kind, size;
-    } types[] = {
-        {"F32", STORED_FLOAT, 4},    {"F16", STORED_FLOAT, 2},    {"BF16", STORED_BFLOAT, 2},
-        {"F64", STORED_FLOAT, 8},    {"BOOL", STORED_BOOL, 1},    {"I8", STORED_SIGNED, 1},
-        {"I16", STORED_SIGNED, 2},   {"I32", STORED_SIGNED, 4},   {"I64", STORED_SIGNED, 8},
-        {"U8", STORED_UNSIGNED, 1},  {"U16", STORED_UNSIGNED, 2}, {"U32", STORED_UNSIGNED, 4},
-        {"U64", STORED_UNSIGNED, 8},
-    };
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (strcmp(e->dtype, types[i].name) != 0) continue;
-        element_type type = {.kind = types[i].kind, .size = types[i].size};
+    EACH_TYPE(type) {
+        if (strcmp(e->dtype, type->safetensors) != 0) continue;
         stream s = iso_stream_of(r, data_start + e->range.begin, e->range.end - e->range.begin);
-        return iso_read_tensor(&s, type, e->shape, iso_loaded_dtype(type));
+        return iso_read_tensor(&s, (stored_type){.dtype = type->dtype}, e->shape, type->loaded);
     }
     return iso_failed(iso_problem_new(ISO_UNSUPPORTED, "the element type %.40s%s is not supported",
                                       e->dtype, e->dtype[0] == 'C' ? " (complex)" : ""));
@@ -155,34 +144,34 @@ static void write_json_string(writer *w, const char *text) {
     iso_write(w, "\"", 1);
 }
 
-/* The header keeps the store's order, but all i64 values come first: readers that map the file
- * need each tensor aligned. */
+/* The header keeps the store's order, but the widest types' values come first, because readers
+ * that map the file need each tensor aligned. */
 static void write_header(writer *w, const iso_weights *store) {
     const char *name;
     const iso_tensor *t;
-    int64_t next[] = {[ISO_F32] = 0, [ISO_I64] = 0};
+    int64_t next[WIDEST_ELEMENT + 1] = {0}; /* by the size of an element */
     for (size_t cursor = 0; iso_next_weight(store, &cursor, &name, &t);)
-        if (t->dtype == ISO_I64) next[ISO_F32] += byte_count(t);
+        for (ptrdiff_t size = 1; size < dtype_size(t->dtype); size++) next[size] += byte_count(t);
 
     iso_write(w, "{", 1);
     for (size_t cursor = 0, i = 0; iso_next_weight(store, &cursor, &name, &t); i++) {
         if (i > 0) iso_write(w, ",", 1);
         write_json_string(w, name);
-        iso_write_text(w, ":{\"dtype\":\"%s\",\"shape\":[", t->dtype == ISO_I64 ? "I64" : "F32");
+        iso_write_text(w, ":{\"dtype\":\"%s\",\"shape\":[", type_of(t->dtype)->safetensors);
         for (int axis = 0; axis < t->shape.rank; axis++)
             iso_write_text(w, "%s%" PRId64, axis ? "," : "", t->shape.at[axis]);
-        int64_t begin = next[t->dtype];
-        next[t->dtype] += byte_count(t);
-        iso_write_text(w, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", begin, next[t->dtype]);
+        int64_t begin = next[dtype_size(t->dtype)], end = begin + byte_count(t);
+        next[dtype_size(t->dtype)] = end;
+        iso_write_text(w, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", begin, end);
     }
     iso_write(w, "}", 1);
 }
 
-static void write_values_of_type(writer *w, const iso_weights *store, iso_dtype dtype) {
+static void write_values_of_size(writer *w, const iso_weights *store, ptrdiff_t size) {
     const char *name;
     const iso_tensor *t;
     for (size_t cursor = 0; iso_next_weight(store, &cursor, &name, &t);)
-        if (t->dtype == dtype) iso_write_values(w, t);
+        if (dtype_size(t->dtype) == size) iso_write_values(w, t, t->dtype);
 }
 
 void iso_write_safetensors(writer *w, const void *subject) {
@@ -198,6 +187,5 @@ void iso_write_safetensors(writer *w, const void *subject) {
     iso_write_little_endian(w, size, LENGTH_BYTES);
     write_header(w, subject);
     iso_write_text(w, "%*s", padding, "");
-    write_values_of_type(w, subject, ISO_I64);
-    write_values_of_type(w, subject, ISO_F32);
+    for (int bytes = WIDEST_ELEMENT; bytes; bytes /= 2) write_values_of_size(w, subject, bytes);
 }

@@ -76,36 +76,31 @@ void iso_write_little_endian(writer *w, uint64_t value, int size) {
     iso_write(w, bytes, (size_t)size);
 }
 
-static void write_strided_row(writer *w, const char *row, ptrdiff_t count, ptrdiff_t stride,
-                              ptrdiff_t size) {
+static void write_row(writer *w, const iso_tensor *t, ptrdiff_t offset, iso_dtype dtype) {
     char gathered[GATHER_BYTES];
+    int last = t->shape.rank - 1;
+    ptrdiff_t count = last < 0 ? 1 : (ptrdiff_t)t->shape.at[last], size = dtype_size(dtype);
+    ptrdiff_t stride = last < 0 ? 0 : t->strides[last];
     for (ptrdiff_t start = 0; start < count; start += GATHER_BYTES / size) {
         ptrdiff_t part = smaller(count - start, GATHER_BYTES / size);
-        for (ptrdiff_t i = 0; i < part; i++) {
-            const char *element = row + (start + i) * stride * size;
-            if (size == 4)
-                memcpy(gathered + 4 * i, element, 4);
-            else
-                memcpy(gathered + 8 * i, element, 8);
-        }
+        uint64_t float_mode = iso_host_enter_float_mode();
+        iso_convert((element_row){dtype, gathered, 1},
+                    (element_row){t->dtype, element_at(t, offset + start * stride), stride}, part);
+        iso_host_leave_float_mode(float_mode);
         iso_write(w, gathered, (size_t)(part * size));
     }
 }
 
-void iso_write_values(writer *w, const iso_tensor *t) {
+void iso_write_values(writer *w, const iso_tensor *t, iso_dtype dtype) {
     iso_fail_writer(w, iso_check_values("writing", t));
-    if (w->problem) return;
-    ptrdiff_t size = dtype_size(t->dtype), count = shape_count(&t->shape);
-    if (iso_has_layout(t, ROW_MAJOR) || (w->target == COUNTING && !w->crc)) {
-        iso_write(w, t->data, (size_t)(count * size));
+    if (w->problem || !shape_count(&t->shape)) return;
+    if ((t->dtype == dtype && iso_has_layout(t, ROW_MAJOR)) || (w->target == COUNTING && !w->crc)) {
+        iso_write(w, t->data, (size_t)shape_count(&t->shape) * (size_t)dtype_size(dtype));
         return;
     }
     int last = t->shape.rank - 1;
-    ptrdiff_t width = (ptrdiff_t)t->shape.at[last];
-    for (ptrdiff_t row = 0; row < count / width && !w->problem; row++) {
-        ptrdiff_t offset = iso_offset_of(&t->shape, t->strides, last, row);
-        write_strided_row(w, (const char *)t->data + offset * size, width, t->strides[last], size);
-    }
+    for (ptrdiff_t row = 0; row < iso_extent_product(&t->shape, 0, last) && !w->problem; row++)
+        write_row(w, t, iso_offset_of(&t->shape, t->strides, last, row), dtype);
 }
 
 void iso_bytes_free(iso_bytes bytes) { free(bytes.data); }

@@ -20,8 +20,9 @@ typedef struct writer {
 void iso_write(writer *w, const void *data, size_t size);
 void iso_write_text(writer *w, const char *format, ...) PRINTF_LIKE(2);
 void iso_write_little_endian(writer *w, uint64_t value, int size);
-/* Row-major and little-endian, from any layout, with no whole copy of a large view. */
-void iso_write_values(writer *w, const iso_tensor *t);
+/* Row-major and little-endian, from any layout, with no whole copy of a large view. `dtype` is
+ * the tensor's own, or a wider one. */
+void iso_write_values(writer *w, const iso_tensor *t, iso_dtype dtype);
 /* Uses up the problem, which may be NULL. The first one stays. */
 void iso_fail_writer(writer *w, iso_problem *problem);
 

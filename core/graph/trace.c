@@ -1,6 +1,6 @@
 #include "graph/trace.h"
 
-#include "graph/source.h"
+#include "graph/program/source.h"
 
 #include <stdlib.h>
 

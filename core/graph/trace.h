@@ -2,7 +2,7 @@
 #ifndef ISO_GRAPH_TRACE_H
 #define ISO_GRAPH_TRACE_H
 
-#include "graph/fold_constants.h"
+#include "graph/constants.h"
 #include "graph/graph.h"
 
 #include <stdatomic.h>

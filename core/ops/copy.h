@@ -10,13 +10,6 @@ extern const operation iso_relayout_op;
 /* Its params are the `iso_dtype` to give. A view if the operand has that type already. */
 extern const operation iso_cast_op;
 
-/* The cast of one value: it saturates, and NaN gives 0. */
-static inline int64_t truncated(float x) {
-    if (x >= 0x1p63F) return INT64_MAX;
-    if (x <= -0x1p63F) return INT64_MIN;
-    return x == x ? (int64_t)x : 0;
-}
-
 /* Uses up t, and gives the same values with `data` in row-major order. */
 iso_tensor *iso_row_major(iso_tensor *t);
 

@@ -103,6 +103,13 @@ static trace *trace_of(const call *c, bool *has_placeholder) {
     return found;
 }
 
+/* The operand as f32 or i64, or NULL if the operation takes its type. */
+static iso_tensor *widened(const call *c, int operand) {
+    const iso_tensor *t = c->in[operand];
+    if (!t || t->dtype <= ISO_I64 || c->operation->any_type & OPERAND(operand)) return NULL;
+    return iso_cast(iso_copy(t), type_of(t->dtype)->loaded);
+}
+
 /* What the rule wants in an operand's place, or NULL if it is content. */
 static iso_tensor *conversion(const call *c, int operand, bool is_recorded) {
     const iso_tensor *t = c->in[operand];
@@ -114,24 +121,33 @@ static iso_tensor *conversion(const call *c, int operand, bool is_recorded) {
     return iso_operate(&iso_relayout_op, &c->needs_layout[operand], ISO_TENSORS(iso_copy(t)));
 }
 
-/* `in` is the request's list of operands, in which converted ones take their originals' place. */
+static iso_tensor *apply(const call *request, const iso_tensor **in);
+
+/* Starts again with a converted operand, which it uses up, in the original's place. */
+static iso_tensor *apply_with(const call *request, const iso_tensor **in, int operand,
+                              iso_tensor *converted) {
+    if (converted->problem) return converted;
+    in[operand] = converted;
+    iso_tensor *result = apply(request, in);
+    iso_free(converted);
+    return result;
+}
+
+/* `in` is the request's list of operands. */
 static iso_tensor *apply(const call *request, const iso_tensor **in) {
     call c = *request;
+    iso_tensor *converted;
+    for (int i = 0; i < c.count && i < MAX_OPERANDS; i++)
+        if ((converted = widened(&c, i))) return apply_with(request, in, i, converted);
+
     bool is_recorded = false;
     trace *tracer = trace_of(&c, &is_recorded);
     if (tracer && tracer->kernels) c.kernels = tracer->kernels;
     iso_problem *problem = iso_ask_rule(&c);
     if (problem) return iso_failed(problem);
-
-    for (int i = 0; i < c.count && i < MAX_OPERANDS; i++) {
-        iso_tensor *converted = conversion(&c, i, is_recorded);
-        if (!converted) continue;
-        if (converted->problem) return converted;
-        in[i] = converted;
-        iso_tensor *result = apply(request, in);
-        iso_free(converted);
-        return result;
-    }
+    for (int i = 0; i < c.count && i < MAX_OPERANDS; i++)
+        if ((converted = conversion(&c, i, is_recorded)))
+            return apply_with(request, in, i, converted);
 
     if (is_recorded) return iso_trace_record(tracer, &c);
     if (c.out.workers && c.out.workers < c.threads) c.threads = c.out.workers;

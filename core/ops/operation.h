@@ -54,9 +54,13 @@ typedef struct operation {
     /* The result may be a channels-last slice of a wider tensor where the rule made it
      * channels-last: that is how a program concatenates without copying. */
     bool writes_slices;
+    /* A bit per operand that may have any type. The others are f32 or i64 before the rule sees
+     * them. */
+    unsigned any_type;
 } operation;
 
 #define OPERAND(index) (1U << (index))
+#define ALL_OPERANDS (~0U)
 
 /* Uses up the operands, each once however often it is listed. Passes an earlier failure on, runs
  * the rule, and computes; or, if an operand is a placeholder, appends a node to its trace. */

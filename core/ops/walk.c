@@ -5,18 +5,18 @@
 #include <stdlib.h>
 
 enum {
-    TILE_SIZE = 8192,
-    TURNED_TILE_WIDTH = 64, /* where an operand's adjacent elements run down the tile */
+    AREA_SIZE = 8192,
+    TURNED_AREA_WIDTH = 64, /* where an operand's adjacent elements run down the area */
     SHORT_AXIS = 16,
     SHORT_ROW_COST = 8 /* per element, which is then moved on its own */
 };
 
 typedef struct walk_axis {
     ptrdiff_t extent, strides[MAX_WALKED];
-    ptrdiff_t per_tile, tiles;
+    ptrdiff_t per_area, areas;
 } walk_axis;
 
-/* Axes are innermost first: a tile's columns, its rows, and then those that only count tiles. */
+/* Axes are innermost first: an area's columns, its rows, and then those that only count areas. */
 typedef struct route {
     const call *call;
     walk walk;
@@ -69,45 +69,45 @@ static int turned_axis(const route *r) {
     return 0;
 }
 
-/* The innermost axis that makes a tile worth its start. */
+/* The innermost axis that makes an area worth its start. */
 static int long_axis(const route *r) {
     for (int i = 1; i < r->rank; i++)
         if (r->axes[i].extent >= SHORT_AXIS ||
-            r->axes[i].extent * r->axes[0].extent >= TILE_SIZE / 8)
+            r->axes[i].extent * r->axes[0].extent >= AREA_SIZE / 8)
             return i;
     return 1;
 }
 
-/* Returns the number of tiles. */
-static ptrdiff_t cut_tiles(route *r) {
+/* Returns the number of areas. */
+static ptrdiff_t cut_areas(route *r) {
     int turned = turned_axis(r), down = turned ? turned : long_axis(r);
     walk_axis rows = r->axes[down];
     for (; down > 1; down--) r->axes[down] = r->axes[down - 1];
     r->axes[1] = rows;
 
-    ptrdiff_t size = r->walk.tile_size ? r->walk.tile_size : TILE_SIZE, tiles = 1;
+    ptrdiff_t size = r->walk.area_size ? r->walk.area_size : AREA_SIZE, areas = 1;
     ptrdiff_t width = size;
-    if (turned && !r->walk.tile_size)
-        width = larger(TURNED_TILE_WIDTH, size / rows.extent / 16 * 16);
+    if (turned && !r->walk.area_size)
+        width = larger(TURNED_AREA_WIDTH, size / rows.extent / 16 * 16);
     for (int i = 0; i < r->rank; i++) {
         walk_axis *axis = &r->axes[i];
-        ptrdiff_t room = i == 0 ? width : i == 1 ? size / r->axes[0].per_tile : 1;
-        axis->per_tile = smaller(axis->extent, room);
-        axis->tiles = divide_up(axis->extent, axis->per_tile);
-        tiles *= axis->tiles;
+        ptrdiff_t room = i == 0 ? width : i == 1 ? size / r->axes[0].per_area : 1;
+        axis->per_area = smaller(axis->extent, room);
+        axis->areas = divide_up(axis->extent, axis->per_area);
+        areas *= axis->areas;
     }
-    return tiles;
+    return areas;
 }
 
-static void visit_tiles(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+static void visit_areas(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
     const route *r = job;
     const walk_axis *axes = r->axes;
     for (ptrdiff_t index = begin; index < end; index++) {
         ptrdiff_t first[ISO_MAX_RANK] = {0}, rest = index;
-        for (int i = 0; rest; rest /= axes[i++].tiles)
-            first[i] = rest % axes[i].tiles * axes[i].per_tile;
-        tile t = {.rows = smaller(axes[1].per_tile, axes[1].extent - first[1]),
-                  .columns = smaller(axes[0].per_tile, axes[0].extent - first[0]),
+        for (int i = 0; rest; rest /= axes[i++].areas)
+            first[i] = rest % axes[i].areas * axes[i].per_area;
+        area t = {.rows = smaller(axes[1].per_area, axes[1].extent - first[1]),
+                  .columns = smaller(axes[0].per_area, axes[0].extent - first[0]),
                   .worker = worker};
         for (int k = 0; k < r->tensor_count; k++) {
             ptrdiff_t offset = 0;
@@ -125,11 +125,11 @@ void iso_walk(const call *c, walk w) {
     while (r.tensor_count < MAX_WALKED && w.tensors[r.tensor_count]) r.tensor_count++;
     sort_axes(&r);
     merge_axes(&r);
-    ptrdiff_t tiles = cut_tiles(&r);
+    ptrdiff_t areas = cut_areas(&r);
     ptrdiff_t least = r.axes[0].extent < SHORT_AXIS ? SHORT_ROW_COST : 1;
     ptrdiff_t cost =
-        saturating_mul(shape_count(&w.tensors[0]->shape) / tiles, larger(w.cost, least));
-    iso_parallel_ranges(c->threads, tiles, 1, cost, visit_tiles, &r);
+        saturating_mul(shape_count(&w.tensors[0]->shape) / areas, larger(w.cost, least));
+    iso_parallel_ranges(c->threads, areas, 1, cost, visit_areas, &r);
 }
 
 /* The elements that t holds before any broadcast. */

@@ -1,4 +1,4 @@
-/* Visiting tensors of any rank and strides together, in two-dimensional tiles. */
+/* Visiting tensors of any rank and strides together, in two-dimensional areas. */
 #ifndef ISO_OPS_WALK_H
 #define ISO_OPS_WALK_H
 
@@ -8,19 +8,19 @@
 enum { MAX_WALKED = 4 };
 
 /* The same elements of each tensor. A grid counts in elements of its tensor's type. */
-typedef struct tile {
+typedef struct area {
     grid at[MAX_WALKED];
     ptrdiff_t rows, columns;
     int worker;
-} tile;
+} area;
 
 typedef struct walk {
     /* The first gives the shape and the order; the others broadcast to it. The rest are NULL. */
     const iso_tensor *tensors[MAX_WALKED];
-    void (*visit)(const call *c, const tile *t, const void *job);
+    void (*visit)(const call *c, const area *t, const void *job);
     const void *job;
     ptrdiff_t cost;      /* per element, as iso_parallel_ranges counts; default 1 */
-    ptrdiff_t tile_size; /* the most elements in a tile; the default suits element-wise work */
+    ptrdiff_t area_size; /* the most elements in an area; the default suits element-wise work */
 } walk;
 
 /* Visits each element once, on the call's threads. */
@@ -40,10 +40,9 @@ static inline iso_tensor line_starts(const iso_tensor *t, int axis) {
 /* One f32 that broadcasts to any shape. It borrows the value. */
 static inline iso_tensor scalar_at(float *value) { return (iso_tensor){.data = value}; }
 
-static inline void *element_at(const iso_tensor *t, ptrdiff_t offset) {
-    return (char *)t->data + offset * dtype_size(t->dtype);
+static inline element_row row_of(grid g, iso_dtype dtype, ptrdiff_t row) {
+    return (element_row){dtype, (char *)g.data + row * g.row * dtype_size(dtype), g.column};
 }
-
 static inline float *f32_at(grid g, ptrdiff_t row, ptrdiff_t column) {
     return g.data + row * g.row + column * g.column;
 }

@@ -11,6 +11,9 @@ static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b
 static inline ptrdiff_t larger(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 static inline ptrdiff_t divide_up(ptrdiff_t a, ptrdiff_t b) { return a / b + (a % b != 0); }
 static inline ptrdiff_t round_up(ptrdiff_t a, ptrdiff_t b) { return divide_up(a, b) * b; }
+static inline int64_t clamp_integer(int64_t value, int64_t low, int64_t high) {
+    return value > high ? high : value < low ? low : value;
+}
 
 /* Where part `index` begins when `total` is cut into `parts` that differ by at most one. */
 static inline ptrdiff_t part_start(ptrdiff_t total, ptrdiff_t parts, ptrdiff_t index) {

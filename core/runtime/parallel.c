@@ -14,20 +14,20 @@ static const double spin_milliseconds = 1.0;
 enum {
     GATE_OPEN = 1 << 30,
     SMALLEST_RANGE_COST = 1 << 13,
-    MOST_STEPS = 1 << 20,
+    MOST_UNITS = 1 << 20,
     SPINS_PER_CHECK = 256
 };
 
-/* A job is counted in steps of a few items, so that both ends of a run fit in one atomic word. */
-typedef struct run {
+/* A job is counted in units of a few items, so that both ends of a range fit in one atomic word. */
+typedef struct range {
     alignas(uint64_t) uint32_t begin;
     uint32_t end;
-} run;
+} range;
 
-/* Each seat starts on its own run, so that a thread meets the same part of a tensor in consecutive
- * operations, in its own cache. Accesses are relaxed: the gate orders the data. */
+/* Each seat starts on its own range, so that a thread meets the same part of a tensor in
+ * consecutive operations, in its own cache. Accesses are relaxed: the gate orders the data. */
 typedef struct share {
-    alignas(CACHE_LINE) _Atomic run left;
+    alignas(CACHE_LINE) _Atomic range left;
 } share;
 
 static struct {
@@ -41,20 +41,20 @@ static struct {
     alignas(CACHE_LINE) atomic_uint gate; /* GATE_OPEN, plus the workers that are inside */
     range_task *task;
     void *job;
-    ptrdiff_t count, step;
+    ptrdiff_t count, unit;
     int seats;
     share shares[ISO_MAX_THREADS];
 } pool;
 
-static run left_of(int seat) {
+static range left_of(int seat) {
     return atomic_load_explicit(&pool.shares[seat].left, memory_order_relaxed);
 }
 
-static void give(int seat, run r) {
+static void give(int seat, range r) {
     atomic_store_explicit(&pool.shares[seat].left, r, memory_order_relaxed);
 }
 
-static bool shorten(int seat, run from, run to) {
+static bool shorten(int seat, range from, range to) {
     return atomic_compare_exchange_weak_explicit(&pool.shares[seat].left, &from, to,
                                                  memory_order_relaxed, memory_order_relaxed);
 }
@@ -62,11 +62,11 @@ static bool shorten(int seat, run from, run to) {
 /* A third at a time: long ranges are cheap to start, and the short ones at the end let threads
  * finish together even when their cores differ in speed. */
 static void work_through_share(int seat) {
-    for (run r; r = left_of(seat), r.begin < r.end;) {
+    for (range r; r = left_of(seat), r.begin < r.end;) {
         uint32_t cut = r.begin + (r.end - r.begin + 2) / 3;
-        if (shorten(seat, r, (run){cut, r.end}))
-            pool.task(pool.job, (ptrdiff_t)r.begin * pool.step,
-                      smaller(saturating_mul((ptrdiff_t)cut, pool.step), pool.count), seat);
+        if (shorten(seat, r, (range){cut, r.end}))
+            pool.task(pool.job, (ptrdiff_t)r.begin * pool.unit,
+                      smaller(saturating_mul((ptrdiff_t)cut, pool.unit), pool.count), seat);
     }
 }
 
@@ -74,10 +74,10 @@ static void work_through_share(int seat) {
 static bool take_over_half(int seat) {
     for (int turn = 1; turn < pool.seats; turn++) {
         int other = (seat + turn) % pool.seats;
-        for (run r; r = left_of(other), r.begin < r.end;) {
+        for (range r; r = left_of(other), r.begin < r.end;) {
             uint32_t cut = r.begin + (r.end - r.begin) / 2;
-            if (!shorten(other, r, (run){r.begin, cut})) continue;
-            give(seat, (run){cut, r.end});
+            if (!shorten(other, r, (range){r.begin, cut})) continue;
+            give(seat, (range){cut, r.end});
             return true;
         }
     }
@@ -156,9 +156,9 @@ void iso_pool_forget_workers(void) {
 void iso_parallel_ranges(int threads, ptrdiff_t count, ptrdiff_t multiple, ptrdiff_t cost,
                          range_task *task, void *job) {
     ptrdiff_t fewest = divide_up(SMALLEST_RANGE_COST, larger(cost, 1));
-    ptrdiff_t step = round_up(larger(fewest, count / MOST_STEPS), multiple);
-    ptrdiff_t steps = divide_up(count, step);
-    ptrdiff_t worthwhile = smaller(saturating_mul(count, cost) / WORTH_SHARING, steps);
+    ptrdiff_t unit = round_up(larger(fewest, count / MOST_UNITS), multiple);
+    ptrdiff_t units = divide_up(count, unit);
+    ptrdiff_t worthwhile = smaller(saturating_mul(count, cost) / WORTH_SHARING, units);
     int seats = (int)smaller(threads, worthwhile);
     /* More threads than CPUs would only make each wait for one that is not running. A task's own
      * loops have one thread and must not ask: a web worker cannot reach the host. */
@@ -172,11 +172,11 @@ void iso_parallel_ranges(int threads, ptrdiff_t count, ptrdiff_t multiple, ptrdi
     pool.task = task;
     pool.job = job;
     pool.count = count;
-    pool.step = step;
+    pool.unit = unit;
     pool.seats = seats;
     for (int seat = 0; seat < seats; seat++)
-        give(seat, (run){(uint32_t)part_start(steps, seats, seat),
-                         (uint32_t)part_start(steps, seats, seat + 1)});
+        give(seat, (range){(uint32_t)part_start(units, seats, seat),
+                           (uint32_t)part_start(units, seats, seat + 1)});
     atomic_store_explicit(&pool.gate, GATE_OPEN, memory_order_release);
     announce();
     work(0);
@@ -189,11 +189,11 @@ typedef struct loop {
     void *job;
 } loop;
 
-static void run_loop(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+static void call_each(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
     const loop *l = job;
     for (; begin < end; begin++) l->task(l->job, begin, worker);
 }
 
 void iso_parallel_for(int threads, ptrdiff_t count, parallel_task *task, void *job) {
-    iso_parallel_ranges(threads, count, 1, WORTH_SHARING, run_loop, &(loop){task, job});
+    iso_parallel_ranges(threads, count, 1, WORTH_SHARING, call_each, &(loop){task, job});
 }

@@ -20,8 +20,6 @@ dims_text iso_dims_text(iso_dims dims) {
     return result;
 }
 
-const char *iso_dtype_name(iso_dtype dtype) { return dtype == ISO_I64 ? "i64" : "f32"; }
-
 iso_problem *iso_check_rank(const char *operation, iso_dims dims) {
     if (dims.rank >= 0 && dims.rank <= ISO_MAX_RANK) return NULL;
     return iso_problem_new(dims.rank < 0 ? ISO_INVALID_ARGUMENT : ISO_LIMIT_EXCEEDED,

@@ -2,7 +2,7 @@
 #ifndef ISO_TENSOR_SHAPE_H
 #define ISO_TENSOR_SHAPE_H
 
-#include <isotensor/base.h>
+#include "tensor/dtype.h"
 
 /* For messages: iso_dims_text(shape).text is "[2, 3]" until the end of the statement. */
 typedef struct dims_text {
@@ -10,8 +10,6 @@ typedef struct dims_text {
 } dims_text;
 
 dims_text iso_dims_text(iso_dims dims);
-const char *iso_dtype_name(iso_dtype dtype);
-static inline ptrdiff_t dtype_size(iso_dtype dtype) { return dtype == ISO_I64 ? 8 : 4; }
 
 /* Refuses a list whose length is not 0 to ISO_MAX_RANK. Check a caller's list before reading it. */
 iso_problem *iso_check_rank(const char *operation, iso_dims dims);

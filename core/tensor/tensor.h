@@ -28,6 +28,20 @@ static inline ptrdiff_t byte_count(const iso_tensor *t) {
     return shape_count(&t->shape) * dtype_size(t->dtype);
 }
 
+/* The element that lies `offset` elements after the first. */
+static inline void *element_at(const iso_tensor *t, ptrdiff_t offset) {
+    return (char *)t->data + offset * dtype_size(t->dtype);
+}
+
+static inline scalar load_scalar(const iso_tensor *t, ptrdiff_t offset) {
+    scalar value;
+    type_of(t->dtype)->widen(&value, element_at(t, offset), 1);
+    return value;
+}
+static inline void store_scalar(const iso_tensor *t, ptrdiff_t offset, scalar value) {
+    type_of(t->dtype)->narrow(element_at(t, offset), &value, 1);
+}
+
 /* Uses up the problem. */
 iso_tensor *iso_failed(iso_problem *problem);
 /* Row-major and uninitialised, or failed: `operation` names the caller in the problem. */

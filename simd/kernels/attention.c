@@ -1,8 +1,8 @@
 #include "kernels/attention.h"
 
 #include "kernel_set.h"
-#include "kernels/fold.h"
 #include "kernels/product.h"
+#include "kernels/reduce.h"
 #include "math/functions.h"
 
 /* It skips a NaN, which reaches the sum all the same. Two chains hide the latency. */
@@ -21,14 +21,14 @@ static void exponentiate(float *panels, const float *scores, ptrdiff_t rows, ptr
                          float *sums) {
     ptrdiff_t panel_width = KERNEL_TABLE(product).panel_width;
     for (ptrdiff_t c = 0; c < width; c += LANES) {
-        ptrdiff_t first = c - c % panel_width, step = fewer(width - first, panel_width);
+        ptrdiff_t first = c - c % panel_width, spacing = fewer(width - first, panel_width);
         float *packed = panels + first * rows + c - first;
         const float *score = scores + c;
         vec peak = peak_of(score, rows, width), total = vec_zero();
         for (ptrdiff_t remaining = rows; remaining > 0; remaining -= SUM_BLOCK) {
             vec sum = vec_zero();
             for (ptrdiff_t n = fewer(remaining, SUM_BLOCK); n;
-                 n--, score += width, packed += step) {
+                 n--, score += width, packed += spacing) {
                 vec weight = vec_exp(vec_sub(vec_load(score), peak));
                 vec_store(packed, weight);
                 sum = vec_add(sum, weight);

@@ -13,7 +13,7 @@ static ALWAYS_INLINE void add_three_taps(vec *sums, const depthwise_line *l, con
     UNROLLED
     for (int x = 0; x < 3; x++) taps[x] = vec_load(weights + x * l->weights_stride);
     UNROLLED
-    for (int i = 0; i < (pixels - 1) * stride + 3; i++, in += l->tap_step) {
+    for (int i = 0; i < (pixels - 1) * stride + 3; i++, in += l->tap_spacing) {
         vec value = vec_load(in);
         UNROLLED
         for (int x = 0; x < 3; x++) {
@@ -28,8 +28,8 @@ static ALWAYS_INLINE void add_any_taps(vec *sums, const depthwise_line *l, const
                                        const float *weights, ptrdiff_t lanes, const int pixels) {
     for (ptrdiff_t x = 0; x < l->kernel[1]; x++) {
         vec tap = vec_load(weights + x * l->weights_stride);
-        EACH_PIXEL sums[p] =
-            vec_madd(vec_load_some(in + p * l->window_step + x * l->tap_step, lanes), tap, sums[p]);
+        EACH_PIXEL sums[p] = vec_madd(
+            vec_load_some(in + p * l->window_spacing + x * l->tap_spacing, lanes), tap, sums[p]);
     }
 }
 
@@ -45,7 +45,7 @@ static ALWAYS_INLINE void convolve_groups(const depthwise_line *l, const registe
             vec sums[MOST_PIXELS];
             EACH_PIXEL sums[p] = vec_zero();
             for (ptrdiff_t y = 0; y < l->kernel[0]; y++) {
-                const float *in = l->in + first * l->window_step + l->line_offsets[y] + c;
+                const float *in = l->in + first * l->window_spacing + l->line_offsets[y] + c;
                 const float *weights = l->weights + y * l->kernel[1] * l->weights_stride + c;
                 stride ? add_three_taps(sums, l, in, weights, pixels, stride)
                        : add_any_taps(sums, l, in, weights, lanes, pixels);
@@ -80,8 +80,8 @@ extern const product_kernels KERNEL_TABLE(product);
 
 static void convolve(const depthwise_line *l) {
     group_loop *loop = any_kernel;
-    if (l->kernel[1] == 3 && l->window_step == l->tap_step) loop = three_wide_at_stride_1;
-    if (l->kernel[1] == 3 && l->window_step == 2 * l->tap_step) loop = three_wide_at_stride_2;
+    if (l->kernel[1] == 3 && l->window_spacing == l->tap_spacing) loop = three_wide_at_stride_1;
+    if (l->kernel[1] == 3 && l->window_spacing == 2 * l->tap_spacing) loop = three_wide_at_stride_2;
 
     /* A residual is rare here, and leaves the whole epilogue to a pass of its own. */
     register_epilogue e = l->finish.residual ? (register_epilogue){0} : register_half(&l->finish);

@@ -8,7 +8,7 @@
 typedef struct depthwise_line {
     const float *in;
     const ptrdiff_t *line_offsets; /* from `in` to the first window's first pixel, per kernel row */
-    ptrdiff_t window_step, tap_step; /* across: between adjacent outputs' windows, and taps */
+    ptrdiff_t window_spacing, tap_spacing; /* across: between adjacent outputs' windows, and taps */
     ptrdiff_t kernel[2];
     const float *weights; /* a row of channels per tap, padded to whole vectors */
     ptrdiff_t weights_stride;

@@ -55,18 +55,18 @@ enum { BATCH = 32, PASS = LANES < 16 ? BATCH : GROUP };
 
 static inline vec_mask no_lanes(void) { return vec_less(vec_zero(), vec_zero()); }
 
-/* Maps `count` whole vectors, each a step after the last. */
-typedef void vector_loop(const mapping *m, float *to, ptrdiff_t to_step, const float *from,
-                         ptrdiff_t from_step, ptrdiff_t count);
+/* Maps `count` whole vectors, each a spacing after the last. */
+typedef void vector_loop(const mapping *m, float *to, ptrdiff_t to_spacing, const float *from,
+                         ptrdiff_t from_spacing, ptrdiff_t count);
 
 #define X(name, expression)                                                                        \
-    static void each_##name(const mapping *m, float *to, ptrdiff_t to_step, const float *from,     \
-                            ptrdiff_t from_step, ptrdiff_t count) {                                \
+    static void each_##name(const mapping *m, float *to, ptrdiff_t to_spacing, const float *from,  \
+                            ptrdiff_t from_spacing, ptrdiff_t count) {                             \
         vec a = vec_splat(m->a), b = vec_splat(m->b);                                              \
         (void)a, (void)b;                                                                          \
         for (ptrdiff_t i = 0; i < count; i++) {                                                    \
-            vec x = vec_load(from + i * from_step);                                                \
-            vec_store(to + i * to_step, expression);                                               \
+            vec x = vec_load(from + i * from_spacing);                                             \
+            vec_store(to + i * to_spacing, expression);                                            \
         }                                                                                          \
     }
 FUNCTIONS(X)
@@ -77,12 +77,12 @@ static vector_loop *const SINGLE_LOOPS[FUNCTION_COUNT] = {FUNCTIONS(X)};
 #undef X
 
 /* Maps whole groups up to the first pass that holds a rare input, and returns how many vectors. */
-typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, ptrdiff_t from_step,
-                             ptrdiff_t count);
+typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_spacing, const float *from,
+                             ptrdiff_t from_spacing, ptrdiff_t count);
 
 #define X(name, rare, parts_type, first_half, second_half)                                         \
-    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_step, const float *from,                \
-                                   ptrdiff_t from_step, ptrdiff_t count) {                         \
+    static ptrdiff_t groups_##name(float *to, ptrdiff_t to_spacing, const float *from,             \
+                                   ptrdiff_t from_spacing, ptrdiff_t count) {                      \
         ptrdiff_t done = 0;                                                                        \
         for (ptrdiff_t pass; done + GROUP <= count; done += pass) {                                \
             pass = fewer(PASS, (count - done) / GROUP * GROUP);                                    \
@@ -92,7 +92,7 @@ typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, pt
             for (ptrdiff_t first = 0; first < pass; first += GROUP) {                              \
                 EACH_IN_GROUP(i) {                                                                 \
                     vec x = vec_load(next);                                                        \
-                    next += from_step;                                                             \
+                    next += from_spacing;                                                          \
                     any = vec_mask_or(any, rare);                                                  \
                     halfway[first + i] = first_half;                                               \
                 }                                                                                  \
@@ -101,13 +101,13 @@ typedef ptrdiff_t group_loop(float *to, ptrdiff_t to_step, const float *from, pt
             for (ptrdiff_t first = 0; first < pass; first += GROUP) {                              \
                 vec results[GROUP];                                                                \
                 EACH_IN_GROUP(i) {                                                                 \
-                    vec x = vec_load(from + i * from_step);                                        \
+                    vec x = vec_load(from + i * from_spacing);                                     \
                     parts_type parts = halfway[first + i];                                         \
                     results[i] = ((void)x, second_half);                                           \
                 }                                                                                  \
-                EACH_IN_GROUP(i) vec_store(to + i * to_step, results[i]);                          \
-                from += GROUP * from_step;                                                         \
-                to += GROUP * to_step;                                                             \
+                EACH_IN_GROUP(i) vec_store(to + i * to_spacing, results[i]);                       \
+                from += GROUP * from_spacing;                                                      \
+                to += GROUP * to_spacing;                                                          \
             }                                                                                      \
         }                                                                                          \
         return done;                                                                               \
@@ -119,17 +119,18 @@ HALVED_FUNCTIONS(X)
 static group_loop *const GROUP_LOOPS[FUNCTION_COUNT] = {HALVED_FUNCTIONS(X)};
 #undef X
 
-static void map_vectors(const mapping *m, float *to, ptrdiff_t to_step, const float *from,
-                        ptrdiff_t from_step, ptrdiff_t count) {
+static void map_vectors(const mapping *m, float *to, ptrdiff_t to_spacing, const float *from,
+                        ptrdiff_t from_spacing, ptrdiff_t count) {
     group_loop *groups = GROUP_LOOPS[m->function];
     for (ptrdiff_t i = 0; i < count;) {
         if (groups)
-            i += groups(to + i * to_step, to_step, from + i * from_step, from_step, count - i);
+            i += groups(to + i * to_spacing, to_spacing, from + i * from_spacing, from_spacing,
+                        count - i);
         if (i == count) return;
         /* Rare inputs come in crowds, so the loop that takes them goes on for a while. */
         ptrdiff_t singles = groups ? fewer(BATCH, count - i) : count;
-        SINGLE_LOOPS[m->function](m, to + i * to_step, to_step, from + i * from_step, from_step,
-                                  singles);
+        SINGLE_LOOPS[m->function](m, to + i * to_spacing, to_spacing, from + i * from_spacing,
+                                  from_spacing, singles);
         i += singles;
     }
 }

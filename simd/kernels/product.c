@@ -18,7 +18,7 @@
 enum {
     MOST_ROWS = 8,
     PANEL_WIDTH = PANEL_VECTORS * LANES,
-    STEPS = 4, /* along the chain, in one turn of the inner loop */
+    TERMS = 4, /* along the chain, in one turn of the inner loop */
     CACHE_LINE = 64,
     ROWS_AHEAD = 24,
     FLOATS_PER_FINISH = 1024
@@ -34,7 +34,7 @@ typedef struct tile {
     ptrdiff_t out_stride;
     bool resumes;
     register_epilogue finish;
-    uintptr_t upcoming, upcoming_step;
+    uintptr_t upcoming, upcoming_stride;
 } tile;
 
 static inline int prefetches_per_turn(ptrdiff_t vectors) {
@@ -47,26 +47,26 @@ static inline int prefetches_per_turn(ptrdiff_t vectors) {
 #define EACH_SUM EACH_ROW EACH_VECTOR
 
 /* Each row has a pointer of its own and constant offsets from it, the cheapest addresses both for
- * x86 and for a wasm engine. The test after each step does more than end the run: without it LLVM
- * regroups wasm's steps by sum, and V8 runs out of registers. */
-static ALWAYS_INLINE void multiply_run(vec sums[][PANEL_VECTORS], const tile *t, const float *panel,
-                                       ptrdiff_t offset, uintptr_t *upcoming, const int rows,
-                                       const int vectors) {
+ * x86 and for a wasm engine. The test after each term does more than end the segment: without it
+ * LLVM regroups wasm's terms by sum, and V8 runs out of registers. */
+static ALWAYS_INLINE void multiply_segment(vec sums[][PANEL_VECTORS], const tile *t,
+                                           const float *panel, ptrdiff_t offset,
+                                           uintptr_t *upcoming, const int rows, const int vectors) {
     const int prefetches = prefetches_per_turn(vectors);
     const float *left[MOST_ROWS];
     EACH_ROW left[r] = t->rows[r] + offset;
-    for (ptrdiff_t remaining = t->left->run_length;; remaining -= STEPS) {
+    for (ptrdiff_t remaining = t->left->segment_length;; remaining -= TERMS) {
         UNROLLED
-        for (int i = 0; i < prefetches; i++, *upcoming += t->upcoming_step) vec_touch(*upcoming);
+        for (int i = 0; i < prefetches; i++, *upcoming += t->upcoming_stride) vec_touch(*upcoming);
         UNROLLED
-        for (int k = 0; k < STEPS; k++) {
+        for (int k = 0; k < TERMS; k++) {
             vec right[PANEL_VECTORS];
             EACH_VECTOR right[v] = vec_load(panel + (k * vectors + v) * LANES);
             EACH_SUM sums[r][v] = vec_madd(vec_load_splat(left[r] + k), right[v], sums[r][v]);
             if (remaining == k + 1) return;
         }
-        panel = opaque(panel + STEPS * vectors * LANES);
-        EACH_ROW left[r] = opaque(left[r] + STEPS);
+        panel = opaque(panel + TERMS * vectors * LANES);
+        EACH_ROW left[r] = opaque(left[r] + TERMS);
     }
 }
 
@@ -95,11 +95,12 @@ static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const int vecto
             EACH_SUM sums[r][v] = vec_load(t->out + column + r * t->out_stride + v * LANES);
         }
         const float *panel = t->panel + index * t->panel_stride;
-        ptrdiff_t run = 0;
+        ptrdiff_t segment = 0;
         do {
-            multiply_run(sums, t, panel, t->left->run_offsets[run], &upcoming, rows, vectors);
-            panel += t->left->run_length * vectors * LANES;
-        } while (++run < t->left->run_count);
+            multiply_segment(sums, t, panel, t->left->segment_offsets[segment], &upcoming, rows,
+                             vectors);
+            panel += t->left->segment_length * vectors * LANES;
+        } while (++segment < t->left->segment_count);
 
         finish_sums(sums, &t->finish, column, rows, vectors);
         float *out = t->out + column;
@@ -156,9 +157,9 @@ static ptrdiff_t start_prefetching(tile *t, upcoming next, ptrdiff_t count, ptrd
     t->upcoming = (uintptr_t)t->panel;
     if (next.bytes <= 0 || next.count > count) return 0;
     ptrdiff_t each = next.count > 1 ? count / next.count : count;
-    ptrdiff_t step = (next.bytes - 1) / (each * touches) + 1;
+    ptrdiff_t stride = (next.bytes - 1) / (each * touches) + 1;
     t->upcoming = next.start;
-    t->upcoming_step = (uintptr_t)fewer(step, CACHE_LINE);
+    t->upcoming_stride = (uintptr_t)fewer(stride, CACHE_LINE);
     return each;
 }
 
@@ -200,7 +201,8 @@ static NEVER_INLINE void multiply_panels(const panel_product *p, const float *pa
               .out_stride = p->out_stride,
               .resumes = p->resumes,
               .finish = register_half(&finish)};
-    ptrdiff_t turns = panels * p->left.run_count * ((p->left.run_length + STEPS - 1) / STEPS);
+    ptrdiff_t turns =
+        panels * p->left.segment_count * ((p->left.segment_length + TERMS - 1) / TERMS);
     ptrdiff_t touches = turns * prefetches_per_turn(vectors); /* by each tile */
     uintptr_t stretch = p->next.start;
     ptrdiff_t tiles_per_stretch =
@@ -215,9 +217,9 @@ static NEVER_INLINE void multiply_panels(const panel_product *p, const float *pa
         if (t.finish.residual) t.finish.residual = finish.residual + row * finish.residual_stride;
         if (VECTOR_PREFETCHES && t.finish.residual)
             prefetch_rows(t.finish.residual, finish.residual_stride, height, columns);
-        if (!vec_can_touch(t.upcoming, t.upcoming_step * (uintptr_t)touches)) {
+        if (!vec_can_touch(t.upcoming, t.upcoming_stride * (uintptr_t)touches)) {
             t.upcoming = (uintptr_t)panel;
-            t.upcoming_step = 0;
+            t.upcoming_stride = 0;
         }
         width % LANES ? multiply_ragged_tile(&t, height, width)
                       : tiles[vectors - 1][height - 1](&t);

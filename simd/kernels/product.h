@@ -9,14 +9,14 @@
 #include <stdint.h>
 
 /* The left operand, read in place. Its rows lie on lines, as the pixels of an image do, and each
- * row is a list of equally long runs of adjacent floats, as a convolution's window is. A plain
- * matrix has one line and one run. */
+ * row is a list of equally long segments of adjacent floats, as a convolution's window is. A plain
+ * matrix has one line and one segment. */
 typedef struct left_rows {
     const float *data;
     ptrdiff_t count, row_stride;
     ptrdiff_t line_length, line_stride;
-    const ptrdiff_t *run_offsets;
-    ptrdiff_t run_count, run_length;
+    const ptrdiff_t *segment_offsets;
+    ptrdiff_t segment_count, segment_length;
 } left_rows;
 
 /* What happens to a finished sum, in this order, while it is in a register or in L1. */
@@ -36,7 +36,7 @@ static inline epilogue epilogue_at(epilogue whole, ptrdiff_t row, ptrdiff_t colu
 }
 
 /* Memory that will be needed next: `count` stretches of `bytes`, `stride` bytes apart. It is only
- * ever prefetched, so it may run past the end of a tensor. */
+ * ever prefetched, so it may reach past the end of a tensor. */
 typedef struct upcoming {
     uintptr_t start;
     ptrdiff_t bytes, count, stride;
@@ -54,7 +54,7 @@ typedef struct panel_product {
     bool resumes; /* the chain starts from `out` instead of +0 */
 
     epilogue finish;
-    upcoming next; /* fetched evenly while the arithmetic runs */
+    upcoming next; /* fetched evenly while the arithmetic goes on */
 } panel_product;
 
 typedef struct product_kernels {

@@ -159,16 +159,16 @@ static ALWAYS_INLINE void transform_output(const winograd_tile *tile, ptrdiff_t 
         transform_weights(points, taps, count, kind);                                              \
     }                                                                                              \
     static void input_##kind(float *points, ptrdiff_t stride, const winograd_patch *patch,         \
-                             ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step) {                \
+                             ptrdiff_t channels, ptrdiff_t count, ptrdiff_t spacing) {             \
         EACH_VECTOR_OF_EACH_TILE transform_input(points + i * channels + c, stride, patch,         \
-                                                 i * step + c, kind);                              \
+                                                 i * spacing + c, kind);                           \
     }                                                                                              \
     static void output_##kind(const winograd_tile *tile, const float *sums, ptrdiff_t stride,      \
-                              ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step,                 \
+                              ptrdiff_t channels, ptrdiff_t count, ptrdiff_t spacing,              \
                               const epilogue *finish) {                                            \
         const register_epilogue e = register_half(finish);                                         \
-        ptrdiff_t residual_step = sizes_of(kind)->tile * e.residual_stride;                        \
-        EACH_VECTOR_OF_EACH_TILE transform_output(tile, i * step + c, i * residual_step + c,       \
+        ptrdiff_t residual_spacing = sizes_of(kind)->tile * e.residual_stride;                     \
+        EACH_VECTOR_OF_EACH_TILE transform_output(tile, i * spacing + c, i * residual_spacing + c, \
                                                   sums + i * channels + c, stride, &e, c, kind);   \
     }
 TRANSFORMS(TILES_OF_2)

@@ -45,13 +45,13 @@ typedef struct winograd_tile {
 typedef struct winograd_transforms {
     /* From nine taps, each `count` floats and one after another. */
     void (*weights)(float *const *points, const float *taps, ptrdiff_t count);
-    /* These two do `count` tiles side by side. Each one's pixels lie `step` floats after those of
-     * the one before, and its points or sums directly after. */
+    /* These two do `count` tiles side by side. Each one's pixels lie `spacing` floats after those
+     * of the one before, and its points or sums directly after. */
     void (*input)(float *points, ptrdiff_t point_stride, const winograd_patch *patch,
-                  ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step);
+                  ptrdiff_t channels, ptrdiff_t count, ptrdiff_t spacing);
     /* It applies the part of the epilogue that `activate` does not. */
     void (*output)(const winograd_tile *tile, const float *sums, ptrdiff_t sum_stride,
-                   ptrdiff_t channels, ptrdiff_t count, ptrdiff_t step, const epilogue *finish);
+                   ptrdiff_t channels, ptrdiff_t count, ptrdiff_t spacing, const epilogue *finish);
 } winograd_transforms;
 
 typedef struct winograd_kernels {

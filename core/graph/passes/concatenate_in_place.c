@@ -2,8 +2,8 @@
  * channels; or one after another, along the outermost axis. This pass only proposes the places. A
  * part takes its own if it and the whole both end up channels-last, or both row-major. */
 #include "graph/passes/pass.h"
-#include "ops/assemble.h"
-#include "ops/views.h"
+#include "ops/layout/assemble.h"
+#include "ops/layout/views.h"
 
 static void place_parts(const compiler *cx, int index) {
     const node *whole = node_at(cx, index);

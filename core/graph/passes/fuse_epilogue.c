@@ -1,10 +1,10 @@
 /* A bias, an activation and a residual add move into the product or convolution before them. The
  * arithmetic stays the same, and so do the bits. */
 #include "graph/passes/fused_node.h"
-#include "ops/binary.h"
 #include "ops/copy.h"
-#include "ops/unary.h"
-#include "ops/views.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/layout/views.h"
 
 static bool read_producer(const compiler *cx, int index, fused_node *f) {
     return iso_read_fused(cx, index, f) && node_at(cx, index)->uses == 1;

@@ -1,6 +1,6 @@
 /* Expand, depthwise and project convolutions run as one where the wide tensor would crowd L2. */
 #include "graph/passes/fused_node.h"
-#include "ops/inverted_residual.h"
+#include "ops/conv/inverted_residual.h"
 
 enum { SMALLEST_WIDE_FLOATS = 16 << 10 };
 

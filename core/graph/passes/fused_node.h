@@ -3,8 +3,8 @@
 #define ISO_GRAPH_PASSES_FUSED_NODE_H
 
 #include "graph/passes/pass.h"
-#include "ops/conv.h"
-#include "ops/matmul.h"
+#include "ops/conv/conv.h"
+#include "ops/product/matmul.h"
 
 typedef struct fused_node {
     const operation *operation;

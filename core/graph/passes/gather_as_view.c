@@ -1,6 +1,6 @@
 /* Gathering at one constant index, which is how exporters write x[i], copies nothing. */
 #include "graph/passes/pass.h"
-#include "ops/gather.h"
+#include "ops/layout/gather.h"
 
 typedef struct pick_params {
     int64_t axis, index;
@@ -19,7 +19,8 @@ static iso_problem *pick_rule(call *c) {
     return NULL;
 }
 
-static const operation pick_op = {"gather", sizeof(pick_params), .rule = pick_rule};
+static const operation pick_op = {"gather", sizeof(pick_params), .rule = pick_rule,
+                                  .any_type = OPERAND(0)};
 
 void iso_gather_as_view(compiler *cx, int index) {
     int indices = iso_operand_of(cx, index, &iso_gather_op, 1);

@@ -1,7 +1,7 @@
 /* Constant weights are packed ahead of time, for the algorithm that suits their layer. */
 #include "graph/passes/fused_node.h"
-#include "ops/conv_pack.h"
-#include "ops/winograd.h"
+#include "ops/conv/conv_pack.h"
+#include "ops/conv/winograd.h"
 
 #include <isotensor/shaping.h>
 

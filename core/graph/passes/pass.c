@@ -1,7 +1,7 @@
 #include "graph/passes/pass.h"
 
-#include "graph/source.h"
-#include "ops/binary.h"
+#include "graph/program/source.h"
+#include "ops/elementwise/binary.h"
 
 #include <isotensor/shaping.h>
 #include <math.h>
@@ -10,7 +10,7 @@ iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
                             const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
         iso_recognise_silu,      iso_recognise_gelu, iso_recognise_layer_norm,
-        iso_recognise_attention, iso_gather_as_view, iso_fold_batch_norm,
+        iso_recognise_attention, iso_gather_as_view, iso_merge_batch_norm,
         iso_fuse_epilogue,       iso_pack_weights,   iso_fuse_inverted_residual};
     compiler cx = {t, &t->graph, kernels, options, NULL};
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {

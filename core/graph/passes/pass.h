@@ -23,7 +23,7 @@ void iso_recognise_gelu(compiler *cx, int index);
 void iso_recognise_layer_norm(compiler *cx, int index);
 void iso_recognise_attention(compiler *cx, int index);
 void iso_gather_as_view(compiler *cx, int index);
-void iso_fold_batch_norm(compiler *cx, int index);
+void iso_merge_batch_norm(compiler *cx, int index);
 void iso_fuse_epilogue(compiler *cx, int index);
 void iso_pack_weights(compiler *cx, int index);
 void iso_fuse_inverted_residual(compiler *cx, int index);

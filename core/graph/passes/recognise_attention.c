@@ -1,9 +1,9 @@
 /* softmax(q k * scale + mask) v, with the mask optional and the scale anywhere before it. */
 #include "graph/passes/pass.h"
-#include "ops/attention.h"
-#include "ops/binary.h"
-#include "ops/matmul.h"
-#include "ops/normalize.h"
+#include "ops/elementwise/binary.h"
+#include "ops/product/attention.h"
+#include "ops/product/matmul.h"
+#include "ops/reduce/normalize.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* 0.5 * x * (1 + erf(x / sqrt(2))), with its three factors in any order and grouping. */
 #include "graph/passes/pass.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* d / sqrt(mean(d * d) + eps) * weight + bias, where d = x - mean(x), over the last axis. */
 #include "graph/passes/pass.h"
-#include "ops/binary.h"
-#include "ops/normalize.h"
-#include "ops/reduce.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/reduce/normalize.h"
+#include "ops/reduce/reduce.h"
 
 enum { NORM_INPUT, NORM_WEIGHT, NORM_BIAS, NORM_OPERANDS };
 

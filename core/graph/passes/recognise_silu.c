@@ -1,7 +1,7 @@
 /* x * sigmoid(x) */
 #include "graph/passes/pass.h"
-#include "ops/binary.h"
-#include "ops/unary.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
 
 void iso_recognise_silu(compiler *cx, int index) {
     for (int side = 0; side < 2; side++) {

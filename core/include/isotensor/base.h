@@ -19,8 +19,24 @@ typedef struct iso_problem iso_problem;
 typedef struct iso_weights iso_weights;
 typedef struct iso_program iso_program;
 
-/* ISO_F32 is for arithmetic, ISO_I64 for indices, token ids and shapes. */
-typedef enum iso_dtype { ISO_F32, ISO_I64 } iso_dtype;
+/* ISO_F32 is for arithmetic, ISO_I64 for indices, token ids and shapes. A tensor has another type
+ * only where its maker names one, and arithmetic first turns it into one of those two. Append-only.
+ */
+typedef enum iso_dtype {
+    ISO_F32,
+    ISO_I64,
+    ISO_F64 = 16,
+    ISO_F16,
+    ISO_BF16,
+    ISO_BOOL, /* a byte of 0 or 1 */
+    ISO_I8,
+    ISO_U8,
+    ISO_I16,
+    ISO_U16,
+    ISO_I32,
+    ISO_U32,
+    ISO_U64 /* below 2^63 */
+} iso_dtype;
 
 #define ISO_MAX_RANK 8
 

@@ -7,9 +7,10 @@
 #include "weights.h"
 
 typedef struct iso_program_options {
-    int64_t memory_limit; /* bytes for one run and the constants derived for it; default: none */
-    bool no_winograd;     /* convolve directly: slower, and a little more accurate */
-    int64_t reserved[8];
+    int64_t memory_limit;   /* bytes for one run and the constants derived for it; default: none */
+    bool no_winograd;       /* convolve directly: slower, and a little more accurate */
+    int64_t declared_types; /* true: outputs have their ports' declared types, not f32 or i64 */
+    int64_t reserved[7];
 } iso_program_options;
 
 /* Copies the store and traces the model at the example's shape. A new shape calls the model again,
@@ -36,9 +37,10 @@ ISO_API iso_weights *iso_program_run_named(const iso_program *program, const iso
 /* An input or output. The program lends it. */
 typedef struct iso_port {
     const char *name;
-    iso_dtype dtype;
-    iso_dims shape; /* an extent, or the rank, is -1 where the model leaves it open */
+    iso_dtype dtype; /* what a run takes or gives */
+    iso_dims shape;  /* an extent, or the rank, is -1 where the model leaves it open */
     const char *dim_names[ISO_MAX_RANK]; /* such as "batch", or NULL */
+    iso_dtype declared_dtype; /* what the model says; an input may always have this type too */
 } iso_port;
 
 ISO_API size_t iso_program_input_count(const iso_program *program);

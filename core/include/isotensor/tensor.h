@@ -16,7 +16,8 @@ ISO_API iso_tensor *iso_from_list_i64(iso_dims shape, const int64_t *values, siz
 /* A second handle on the same values, in constant time. */
 ISO_API iso_tensor *iso_copy(const iso_tensor *t);
 ISO_API void iso_free(iso_tensor *t);
-/* A cast to ISO_I64 truncates and saturates, and NaN gives 0. */
+/* A cast to ISO_I64 truncates and saturates, and NaN gives 0. One to a narrower integer then wraps.
+ * A cast to a float rounds to the nearest, with ties to even. */
 ISO_API iso_tensor *iso_cast(iso_tensor *t, iso_dtype dtype);
 
 /* Stands for an optional operand that is left out. It need not be freed. */

@@ -1,0 +1,126 @@
+/* Every attribute that an operator here knows. A name with two meanings is listed twice. */
+#ifndef ISO_ONNX_ATTRIBUTES_H
+#define ISO_ONNX_ATTRIBUTES_H
+
+#include "onnx/types.h"
+
+#include <isotensor/base.h>
+
+#define ONNX_ATTRIBUTES(X)                                                                         \
+    X(ALLOW_ZERO, "allowzero", .kind = AN_INT)                                                     \
+    X(ALPHA, "alpha", .kind = A_FLOAT)                                                             \
+    X(ANTIALIAS, "antialias", .kind = AN_INT)                                                      \
+    X(APPROXIMATE, "approximate", .kind = A_STRING, .words = "none tanh")                          \
+    X(ASPECT, "keep_aspect_ratio_policy", .kind = A_STRING,                                        \
+      .words = "stretch not_larger not_smaller")                                                   \
+    X(AUTO_PAD, "auto_pad", .kind = A_STRING, .words = "NOTSET VALID SAME_UPPER SAME_LOWER")       \
+    X(AXES, "axes", .kind = SOME_INTS, .operand = 1)                                               \
+    X(AXIS, "axis", .kind = AN_INT)                                                                \
+    X(BATCH_DIMS, "batch_dims", .kind = AN_INT)                                                    \
+    X(BETA, "beta", .kind = A_FLOAT)                                                               \
+    X(BLOCK_MODE, "mode", .kind = A_STRING, .words = "DCR CRD")                                    \
+    X(BLOCK_SIZE, "blocksize", .kind = AN_INT)                                                     \
+    X(CAST_ROUNDING, "round_mode", .kind = A_STRING, .words = "up down nearest")                   \
+    X(CAST_SATURATE, "saturate", .kind = AN_INT)                                                   \
+    X(CAST_TO, "to", .kind = AN_INT)                                                               \
+    X(CEIL_MODE, "ceil_mode", .kind = AN_INT)                                                      \
+    X(CENTER_POINT_BOX, "center_point_box", .kind = AN_INT)                                        \
+    X(CLIP_MAX, "max", .kind = A_FLOAT, .operand = 2)                                              \
+    X(CLIP_MIN, "min", .kind = A_FLOAT, .operand = 1)                                              \
+    X(COORDINATES, "coordinate_transformation_mode", .kind = A_STRING,                             \
+      .words = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "      \
+               "tf_half_pixel_for_nn tf_crop_and_resize")                                          \
+    X(COUNT_INCLUDE_PAD, "count_include_pad", .kind = AN_INT)                                      \
+    X(CUBIC_COEFFICIENT, "cubic_coeff_a", .kind = A_FLOAT)                                         \
+    X(DILATIONS, "dilations", .kind = SOME_INTS)                                                   \
+    X(DROPOUT_RATIO, "ratio", .kind = A_FLOAT)                                                     \
+    X(DROPOUT_SEED, "seed", .kind = AN_INT)                                                        \
+    X(ELSE_BRANCH, "else_branch", .kind = A_GRAPH)                                                 \
+    X(EPSILON, "epsilon", .kind = A_FLOAT)                                                         \
+    X(EXCLUDE_OUTSIDE, "exclude_outside", .kind = AN_INT)                                          \
+    X(EXCLUSIVE, "exclusive", .kind = AN_INT)                                                      \
+    X(EXTRAPOLATION, "extrapolation_value", .kind = A_FLOAT)                                       \
+    X(FMOD, "fmod", .kind = AN_INT)                                                                \
+    X(GROUP, "group", .kind = AN_INT)                                                              \
+    X(KEEP_DIMS, "keepdims", .kind = AN_INT)                                                       \
+    X(KERNEL_SHAPE, "kernel_shape", .kind = SOME_INTS)                                             \
+    X(LARGEST, "largest", .kind = AN_INT)                                                          \
+    X(LRN_BIAS, "bias", .kind = A_FLOAT)                                                           \
+    X(LRN_SIZE, "size", .kind = AN_INT)                                                            \
+    X(MOMENTUM, "momentum", .kind = A_FLOAT)                                                       \
+    X(NEAREST_MODE, "nearest_mode", .kind = A_STRING,                                              \
+      .words = "round_prefer_floor round_prefer_ceil floor ceil")                                  \
+    X(NOOP_WITHOUT_AXES, "noop_with_empty_axes", .kind = AN_INT)                                   \
+    X(NUM_GROUPS, "num_groups", .kind = AN_INT)                                                    \
+    X(NUM_OUTPUTS, "num_outputs", .kind = AN_INT)                                                  \
+    X(OUTPUT_PADDING, "output_padding", .kind = SOME_INTS)                                         \
+    X(OUTPUT_SHAPE, "output_shape", .kind = SOME_INTS)                                             \
+    X(PAD_COUNTS, "pads", .kind = SOME_INTS, .operand = 1)                                         \
+    X(PAD_MODE, "mode", .kind = A_STRING, .words = "constant edge reflect wrap")                   \
+    X(PAD_VALUE, "value", .kind = A_FLOAT, .operand = 2)                                           \
+    X(PADS, "pads", .kind = SOME_INTS)                                                             \
+    X(PERM, "perm", .kind = SOME_INTS)                                                             \
+    X(RESIZE_AXES, "axes", .kind = SOME_INTS)                                                      \
+    X(RESIZE_MODE, "mode", .kind = A_STRING, .words = "nearest linear cubic")                      \
+    X(REVERSE, "reverse", .kind = AN_INT)                                                          \
+    X(SCALES, "scales", .kind = SOME_FLOATS, .operand = 1)                                         \
+    X(SCATTER_REDUCTION, "reduction", .kind = A_STRING, .words = "none add mul max min")           \
+    X(SELECT_LAST, "select_last_index", .kind = AN_INT)                                            \
+    X(SHAPE_END, "end", .kind = AN_INT)                                                            \
+    X(SHAPE_START, "start", .kind = AN_INT)                                                        \
+    X(SLICE_AXES, "axes", .kind = SOME_INTS, .operand = 3)                                         \
+    X(SLICE_ENDS, "ends", .kind = SOME_INTS, .operand = 2)                                         \
+    X(SLICE_STARTS, "starts", .kind = SOME_INTS, .operand = 1)                                     \
+    X(SORTED, "sorted", .kind = AN_INT)                                                            \
+    X(SPATIAL, "spatial", .kind = AN_INT, .is_fixed = true, .fixed = 1)                            \
+    X(SPLIT_SIZES, "split", .kind = SOME_INTS, .operand = 1)                                       \
+    X(STASH_TYPE, "stash_type", .kind = AN_INT, .is_fixed = true, .fixed = ONNX_FLOAT)             \
+    X(STORAGE_ORDER, "storage_order", .kind = AN_INT)                                              \
+    X(STRIDES, "strides", .kind = SOME_INTS)                                                       \
+    X(THEN_BRANCH, "then_branch", .kind = A_GRAPH)                                                 \
+    X(TOP_COUNT, "k", .kind = AN_INT, .operand = 1)                                                \
+    X(TRAINING_MODE, "training_mode", .kind = AN_INT, .is_fixed = true)                            \
+    X(TRANSPOSE_A, "transA", .kind = AN_INT)                                                       \
+    X(TRANSPOSE_B, "transB", .kind = AN_INT)                                                       \
+    X(UPPER, "upper", .kind = AN_INT)                                                              \
+    X(VALUE, "value", .kind = A_TENSOR, .operand = 1)                                              \
+    X(VALUE_FLOAT, "value_float", .kind = A_FLOAT, .operand = 1)                                   \
+    X(VALUE_FLOATS, "value_floats", .kind = SOME_FLOATS, .operand = 1)                             \
+    X(VALUE_INT, "value_int", .kind = AN_INT, .operand = 1)                                        \
+    X(VALUE_INTS, "value_ints", .kind = SOME_INTS, .operand = 1)
+
+#define ATTRIBUTE_ID(id, ...) id,
+typedef enum attribute_id { NO_ATTRIBUTE, ONNX_ATTRIBUTES(ATTRIBUTE_ID) } attribute_id;
+#undef ATTRIBUTE_ID
+
+/* The words of ASPECT, AUTO_PAD and PAD_MODE, in order. Those of COORDINATES, NEAREST_MODE and
+ * RESIZE_MODE are in the order of ops/vision/resample.h. */
+enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+enum { EXPLICIT_PADS, VALID, SAME_UPPER, SAME_LOWER };
+enum { CONSTANT_PAD, EDGE_PAD, REFLECT_PAD, WRAP_PAD };
+
+typedef struct attribute_info {
+    const char *name;
+    const char *words; /* the strings that it may be, between spaces */
+    attribute_kind kind;
+    /* If not 0, the attribute is loaded as this constant operand. That is what later opsets made
+     * of many, and so an operator reads all its versions in one way. */
+    uint8_t operand;
+    bool is_fixed; /* only one value is implemented */
+    uint8_t fixed;
+} attribute_info;
+
+const attribute_info *iso_onnx_attribute_info(attribute_id id);
+/* Word `index` of the attribute's, and its length; NULL past the last. */
+const char *iso_onnx_word(const attribute_info *info, int64_t index, size_t *length);
+
+typedef struct attribute {
+    attribute_id id;
+    union {
+        int64_t integer; /* also a word's index, and the value that stands as an operand */
+        float real;
+        iso_dims list;
+    };
+} attribute;
+
+#endif

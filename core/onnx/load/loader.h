@@ -1,0 +1,138 @@
+/* Turning a file into a model. Every step leaves its failure on the model, and is harmless after
+ * one, so only code that would follow a bad pointer has to check. */
+#ifndef ISO_ONNX_LOADER_H
+#define ISO_ONNX_LOADER_H
+
+#include "formats/writer.h"
+#include "onnx/load/protobuf.h"
+#include "onnx/model.h"
+
+enum { MAX_NESTING = 32, NO_PRODUCER = -1 };
+/* A loader's `allowance`: a fixed part, and a part for each byte of the model's files. */
+enum { BASE_ALLOWANCE = 4 << 20, ALLOWANCE_PER_BYTE = 4 };
+
+/* What a name stands for in the scope that is `depth` deep. Depth 0 is none. */
+typedef struct binding {
+    int depth;
+    int value;
+    int producer; /* the node of that scope that will write it, while that is not yet built */
+} binding;
+
+/* Each text in the file is held once, with all that it names. */
+typedef struct symbol {
+    struct symbol *next; /* in its bucket */
+    uint32_t hash;
+    const char *text;
+    binding binding;
+    const onnx_operator *op;
+    span function;
+    bool surveyed, is_weight, is_output, is_data_file;
+} symbol;
+
+/* A graph, a branch of an If, or one call of a function. */
+typedef struct scope {
+    int depth;
+    int visible_depth; /* the outermost scope whose names it can read */
+    int opset;
+    size_t first_shadow;
+    /* Inside a function: its definition, the node that calls it, and where that stands. */
+    span function, call;
+    const struct scope *caller;
+} scope;
+
+typedef struct loader {
+    onnx_model *model;
+    decoder *decoder;
+    const char *path; /* NULL for bytes in memory */
+    /* If set, no tensor is read, and the names of external data files are written here. */
+    writer *needs;
+    /* How many more bytes calls and external tensors may read: both can read the same bytes
+     * again and again, and so make a small file stand for any amount. */
+    int64_t allowance;
+    const iso_problem *blamed; /* the failure, once it names its innermost node */
+
+    symbol blank, **buckets;
+    size_t bucket_count, symbol_count;
+    uint64_t seed;
+    char *text;
+    size_t text_capacity;
+    struct shadow *shadows; /* the bindings that open scopes have replaced */
+    size_t shadow_count, shadow_capacity;
+
+    reader data_file;
+    const symbol *data_file_name;
+} loader;
+
+static inline bool has_failed(const loader *l) { return l->model->problem; }
+static inline bool is_blank(const symbol *name) { return !name->text[0]; }
+static inline field last_field(loader *l, span message, int number) {
+    return iso_proto_last(l->decoder, message, number);
+}
+#define EACH(name, l, message, number) EACH_FIELD(name, (l)->decoder, message, number)
+
+static inline void spend(loader *l, int64_t bytes) {
+    if (bytes <= l->allowance)
+        l->allowance -= bytes;
+    else
+        iso_onnx_refuse(l->model, ISO_LIMIT_EXCEEDED,
+                        "function calls or external tensors expand past the limit for its size");
+}
+
+/* Says where a failure happened, for a step that began without one. */
+static inline void blame(loader *l, const char *kind, const char *name) {
+    l->model->problem = iso_problem_within(l->model->problem, "%s \"%s\"", kind, name);
+}
+
+/* names.c. These give the blank symbol after a failure. */
+symbol *iso_onnx_symbol(loader *l, span text);
+static inline symbol *symbol_at(loader *l, span message, int number) {
+    return iso_onnx_symbol(l, last_field(l, message, number).bytes);
+}
+/* Without the empty and "." parts by which one file could have any number of names. */
+symbol *iso_onnx_path_symbol(loader *l, span path);
+/* "domain.name:overload", without the parts that are empty or the default. */
+symbol *iso_onnx_qualified_name(loader *l, span message, int domain, int name, int overload);
+bool iso_onnx_is_default_domain(loader *l, span domain);
+/* A scope that reads the names of `outer`. */
+scope iso_onnx_open_scope(loader *l, const scope *outer);
+void iso_onnx_close_scope(loader *l, const scope *s);
+/* Refuses a name that the scope has already. */
+void iso_onnx_bind(loader *l, const scope *s, symbol *name, int value, int producer);
+/* NO_VALUE for the blank name, and for an input that a function's caller left out. */
+int iso_onnx_look_up(loader *l, const scope *s, const symbol *name);
+
+/* survey.c */
+void iso_onnx_find_functions(loader *l, span model);
+/* The name of what a node calls, with its `op` or its `function` set if there is one. */
+symbol *iso_onnx_callee(loader *l, span node_bytes);
+/* Refuses a graph with operators that are not implemented, and lists them all. */
+void iso_onnx_survey(loader *l, span graph_bytes);
+
+/* tensors.c. The first two add a constant value. */
+int iso_onnx_load_tensor(loader *l, span tensor);
+int iso_onnx_load_list(loader *l, numbers list, iso_dtype type);
+iso_dims iso_onnx_load_dims(loader *l, numbers list);
+
+/* ports.c */
+void iso_onnx_load_ports(loader *l, const scope *s, span graph_bytes);
+void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
+
+/* nodes.c */
+/* Sets the operands and attributes of `n`, whose `op` is set. An If's graphs go to `branches`. */
+void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
+
+/* captures.c */
+typedef struct capture {
+    const struct capture *next;
+    int producer;
+} capture;
+/* The nodes of scope `s`, not yet built, whose results the node's branches read. */
+const capture *iso_onnx_captures(loader *l, const scope *s, span node_bytes);
+
+/* graphs.c */
+int iso_onnx_default_opset(loader *l, span message, int number, int otherwise);
+void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes);
+/* Adds the nodes that are the fields `number` of a graph or function, in an order that can run. */
+void iso_onnx_load_nodes(loader *l, const scope *s, span body, int number);
+
+#endif

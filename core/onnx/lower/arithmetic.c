@@ -1,0 +1,169 @@
+/* Operators that work element by element. */
+#include "onnx/lower/lowering.h"
+#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/unary.h"
+
+#include <math.h>
+
+static iso_tensor *mapped(lowering *l) {
+    return iso_map(operand(l, 0), (mapping){.function = (map_function)variant_of(l)});
+}
+
+/* For any number of operands, left to right. */
+static iso_tensor *combined(lowering *l) {
+    iso_tensor *result = operand(l, 0);
+    for (int i = 1; i < l->node->input_count; i++)
+        result = l->node->op->binary(result, operand(l, i));
+    return result;
+}
+static iso_tensor *arithmetic(lowering *l) { return wrapped(l, combined(l)); }
+static iso_tensor *mean(lowering *l) {
+    return iso_div_scalar(combined(l), (float)l->node->input_count);
+}
+
+static iso_tensor *divide(lowering *l) {
+    if (!has_integers(l)) return iso_div(operand(l, 0), operand(l, 1));
+    return wrapped(l, iso_combine_scalars(operand(l, 0), operand(l, 1), iso_integer_quotient));
+}
+
+static iso_tensor *modulo(lowering *l) {
+    const bool truncates = has_flag(l, FMOD);
+    if (!has_integers(l) && !truncates)
+        return iso_node_refuse(l, ISO_BAD_FORMAT, "floats need fmod = 1");
+    scalar_function *of_integers = truncates ? iso_truncated_remainder : iso_floored_remainder;
+    return iso_combine_scalars(operand(l, 0), operand(l, 1),
+                               has_integers(l) ? of_integers : iso_real_remainder);
+}
+
+static iso_tensor *power(lowering *l) {
+    if (has_integers(l) && is_integer_type(operand_type(l, 1)))
+        return wrapped(l, iso_combine_scalars(operand(l, 0), operand(l, 1), iso_integer_power));
+    return wrapped(l, iso_pow(operand(l, 0), operand(l, 1)));
+}
+
+static iso_tensor *negate(lowering *l) { return wrapped(l, iso_neg(operand(l, 0))); }
+static iso_tensor *absolute(lowering *l) { return wrapped(l, iso_abs(operand(l, 0))); }
+
+static iso_tensor *is_nan(lowering *l) { return iso_not_equal(operand(l, 0), operand(l, 0)); }
+static iso_tensor *logical_not(lowering *l) { return iso_equal_scalar(operand(l, 0), 0); }
+static iso_tensor *reciprocal(lowering *l) { return iso_div(iso_ones(ISO_DIMS()), operand(l, 0)); }
+static iso_tensor *where(lowering *l) {
+    return iso_select(operand(l, 0), operand(l, 1), operand(l, 2));
+}
+
+static iso_tensor *sign(lowering *l) {
+    iso_tensor *result =
+        iso_sub(iso_greater_scalar(operand(l, 0), 0), iso_less_scalar(operand(l, 0), 0));
+    return has_integers(l) ? iso_cast(result, ISO_I64)
+                           : iso_select(is_nan(l), operand(l, 0), result);
+}
+
+static iso_tensor *cast(lowering *l) {
+    iso_tensor *t = stored_operand(l, 0);
+    if (!has_output(l, 0)) return t;
+    const iso_dtype type = l->model->values[l->node->outputs[0]].type;
+    /* A narrow weight stays narrow, and whatever reads it widens it. */
+    const bool stays = !is_placeholder(t) && iso_is_wider(type, t->dtype);
+    return stays || type == operand_type(l, 0) ? t : iso_onnx_cast(t, type);
+}
+
+static bool is_known(const lowering *l, int index) {
+    return !has_operand(l, index) || !is_placeholder(iso_node_peek(l, index));
+}
+
+static iso_tensor *clip(lowering *l) {
+    if (!has_integers(l) && is_known(l, 1) && is_known(l, 2)) {
+        const float low = iso_node_real(l, 1, -INFINITY), high = iso_node_real(l, 2, INFINITY);
+        if (low == 0 && !signbit(low) && high == 6) return iso_relu6(operand(l, 0));
+        return iso_clamp(operand(l, 0), low, high);
+    }
+    iso_tensor *result = operand(l, 0);
+    if (has_operand(l, 1)) result = iso_maximum(result, iso_reshape(operand(l, 1), ISO_DIMS()));
+    if (has_operand(l, 2)) result = iso_minimum(result, iso_reshape(operand(l, 2), ISO_DIMS()));
+    return result;
+}
+
+static iso_tensor *relu(lowering *l) {
+    return has_integers(l) ? iso_maximum(operand(l, 0), integer_scalar(0))
+                           : iso_relu(operand(l, 0));
+}
+
+static iso_tensor *leaky_relu(lowering *l) {
+    return iso_leaky_relu(operand(l, 0), float_attribute(l, ALPHA, 0.01F));
+}
+
+static iso_tensor *where_negative(lowering *l, iso_tensor *replacement) {
+    return iso_select(iso_less_scalar(operand(l, 0), 0), replacement, operand(l, 0));
+}
+
+static iso_tensor *prelu(lowering *l) {
+    return wrapped(l, where_negative(l, iso_mul(operand(l, 0), operand(l, 1))));
+}
+
+static iso_tensor *elu(lowering *l) {
+    iso_tensor *curve = iso_map(operand(l, 0), (mapping){.function = MAP_EXPM1});
+    return where_negative(l, iso_mul_scalar(curve, float_attribute(l, ALPHA, 1)));
+}
+
+static iso_tensor *gelu(lowering *l) {
+    return has_flag(l, APPROXIMATE) ? iso_gelu_tanh(operand(l, 0)) : iso_gelu(operand(l, 0));
+}
+
+static iso_tensor *hard_sigmoid(lowering *l) {
+    const float alpha = float_attribute(l, ALPHA, 0.2F), beta = float_attribute(l, BETA, 0.5F);
+    if (alpha == 1.0F / 6 && beta == 0.5F) return iso_hard_sigmoid(operand(l, 0));
+    return iso_clamp(iso_add_scalar(iso_mul_scalar(operand(l, 0), alpha), beta), 0, 1);
+}
+
+static iso_tensor *mish(lowering *l) { return iso_mul(operand(l, 0), iso_tanh(mapped(l))); }
+
+const onnx_operator iso_onnx_arithmetic[] = {
+    {"Abs", "N>T", .lower = absolute},
+    {"Add", "NN>T", arithmetic, .binary = iso_add},
+    {"And", "BB>B", combined, .binary = iso_mul},
+    {"Cast", "A>C", cast, .attributes = {CAST_TO, CAST_SATURATE, CAST_ROUNDING}},
+    {"CastLike", "AT>T", cast, .attributes = {CAST_SATURATE, CAST_ROUNDING}},
+    {"Ceil", "F>T", mapped, .variant = MAP_CEIL},
+    {"Clip", "Nnn>T", clip, .attributes = {CLIP_MIN, CLIP_MAX}},
+    {"Cos", "F>T", mapped, .variant = MAP_COS},
+    {"Div", "NN>T", .lower = divide},
+    {"Elu", "F>T", elu, .attributes = {ALPHA}},
+    {"Equal", "TT>B", combined, .binary = iso_equal},
+    {"Erf", "F>T", mapped, .variant = MAP_ERF},
+    {"Exp", "F>T", mapped, .variant = MAP_EXP},
+    {"Floor", "F>T", mapped, .variant = MAP_FLOOR},
+    {"Gelu", "F>T", gelu, .attributes = {APPROXIMATE}},
+    {"Greater", "NN>B", combined, .binary = iso_greater},
+    {"GreaterOrEqual", "NN>B", combined, .binary = iso_greater_equal},
+    {"HardSigmoid", "F>T", hard_sigmoid, .attributes = {ALPHA, BETA}},
+    {"HardSwish", "F>T", mapped, .variant = MAP_HARD_SWISH},
+    {"IsNaN", "F>B", .lower = is_nan},
+    {"LeakyRelu", "F>T", leaky_relu, .attributes = {ALPHA}},
+    {"Less", "NN>B", combined, .binary = iso_less},
+    {"LessOrEqual", "NN>B", combined, .binary = iso_less_equal},
+    {"Log", "F>T", mapped, .variant = MAP_LOG},
+    {"Max", "N*>T", combined, .binary = iso_maximum},
+    {"Mean", "F*>T", mean, .binary = iso_add},
+    {"Min", "N*>T", combined, .binary = iso_minimum},
+    {"Mish", "F>T", mish, .variant = MAP_SOFTPLUS},
+    {"Mod", "NN>T", modulo, .attributes = {FMOD}},
+    {"Mul", "NN>T", arithmetic, .binary = iso_mul},
+    {"Neg", "N>T", .lower = negate},
+    {"Not", "B>B", .lower = logical_not},
+    {"Or", "BB>B", combined, .binary = iso_maximum},
+    {"Pow", "NA>T", .lower = power},
+    {"PRelu", "NN>T", .lower = prelu},
+    {"Reciprocal", "F>T", .lower = reciprocal},
+    {"Relu", "N>T", .lower = relu},
+    {"Round", "F>T", mapped, .variant = MAP_ROUND},
+    {"Sigmoid", "F>T", mapped, .variant = MAP_SIGMOID},
+    {"Sign", "N>T", .lower = sign},
+    {"Sin", "F>T", mapped, .variant = MAP_SIN},
+    {"Softplus", "F>T", mapped, .variant = MAP_SOFTPLUS},
+    {"Sqrt", "F>T", mapped, .variant = MAP_SQRT},
+    {"Sub", "NN>T", arithmetic, .binary = iso_sub},
+    {"Sum", "F*>T", combined, .binary = iso_add},
+    {"Tanh", "F>T", mapped, .variant = MAP_TANH},
+    {"Where", "BTT>T", .lower = where},
+    {0},
+};

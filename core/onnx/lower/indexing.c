@@ -1,0 +1,35 @@
+/* Operators that read or write at the indices in a tensor. Operands: data, indices, updates. */
+#include "onnx/lower/lowering.h"
+#include "ops/layout/indexed.h"
+
+static iso_tensor *gather(lowering *l) {
+    const int axis = iso_node_axis(l, 0, operand_shape(l, 0).rank);
+    if (l->problem) return NULL;
+    if (variant_of(l))
+        return iso_operate(&iso_gather_elements_op, &axis,
+                           ISO_TENSORS(stored_operand(l, 0), operand(l, 1)));
+    return iso_gather(stored_operand(l, 0), operand(l, 1), axis);
+}
+
+static iso_tensor *gather_nd(lowering *l) {
+    const tuple_params p = {(int)clamp_integer(int_attribute(l, BATCH_DIMS, 0), -1, ISO_MAX_RANK),
+                            0};
+    return iso_operate(&iso_gather_nd_op, &p, ISO_TENSORS(stored_operand(l, 0), operand(l, 1)));
+}
+
+static iso_tensor *scatter_nd(lowering *l) {
+    const tuple_params p = {0, (int)int_attribute(l, SCATTER_REDUCTION, 0)};
+    iso_tensor *result = iso_operate(&iso_scatter_nd_op, &p,
+                                     ISO_TENSORS(operand(l, 0), operand(l, 1), operand(l, 2)));
+    return p.reduction && !is_float_type(operand_type(l, 0))
+               ? iso_onnx_cast(result, operand_type(l, 0))
+               : result;
+}
+
+const onnx_operator iso_onnx_indexing[] = {
+    {"Gather", "TI>T", gather, .attributes = {AXIS}},
+    {"GatherElements", "TI>T", gather, .attributes = {AXIS}, .variant = true},
+    {"GatherND", "TI>T", gather_nd, .attributes = {BATCH_DIMS}},
+    {"ScatterND", "TIT>T", scatter_nd, .attributes = {SCATTER_REDUCTION}},
+    {0},
+};

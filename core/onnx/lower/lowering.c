@@ -1,0 +1,124 @@
+#include "onnx/lower/lowering.h"
+
+#include <string.h>
+
+const onnx_operator *iso_onnx_operator(const char *name) {
+    static const onnx_operator *const families[] = {
+        iso_onnx_arithmetic,  iso_onnx_control,    iso_onnx_creation, iso_onnx_indexing,
+        iso_onnx_layers,      iso_onnx_reductions, iso_onnx_resizing, iso_onnx_shaping,
+        iso_onnx_suppression, iso_onnx_windows};
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const onnx_operator *op = families[i]; op->name; op++)
+            if (strcmp(op->name, name) == 0) return op;
+    return NULL;
+}
+
+bool iso_node_check(lowering *l, iso_problem *problem) {
+    iso_keep_first_problem(&l->problem, problem);
+    return !l->problem;
+}
+
+iso_tensor *iso_node_refuse(lowering *l, iso_code code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    iso_node_check(l, iso_problem_from_list(code, format, arguments));
+    va_end(arguments);
+    return NULL;
+}
+
+const iso_tensor *iso_node_peek(const lowering *l, int index) {
+    const int value = index < l->node->input_count ? l->node->inputs[index] : NO_VALUE;
+    if (value == NO_VALUE) return NULL;
+    return l->values[value] ? l->values[value] : l->model->values[value].constant;
+}
+
+iso_tensor *iso_node_stored(const lowering *l, int index) {
+    const iso_tensor *t = iso_node_peek(l, index);
+    if (!t) return ISO_NONE;
+    return t->trace ? iso_copy(t) : iso_trace_constant(l->trace, t);
+}
+
+iso_tensor *iso_node_operand(const lowering *l, int index) {
+    iso_tensor *t = iso_node_stored(l, index);
+    if (t == ISO_NONE) return t;
+    const iso_dtype working = working_type(operand_type(l, index));
+    return t->dtype == working ? t : iso_cast(t, working);
+}
+
+iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type) {
+    if (iso_dtype_of(t) == type) return t;
+    /* Comparing is quicker than casting, and gives the working type. */
+    if (type == ISO_BOOL && iso_dtype_of(t) == ISO_F32) return iso_not_equal_scalar(t, 0);
+    return iso_cast(t, type);
+}
+
+iso_tensor *iso_node_constant(const lowering *l, iso_tensor *t) {
+    if (iso_check(t)) return t;
+    iso_tensor *constant = iso_trace_constant(l->trace, t);
+    iso_free(t);
+    return constant;
+}
+
+void iso_node_set_output(lowering *l, int index, iso_tensor *t) {
+    if (iso_node_check(l, iso_problem_copy(iso_check(t))) && has_output(l, index))
+        l->values[l->node->outputs[index]] = t;
+    else
+        iso_free(t);
+}
+
+static int readable_count(lowering *l, int index, size_t capacity) {
+    const iso_tensor *t = iso_node_peek(l, index);
+    const int64_t count = t ? iso_count(t) : 0;
+    if (count > (int64_t)capacity)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d has %lld values, but may have at most %d",
+                        index, (long long)count, (int)capacity);
+    return l->problem ? 0 : (int)count;
+}
+
+int iso_node_integers(lowering *l, int index, int64_t *values, size_t capacity) {
+    const int count = readable_count(l, index, capacity);
+    if (count) iso_node_check(l, iso_to_list_i64(iso_node_peek(l, index), values, capacity));
+    return l->problem ? 0 : count;
+}
+
+int iso_node_reals(lowering *l, int index, float *values, size_t capacity) {
+    const int count = readable_count(l, index, capacity);
+    if (count) iso_node_check(l, iso_to_list(iso_node_peek(l, index), values, capacity));
+    return l->problem ? 0 : count;
+}
+
+iso_dims iso_node_dims(lowering *l, int index) {
+    iso_dims dims = {0};
+    dims.rank = iso_node_integers(l, index, dims.at, ISO_MAX_RANK);
+    return dims;
+}
+
+int64_t iso_node_integer(lowering *l, int index, int64_t otherwise) {
+    iso_node_integers(l, index, &otherwise, 1);
+    return otherwise;
+}
+
+float iso_node_real(lowering *l, int index, float otherwise) {
+    iso_node_reals(l, index, &otherwise, 1);
+    return otherwise;
+}
+
+int64_t iso_node_int_attribute(const lowering *l, attribute_id id, int64_t otherwise) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? a->integer : otherwise;
+}
+
+float iso_node_float_attribute(const lowering *l, attribute_id id, float otherwise) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? a->real : otherwise;
+}
+
+int iso_node_axis(lowering *l, int64_t otherwise, int rank) {
+    int axis = 0;
+    iso_node_check(l, iso_resolve_axis("axis", int_attribute(l, AXIS, otherwise), rank, &axis));
+    return l->problem ? 0 : axis;
+}
+
+bool iso_node_resolve_axes(lowering *l, iso_dims *axes, int rank) {
+    return iso_node_check(l, iso_resolve_axes("axes", axes, rank));
+}

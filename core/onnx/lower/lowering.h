@@ -1,0 +1,122 @@
+/* What an operator sees of the node that it runs.
+ *
+ * A failure stays on the step and outranks what the operator returns, which may then be NULL.
+ * Readers give harmless values after one. An operator never asks whether it is being traced: when
+ * it reads a placeholder's values the step fails, and the interpreter puts the node off. */
+#ifndef ISO_ONNX_LOWERING_H
+#define ISO_ONNX_LOWERING_H
+
+#include "onnx/model.h"
+
+#include <isotensor.h>
+
+typedef struct lowering {
+    const onnx_model *model;
+    struct trace *trace;
+    iso_tensor **values; /* NULL for constants, and for those that are not live */
+    int64_t live_bytes;  /* in those, when nodes run after the compiled part */
+    const onnx_node *node;
+    iso_problem *problem;
+} lowering;
+
+/* A value has a declared type, and its tensor may have any type that holds it: a weight stays as
+ * narrow as in its file. Arithmetic is done in the working type, where a bool is 0 or 1. */
+static inline iso_dtype working_type(iso_dtype declared) {
+    return is_integer_type(declared) ? ISO_I64 : ISO_F32;
+}
+
+/* Each family's operators, ending with one that has no name. */
+extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_creation[],
+    iso_onnx_indexing[], iso_onnx_layers[], iso_onnx_reductions[], iso_onnx_resizing[],
+    iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_windows[];
+
+/* Uses up the problem, which may be NULL. True while the step has none. */
+bool iso_node_check(lowering *l, iso_problem *problem);
+/* Gives NULL. */
+iso_tensor *iso_node_refuse(lowering *l, iso_code code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Lent; NULL if it is absent. */
+const iso_tensor *iso_node_peek(const lowering *l, int index);
+/* A new handle in the type that the value happens to have; ISO_NONE if it is absent. */
+iso_tensor *iso_node_stored(const lowering *l, int index);
+/* The same, in its working type. */
+iso_tensor *iso_node_operand(const lowering *l, int index);
+/* Uses up t, and gives the values that the type can hold: rounded, wrapped, or 0 and 1. */
+iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type);
+/* Uses up t, and gives it as a constant of the trace. */
+iso_tensor *iso_node_constant(const lowering *l, iso_tensor *t);
+/* Uses up t, whether or not the node has that output. */
+void iso_node_set_output(lowering *l, int index, iso_tensor *t);
+
+/* The values of operands: at most `capacity`, or just one. An absent operand has none. */
+int iso_node_integers(lowering *l, int index, int64_t *values, size_t capacity);
+int iso_node_reals(lowering *l, int index, float *values, size_t capacity);
+iso_dims iso_node_dims(lowering *l, int index);
+int64_t iso_node_integer(lowering *l, int index, int64_t otherwise);
+float iso_node_real(lowering *l, int index, float otherwise);
+
+int64_t iso_node_int_attribute(const lowering *l, attribute_id id, int64_t otherwise);
+float iso_node_float_attribute(const lowering *l, attribute_id id, float otherwise);
+/* The attribute `axis`, counted from the start of `rank` axes. */
+int iso_node_axis(lowering *l, int64_t otherwise, int rank);
+/* Counts the axes from the start. True while the step has no problem. */
+bool iso_node_resolve_axes(lowering *l, iso_dims *axes, int rank);
+
+static inline iso_tensor *operand(const lowering *l, int index) {
+    return iso_node_operand(l, index);
+}
+/* For operators that only move elements, and so need not widen them. */
+static inline iso_tensor *stored_operand(const lowering *l, int index) {
+    return iso_node_stored(l, index);
+}
+static inline bool has_operand(const lowering *l, int index) { return iso_node_peek(l, index); }
+static inline iso_dims operand_shape(const lowering *l, int index) {
+    return iso_shape(iso_node_peek(l, index));
+}
+static inline bool has_output(const lowering *l, int index) {
+    return index < l->node->output_count && l->node->outputs[index] != NO_VALUE;
+}
+static inline iso_dtype operand_type(const lowering *l, int index) {
+    return l->model->values[l->node->inputs[index]].type;
+}
+static inline bool has_integers(const lowering *l) { return is_integer_type(operand_type(l, 0)); }
+static inline int variant_of(const lowering *l) { return l->node->op->variant; }
+
+static inline int64_t int_attribute(const lowering *l, attribute_id id, int64_t otherwise) {
+    return iso_node_int_attribute(l, id, otherwise);
+}
+static inline float float_attribute(const lowering *l, attribute_id id, float otherwise) {
+    return iso_node_float_attribute(l, id, otherwise);
+}
+static inline bool has_flag(const lowering *l, attribute_id id) { return int_attribute(l, id, 0); }
+static inline iso_dims list_attribute(const lowering *l, attribute_id id) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? a->list : (iso_dims){0};
+}
+
+static inline iso_tensor *integer_scalar(int64_t value) {
+    return iso_from_list_i64((iso_dims){0}, &value, 1);
+}
+/* Integer arithmetic wraps in the type of the first operand. */
+static inline iso_tensor *wrapped(const lowering *l, iso_tensor *t) {
+    return has_integers(l) ? iso_onnx_cast(t, operand_type(l, 0)) : t;
+}
+/* 0, 1, ... rank - 1 */
+static inline iso_dims all_axes(int rank) {
+    iso_dims axes = {rank, {0, 1, 2, 3, 4, 5, 6, 7}};
+    return axes;
+}
+static inline unsigned mask_of_axes(iso_dims axes) {
+    unsigned mask = 0;
+    for (int i = 0; i < axes.rank; i++) mask |= 1U << axes.at[i];
+    return mask;
+}
+
+/* `count` numbers from `start`, as a constant of the trace. */
+iso_tensor *iso_onnx_count_from(const lowering *l, int64_t start, int64_t count);
+/* How many of start, start + delta, ... come before `limit`. Delta is not 0. */
+int64_t iso_onnx_steps_between(int64_t start, int64_t limit, int64_t delta);
+/* The axes before `axis` as rows, and the rest as columns. */
+iso_tensor *iso_onnx_as_matrix(iso_tensor *t, int axis);
+
+#endif

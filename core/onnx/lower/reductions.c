@@ -1,0 +1,115 @@
+/* Operators along axes. */
+#include "onnx/lower/lowering.h"
+#include "ops/reduce/accumulate.h"
+#include "ops/reduce/rank.h"
+#include "ops/reduce/reduce.h"
+
+enum { REDUCE_L2 = REDUCE_MIN + 1, REDUCE_PRODUCT };
+
+static iso_tensor *reduce_over(iso_tensor *t, reduction kind, reduce_params p) {
+    return iso_operate(&iso_reduce_ops[kind], &p, ISO_TENSORS(t));
+}
+
+static iso_tensor *product(lowering *l, reduce_params p) {
+    const iso_tensor *x = iso_node_peek(l, 0);
+    iso_tensor *t = operand(l, 0);
+    iso_dims kept = {0};
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        if (p.axes >> axis & 1)
+            t = iso_accumulate(t, axis, SCALAR_MUL, LAST_TOTAL);
+        else
+            kept.at[kept.rank++] = x->shape.at[axis];
+    }
+    return p.keepdim ? t : iso_reshape(t, kept);
+}
+
+static iso_tensor *reduce(lowering *l) {
+    const int rank = operand_shape(l, 0).rank, kind = variant_of(l);
+    iso_dims axes = iso_node_dims(l, 1);
+    if (!axes.rank && !has_flag(l, NOOP_WITHOUT_AXES)) axes = all_axes(rank);
+    if (!iso_node_resolve_axes(l, &axes, rank)) return NULL;
+    const reduce_params p = {mask_of_axes(axes), int_attribute(l, KEEP_DIMS, 1)};
+
+    if (kind == REDUCE_PRODUCT) return wrapped(l, product(l, p));
+    if (kind == REDUCE_L2)
+        return iso_sqrt(reduce_over(iso_mul(operand(l, 0), operand(l, 0)), REDUCE_SUM, p));
+    iso_tensor *t = reduce_over(operand(l, 0), (reduction)kind, p);
+    /* The extremes of nothing must fit the type. */
+    const iso_dtype type = operand_type(l, 0);
+    if (type == ISO_BOOL) return iso_clamp(t, 0, 1);
+    if (kind == REDUCE_SUM || !has_integers(l)) return wrapped(l, t);
+    const element_type *stored = type_of(type);
+    if (stored->size == 8 || iso_count(iso_node_peek(l, 0))) return t;
+    const int64_t range = INT64_C(1) << 8 * stored->size;
+    const int64_t least = stored->kind == SIGNED_KIND ? -range / 2 : 0;
+    return iso_minimum(iso_maximum(t, integer_scalar(least)), integer_scalar(least + range - 1));
+}
+
+static iso_tensor *global_pool(lowering *l) {
+    const int rank = operand_shape(l, 0).rank;
+    if (rank < 2) return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it needs two axes or more");
+    const reduce_params p = {mask_of_axes(all_axes(rank)) & ~3U, true};
+    return reduce_over(operand(l, 0), (reduction)variant_of(l), p);
+}
+
+static iso_tensor *arg_extreme(lowering *l) {
+    const argmax_params p = {.axis = iso_node_axis(l, 0, operand_shape(l, 0).rank),
+                             .smallest = variant_of(l),
+                             .keepdim = int_attribute(l, KEEP_DIMS, 1),
+                             .last = has_flag(l, SELECT_LAST)};
+    return l->problem ? NULL : iso_operate(&iso_argmax_op, &p, ISO_TENSORS(operand(l, 0)));
+}
+
+static iso_tensor *top_k(lowering *l) {
+    const top_k_params p = {.k = iso_node_integer(l, 1, -1),
+                            .axis = iso_node_axis(l, -1, operand_shape(l, 0).rank),
+                            .smallest = !int_attribute(l, LARGEST, 1)};
+    if (l->problem) return NULL;
+    if (has_output(l, 1))
+        iso_node_set_output(l, 1, iso_operate(&iso_arg_top_k_op, &p, ISO_TENSORS(operand(l, 0))));
+    return iso_operate(&iso_top_k_op, &p, ISO_TENSORS(operand(l, 0)));
+}
+
+static iso_tensor *cumulative_sum(lowering *l) {
+    const iso_tensor *x = iso_node_peek(l, 0);
+    iso_dims axes = ISO_DIMS(iso_node_integer(l, 1, INT64_MAX));
+    if (!iso_node_resolve_axes(l, &axes, x->shape.rank)) return NULL;
+    const bool reverses = has_flag(l, REVERSE);
+    iso_tensor *t = reverses ? iso_flip(operand(l, 0), axes) : operand(l, 0);
+    t = iso_accumulate(t, (int)axes.at[0], SCALAR_ADD,
+                       has_flag(l, EXCLUSIVE) ? TOTALS_BEFORE : TOTALS_AFTER);
+    return wrapped(l, reverses ? iso_flip(t, axes) : t);
+}
+
+/* Before opset 13 it works on all axes from `axis` on, as one. */
+static iso_tensor *softmax(lowering *l) {
+    iso_tensor *(*const function)(iso_tensor *, int) =
+        variant_of(l) ? iso_log_softmax : iso_softmax;
+    const iso_dims shape = operand_shape(l, 0);
+    const bool is_flattened = l->node->opset < 13;
+    const int axis = iso_node_axis(l, is_flattened ? 1 : -1, shape.rank);
+    if (l->problem) return NULL;
+    if (!is_flattened || axis == shape.rank - 1) return function(operand(l, 0), axis);
+    return iso_reshape(function(iso_onnx_as_matrix(operand(l, 0), axis), 1), shape);
+}
+
+#define REDUCER(name, signature, kind)                                                             \
+    {name, signature, reduce, .attributes = {AXES, KEEP_DIMS, NOOP_WITHOUT_AXES}, .variant = (kind)}
+
+const onnx_operator iso_onnx_reductions[] = {
+    {"ArgMax", "N>I", arg_extreme, .attributes = {AXIS, KEEP_DIMS, SELECT_LAST}},
+    {"ArgMin", "N>I", arg_extreme, .attributes = {AXIS, KEEP_DIMS, SELECT_LAST}, .variant = true},
+    {"CumSum", "NI>T", cumulative_sum, .attributes = {EXCLUSIVE, REVERSE}},
+    {"GlobalAveragePool", "F>T", global_pool, .variant = REDUCE_MEAN},
+    {"GlobalMaxPool", "F>T", global_pool, .variant = REDUCE_MAX},
+    {"LogSoftmax", "F>T", softmax, .attributes = {AXIS}, .variant = true},
+    REDUCER("ReduceL2", "Fi>T", REDUCE_L2),
+    REDUCER("ReduceMax", "Ti>T", REDUCE_MAX),
+    REDUCER("ReduceMean", "Fi>T", REDUCE_MEAN),
+    REDUCER("ReduceMin", "Ti>T", REDUCE_MIN),
+    REDUCER("ReduceProd", "Ni>T", REDUCE_PRODUCT),
+    REDUCER("ReduceSum", "Ni>T", REDUCE_SUM),
+    {"Softmax", "F>T", softmax, .attributes = {AXIS}},
+    {"TopK", "NI>TI", top_k, .attributes = {AXIS, LARGEST, SORTED, TOP_COUNT}},
+    {0},
+};

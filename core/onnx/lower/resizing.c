@@ -1,0 +1,129 @@
+/* Resize and Upsample: iso_resize where it gives the same pixels, and otherwise the general
+ * operation, for one axis after another. */
+#include "onnx/lower/lowering.h"
+#include "ops/vision/resample.h"
+
+#include <math.h>
+
+static void set_scale(lowering *l, resampling *r, double scale, bool rounds_to_nearest) {
+    r->scale = scale;
+    r->exact_to = scale * (double)r->from;
+    if (scale > 0 && r->exact_to < 0x1p52)
+        r->to = (int64_t)(rounds_to_nearest ? r->exact_to + 0.5 : (float)scale * (float)r->from);
+    else
+        iso_node_refuse(l, ISO_INVALID_ARGUMENT, "a scale is out of range");
+}
+
+static void fit_sizes(lowering *l, resampling *all, iso_dims axes, iso_dims sizes) {
+    const int64_t policy = int_attribute(l, ASPECT, STRETCH);
+    double common = policy == NOT_LARGER ? INFINITY : 0;
+    for (int i = 0; i < axes.rank; i++) {
+        resampling *r = &all[axes.at[i]];
+        r->to = sizes.at[i];
+        r->exact_to = (double)r->to;
+        r->scale = r->from ? r->exact_to / (double)r->from : 1;
+        common = policy == NOT_LARGER ? fmin(common, r->scale) : fmax(common, r->scale);
+        if (r->to && !r->from) iso_node_refuse(l, ISO_SHAPE_MISMATCH, "an empty axis cannot grow");
+    }
+    for (int i = 0; i < axes.rank && policy != STRETCH; i++)
+        set_scale(l, &all[axes.at[i]], common, true);
+}
+
+/* Fills in one resampling per axis of the input. */
+static void read_resamplings(lowering *l, resampling *all) {
+    const iso_dims shape = operand_shape(l, 0);
+    const bool is_old = variant_of(l) || l->node->opset < 11;
+    iso_dims axes = list_attribute(l, RESIZE_AXES);
+    if (!axes.rank) axes = all_axes(shape.rank);
+    const int coordinates = (int)int_attribute(l, COORDINATES, is_old ? ASYMMETRIC : HALF_PIXEL);
+    const resampling unchanged = {
+        .scale = 1,
+        .crop = {0, 1},
+        .cubic_coefficient = float_attribute(l, CUBIC_COEFFICIENT, -0.75F),
+        .outside_value = float_attribute(l, EXTRAPOLATION, 0),
+        .mode = (int)int_attribute(l, RESIZE_MODE, NEAREST),
+        .coordinates = coordinates,
+        .rounding = (int)int_attribute(l, NEAREST_MODE, is_old ? ROUND_DOWN : PREFER_FLOOR),
+        .antialiases = has_flag(l, ANTIALIAS),
+        .excludes_outside = has_flag(l, EXCLUDE_OUTSIDE)};
+    for (int i = 0; i < shape.rank; i++) {
+        all[i] = unchanged;
+        all[i].axis = i;
+        all[i].from = all[i].to = shape.at[i];
+        all[i].exact_to = (double)shape.at[i];
+    }
+
+    float scales[ISO_MAX_RANK], crop[2 * ISO_MAX_RANK];
+    const int scale_count = iso_node_reals(l, is_old ? 1 : 2, scales, COUNT_OF(scales));
+    const iso_dims sizes = iso_node_dims(l, 3);
+    if (scale_count + sizes.rank != axes.rank || (scale_count && sizes.rank))
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it needs either a scale or a size per axis");
+    if (coordinates == TF_CROP && iso_node_reals(l, 1, crop, COUNT_OF(crop)) != 2 * axes.rank)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "its roi needs a start and an end per axis");
+    if (!iso_node_resolve_axes(l, &axes, shape.rank)) return;
+
+    if (sizes.rank) fit_sizes(l, all, axes, sizes);
+    for (int i = 0; i < axes.rank; i++) {
+        resampling *r = &all[axes.at[i]];
+        if (scale_count) set_scale(l, r, scales[i], false);
+        /* At opset 10 shrinking rounds up. */
+        if (is_old && r->scale < 1) r->rounding = ROUND_UP;
+        for (int end = 0; end < 2 && coordinates == TF_CROP; end++)
+            r->crop[end] = crop[end * axes.rank + i];
+    }
+}
+
+static bool changes_nothing(const resampling *r) {
+    const bool halves_go_down = r->rounding == PREFER_FLOOR || r->rounding == ROUND_DOWN;
+    return r->scale == 1 && r->to == r->from && r->crop[0] == 0 && r->crop[1] == 1 &&
+           (r->coordinates != TF_NEAREST || (r->mode == NEAREST && halves_go_down));
+}
+
+static bool is_centred(const resampling *r) {
+    return r->coordinates == HALF_PIXEL || r->coordinates == SYMMETRIC ||
+           (r->coordinates == PYTORCH_HALF_PIXEL && r->to > 1);
+}
+
+/* Whether iso_resize, in the same mode, resamples an axis as `r` does. */
+static bool suits_resize(const resampling *r) {
+    if (r->exact_to != (double)r->to || !r->to) return false;
+    if (r->mode == LINEAR) return is_centred(r) && !(r->antialiases && r->scale < 1);
+    const bool rounds_to_nearest = r->rounding == PREFER_FLOOR || r->rounding == PREFER_CEIL;
+    return r->mode == NEAREST && ((r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN) ||
+                                  (is_centred(r) && rounds_to_nearest && r->to % r->from == 0));
+}
+
+static iso_tensor *resize(lowering *l) {
+    resampling all[ISO_MAX_RANK];
+    read_resamplings(l, all);
+    int rank = operand_shape(l, 0).rank;
+    if (rank && !is_float_type(operand_type(l, 0)) &&
+        (all[0].mode != NEAREST || all[0].coordinates == TF_CROP))
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported interpolation of integers");
+    if (l->problem) return NULL;
+
+    iso_tensor *t = operand(l, 0);
+    if (rank >= 2 && suits_resize(&all[rank - 2]) && suits_resize(&all[rank - 1])) {
+        rank -= 2;
+        const resampling *down = &all[rank], *across = down + 1;
+        /* PyTorch rounds positions in one way when it is given sizes, as iso_resize does. */
+        const bool is_whole = down->scale == across->scale && down->to % down->from == 0 &&
+                              !(down->coordinates == ASYMMETRIC && iso_count(iso_node_peek(l, 3)));
+        t = down->mode == NEAREST && is_whole && down->scale <= INT32_MAX
+                ? iso_upsample_nearest(t, (int)down->scale)
+                : iso_resize(t, down->to, across->to,
+                             down->mode == LINEAR ? ISO_BILINEAR : ISO_NEAREST);
+    }
+    for (int axis = rank - 1; axis >= 0; axis--)
+        if (!changes_nothing(&all[axis]))
+            t = iso_operate(&iso_resample_op, &all[axis], ISO_TENSORS(t));
+    return t;
+}
+
+const onnx_operator iso_onnx_resizing[] = {
+    {"Resize", "Trri>T", resize,
+     .attributes = {ANTIALIAS, ASPECT, COORDINATES, CUBIC_COEFFICIENT, EXCLUDE_OUTSIDE,
+                    EXTRAPOLATION, NEAREST_MODE, RESIZE_AXES, RESIZE_MODE}},
+    {"Upsample", "TR>T", resize, .attributes = {RESIZE_MODE, SCALES}, .variant = true},
+    {0},
+};

@@ -1,0 +1,177 @@
+/* Convolution and pooling, on top of the operations for two axes. */
+#include "onnx/lower/lowering.h"
+#include "ops/vision/pool.h"
+
+enum { MAX_WINDOW_AXES = 3, MAX_WINDOW_NUMBER = 1 << 30 };
+
+typedef struct window_axis {
+    int kernel, stride, dilation, before, after, output_padding;
+} window_axis;
+
+/* What a one-dimensional window gets as its rows. */
+static const window_axis unit_axis = {.kernel = 1, .stride = 1, .dilation = 1};
+
+typedef struct window {
+    int rank;
+    window_axis at[MAX_WINDOW_AXES];
+} window;
+
+static int checked(lowering *l, attribute_id id, int64_t value, int least) {
+    if (value >= least && value <= MAX_WINDOW_NUMBER) return (int)value;
+    iso_node_refuse(l, ISO_INVALID_ARGUMENT, "%lld is out of range for %s", (long long)value,
+                    iso_onnx_attribute_info(id)->name);
+    return least;
+}
+
+/* Item `index` of a list that has `count` items or is absent. The least value is the default. */
+static int item_of(lowering *l, attribute_id id, int count, int index, int least) {
+    const iso_dims list = list_attribute(l, id);
+    if (list.rank && list.rank != count)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "%s must have %d values",
+                        iso_onnx_attribute_info(id)->name, count);
+    return list.rank == count ? checked(l, id, list.at[index], least) : least;
+}
+
+static int64_t reach_of(window_axis a) { return (int64_t)(a.kernel - 1) * a.dilation + 1; }
+
+/* An odd one goes to the end for SAME_UPPER, and else to the start. */
+static void share_padding(lowering *l, window_axis *a, int64_t total) {
+    const int whole = checked(l, PADS, total > 0 ? total : 0, 0);
+    a->before = int_attribute(l, AUTO_PAD, 0) == SAME_UPPER ? whole / 2 : whole - whole / 2;
+    a->after = whole - a->before;
+}
+
+static void pad_transposed(lowering *l, window_axis *a, int64_t extent, int64_t wanted) {
+    const int64_t total = (extent - 1) * a->stride + reach_of(*a) + a->output_padding - wanted;
+    share_padding(l, a, total);
+    if (total < 0) a->output_padding = checked(l, OUTPUT_SHAPE, a->output_padding - total, 0);
+}
+
+static window read_window(lowering *l, bool has_weights, bool is_transposed) {
+    const iso_dims x = operand_shape(l, 0), weights = has_weights ? operand_shape(l, 1) : x;
+    window w = {.rank = x.rank - 2};
+    if (w.rank < 1 || weights.rank != x.rank)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "an input of %s does not suit it",
+                        iso_dims_text(x).text);
+    if (w.rank > MAX_WINDOW_AXES - is_transposed)
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported window of %d axes", w.rank);
+    const bool has_kernel = list_attribute(l, KERNEL_SHAPE).rank;
+    if (!has_weights && !has_kernel) iso_node_refuse(l, ISO_BAD_FORMAT, "it has no kernel_shape");
+
+    const int64_t automatic = int_attribute(l, AUTO_PAD, EXPLICIT_PADS);
+    const iso_dims output = list_attribute(l, OUTPUT_SHAPE);
+    for (int i = 0; i < w.rank && !l->problem; i++) {
+        window_axis *a = &w.at[i];
+        a->kernel = has_kernel ? item_of(l, KERNEL_SHAPE, w.rank, i, 1)
+                               : checked(l, KERNEL_SHAPE, weights.at[2 + i], 1);
+        if (has_weights && a->kernel != weights.at[2 + i])
+            iso_node_refuse(l, ISO_SHAPE_MISMATCH, "kernel_shape is not that of the weights");
+        a->stride = item_of(l, STRIDES, w.rank, i, 1);
+        a->dilation = item_of(l, DILATIONS, w.rank, i, 1);
+        a->output_padding = item_of(l, OUTPUT_PADDING, w.rank, i, 0);
+        const int64_t extent = checked(l, PADS, x.at[2 + i], 0);
+        if (output.rank) {
+            const int count = output.rank == x.rank ? x.rank : w.rank;
+            pad_transposed(l, a, extent, item_of(l, OUTPUT_SHAPE, count, count - w.rank + i, 1));
+        } else if (automatic >= SAME_UPPER && is_transposed) {
+            pad_transposed(l, a, extent, extent * a->stride);
+        } else if (automatic >= SAME_UPPER) {
+            share_padding(l, a, (extent - 1) / a->stride * a->stride + reach_of(*a) - extent);
+        } else if (automatic == EXPLICIT_PADS) {
+            a->before = item_of(l, PADS, 2 * w.rank, i, 0);
+            a->after = item_of(l, PADS, 2 * w.rank, w.rank + i, 0);
+        }
+    }
+    return w;
+}
+
+/* [A, B, C] to [A, B, 1, C], and back. */
+static iso_tensor *with_rows(iso_tensor *t) {
+    return iso_reshape(t, ISO_DIMS(iso_dim(t, 0), iso_dim(t, 1), 1, iso_dim(t, 2)));
+}
+static iso_tensor *without_rows(iso_tensor *t) {
+    return iso_reshape(t, ISO_DIMS(iso_dim(t, 0), iso_dim(t, 1), iso_dim(t, 3)));
+}
+
+static iso_tensor *convolve_planes(lowering *l, iso_tensor *x, iso_tensor *weights,
+                                   window_axis down, window_axis across) {
+    const iso_conv_options options = {
+        .stride = {down.stride, across.stride},
+        .dilation = {down.dilation, across.dilation},
+        .padding = {down.before, across.before, down.after, across.after},
+        .output_padding = {down.output_padding, across.output_padding},
+        .groups = checked(l, GROUP, int_attribute(l, GROUP, 1), 1)};
+    return (variant_of(l) ? iso_conv_transpose2d : iso_conv2d_with)(x, weights, operand(l, 2),
+                                                                    &options);
+}
+
+/* The planes under the kernel become further channels, and the result's planes a larger batch. */
+static iso_tensor *convolve_volumes(lowering *l, const window *w) {
+    const window_axis deep = w->at[0];
+    const iso_dims x = operand_shape(l, 0), k = operand_shape(l, 1);
+    const int64_t slack = x.at[2] + deep.before + deep.after - reach_of(deep);
+    if (slack < 0)
+        return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "the kernel is deeper than the input");
+    const int64_t depth = slack / deep.stride + 1;
+    iso_tensor *starts = iso_mul(iso_onnx_count_from(l, 0, depth), integer_scalar(deep.stride));
+    iso_tensor *taps =
+        iso_mul(iso_onnx_count_from(l, 0, deep.kernel), integer_scalar(deep.dilation));
+    iso_tensor *t = iso_pad(operand(l, 0), ISO_DIMS(0, 0, deep.before, 0, 0),
+                            ISO_DIMS(0, 0, deep.after, 0, 0), 0);
+    t = iso_gather(t, iso_add(iso_reshape(starts, ISO_DIMS(depth, 1)), taps), 2);
+    if (iso_check(t)) return t;
+    t = iso_reshape(iso_swap_axes(t, 1, 2),
+                    ISO_DIMS(x.at[0] * depth, x.at[1] * deep.kernel, x.at[3], x.at[4]));
+    iso_tensor *weights =
+        iso_reshape(operand(l, 1), ISO_DIMS(k.at[0], k.at[1] * k.at[2], k.at[3], k.at[4]));
+    t = convolve_planes(l, t, weights, w->at[1], w->at[2]);
+    t = iso_reshape(t, ISO_DIMS(x.at[0], depth, k.at[0], iso_dim(t, 2), iso_dim(t, 3)));
+    return iso_swap_axes(t, 1, 2);
+}
+
+static iso_tensor *convolve(lowering *l) {
+    const window w = read_window(l, true, variant_of(l));
+    if (l->problem) return NULL;
+    if (w.rank == 3) return convolve_volumes(l, &w);
+    if (w.rank == 2) return convolve_planes(l, operand(l, 0), operand(l, 1), w.at[0], w.at[1]);
+    return without_rows(
+        convolve_planes(l, with_rows(operand(l, 0)), with_rows(operand(l, 1)), unit_axis, w.at[0]));
+}
+
+static iso_tensor *pool_planes(lowering *l, iso_tensor *t, window_axis down, window_axis across) {
+    const pool_params p = {.kernel = {down.kernel, across.kernel},
+                           .stride = {down.stride, across.stride},
+                           .dilation = {down.dilation, across.dilation},
+                           .padding = {down.before, across.before, down.after, across.after},
+                           .ceil_mode = has_flag(l, CEIL_MODE),
+                           .count_include_pad = has_flag(l, COUNT_INCLUDE_PAD)};
+    return iso_operate(variant_of(l) ? &iso_avg_pool_op : &iso_max_pool_op, &p, ISO_TENSORS(t));
+}
+
+static iso_tensor *pool(lowering *l) {
+    const window w = read_window(l, false, false);
+    if (l->problem) return NULL;
+    if (w.rank == 1)
+        return without_rows(pool_planes(l, with_rows(operand(l, 0)), unit_axis, w.at[0]));
+    iso_tensor *t = pool_planes(l, operand(l, 0), w.at[w.rank - 2], w.at[w.rank - 1]);
+    if (w.rank == 2) return t;
+
+    /* Maxima and averages over a box can be taken one axis after another. */
+    iso_dims shape = iso_shape(t);
+    t = iso_reshape(t, ISO_DIMS(shape.at[0], shape.at[1], shape.at[2], shape.at[3] * shape.at[4]));
+    t = pool_planes(l, t, w.at[0], unit_axis);
+    shape.at[2] = iso_dim(t, 2);
+    return iso_reshape(t, shape);
+}
+
+#define WINDOW AUTO_PAD, DILATIONS, KERNEL_SHAPE, PADS, STRIDES
+
+const onnx_operator iso_onnx_windows[] = {
+    {"AveragePool", "F>T", pool, .attributes = {WINDOW, CEIL_MODE, COUNT_INCLUDE_PAD},
+     .variant = true},
+    {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}},
+    {"ConvTranspose", "FFf>T", convolve,
+     .attributes = {WINDOW, GROUP, OUTPUT_PADDING, OUTPUT_SHAPE}, .variant = true},
+    {"MaxPool", "F>T", pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER}},
+    {0},
+};

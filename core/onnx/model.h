@@ -1,0 +1,107 @@
+/* An ONNX model in the form that is quick to interpret: one list of nodes in the order in which
+ * they run, with functions inlined, names resolved to numbers, and types checked. */
+#ifndef ISO_ONNX_MODEL_H
+#define ISO_ONNX_MODEL_H
+
+#include "graph/program/source.h"
+#include "onnx/attributes.h"
+#include "onnx/types.h"
+
+enum { OLDEST_OPSET = 7, NO_VALUE = -1, MAX_ATTRIBUTES = 10 };
+
+/* No output's name may start with this: it marks what a trace leaves for the rest of a run. */
+#define PRIVATE_MARK "\x01"
+
+struct lowering;
+
+typedef struct onnx_operator {
+    const char *name;
+    /* A letter per input, then '>' and one per output. A lower-case one may be left out, and '*'
+     * repeats the last.
+     *   T any type, N a number, F a float: all of these in one node have the same type;
+     *   I an integer (as an output: int64), B a bool, R any float (float32), A anything;
+     *   C what the attribute `to` says. */
+    const char *signature;
+    /* Gives the first output, and sets any others. Without it, the output is operand `variant`. */
+    iso_tensor *(*lower)(struct lowering *s);
+    uint8_t attributes[MAX_ATTRIBUTES];
+    /* For operators that share `lower`. */
+    union {
+        iso_tensor *(*binary)(iso_tensor *, iso_tensor *);
+        int variant;
+    };
+} onnx_operator;
+
+/* NULL if it is not implemented. */
+const onnx_operator *iso_onnx_operator(const char *name);
+
+/* An If is laid out as
+ *     a "then" guard, that branch's nodes, an "else" guard, that branch's nodes, the If.
+ * A guard reads the condition, and skips its branch if that is not taken. The If itself reads the
+ * condition, the results of the one branch and those of the other, and passes one set on. */
+extern const onnx_operator iso_onnx_then_guard, iso_onnx_else_guard;
+
+typedef struct onnx_node {
+    const onnx_operator *op;
+    const char *name;
+    int *inputs, *outputs; /* values, or NO_VALUE */
+    attribute *attributes;
+    int input_count, output_count, attribute_count;
+    int opset;
+    int branch_end; /* a guard's: the first node after its branch */
+} onnx_node;
+
+static inline bool is_guard(const onnx_node *n) { return n->branch_end > 0; }
+
+static inline const attribute *find_attribute(const onnx_node *n, attribute_id id) {
+    for (int i = 0; i < n->attribute_count; i++)
+        if (n->attributes[i].id == id) return &n->attributes[i];
+    return NULL;
+}
+
+typedef struct onnx_value {
+    iso_dtype type;
+    int last_use; /* the last node that reads or writes it; INT_MAX for an output */
+    iso_tensor *constant;
+} onnx_value;
+
+typedef struct port_list {
+    iso_port *ports;
+    int *values;
+    size_t count;
+} port_list;
+
+typedef struct onnx_model {
+    /* The first failure while it was built. After one, building goes on without effect. */
+    iso_problem *problem;
+    onnx_node *nodes;
+    onnx_value *values;
+    int node_count, value_count;
+    size_t node_capacity, value_capacity;
+    port_list inputs, outputs;
+    int opset;
+    bool is_outline; /* it was loaded without its constants, and cannot run */
+    struct chunk *chunks;
+} onnx_model;
+
+/* Uses up the problem, which may be NULL. The first one stays. */
+void iso_onnx_fail(onnx_model *m, iso_problem *problem);
+void iso_onnx_refuse(onnx_model *m, iso_code code, const char *format, ...) PRINTF_LIKE(3);
+
+/* Zeroed memory that lasts as long as the model; NULL once it has failed. */
+void *iso_onnx_allocate(onnx_model *m, size_t count, size_t size);
+/* Uses up `constant`, which may be NULL. NO_VALUE once the model has failed. */
+int iso_onnx_add_value(onnx_model *m, iso_dtype type, iso_tensor *constant);
+/* Checks the operands against the signature, and adds a value for each of n's outputs that is not
+ * NO_VALUE. */
+void iso_onnx_type_node(onnx_model *m, onnx_node *n);
+/* The node's arrays must be the model's own. */
+void iso_onnx_add_node(onnx_model *m, onnx_node n);
+void iso_onnx_clear(onnx_model *m);
+
+/* Takes over what the model holds, and gives a program that interprets it or has its problem. */
+iso_program *iso_onnx_program(onnx_model *m, const iso_program_options *options);
+/* The model that a program interprets, or NULL if it was compiled from a function. */
+const onnx_model *iso_onnx_model_of(const iso_program *program);
+
+#endif

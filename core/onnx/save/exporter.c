@@ -1,0 +1,121 @@
+#include "onnx/save/exporter.h"
+
+#include "ops/elementwise/unary.h"
+
+#include <string.h>
+
+/* The first that has Gelu. */
+enum { EXPORTED_OPSET = 20 };
+
+static void *copy_into(onnx_model *m, const void *items, size_t count, size_t size) {
+    void *copy = iso_onnx_allocate(m, count, size);
+    return copy && count ? memcpy(copy, items, count * size) : copy;
+}
+
+int iso_export_node(exporter *e, const char *name, value_list inputs, const attribute *attributes) {
+    onnx_model *m = e->model;
+    onnx_node n = {.op = iso_onnx_operator(name),
+                   .input_count = (int)inputs.count,
+                   .output_count = strcmp(name, "TopK") == 0 ? 2 : 1};
+    while (attributes && attributes[n.attribute_count].id) n.attribute_count++;
+    n.inputs = copy_into(m, inputs.at, inputs.count, sizeof(int));
+    n.attributes = copy_into(m, attributes, (size_t)n.attribute_count, sizeof(attribute));
+    n.outputs = iso_onnx_allocate(m, (size_t)n.output_count, sizeof(int));
+    if (m->problem) return NO_VALUE;
+    iso_onnx_type_node(m, &n);
+    iso_onnx_add_node(m, n);
+    return m->problem ? NO_VALUE : n.outputs[0];
+}
+
+int iso_export_constant(exporter *e, iso_tensor *t) {
+    return iso_onnx_add_value(e->model, iso_dtype_of(t), t);
+}
+
+int iso_export_dims(exporter *e, iso_dims dims) {
+    return iso_export_constant(e,
+                               iso_from_list_i64(ISO_DIMS(dims.rank), dims.at, (size_t)dims.rank));
+}
+
+int iso_export_float(exporter *e, float value) {
+    return iso_export_constant(e, iso_full(ISO_DIMS(), value));
+}
+
+int iso_export_cast(exporter *e, int value, iso_dtype type) {
+    if (value == NO_VALUE || e->model->values[value].type == type) return value;
+    return iso_export_node(e, "Cast", INPUTS(value),
+                           ATTRIBUTES({CAST_TO, .integer = type_of(type)->onnx}));
+}
+
+static int value_as(exporter *e, int index, iso_dims shape) {
+    translation *t = &e->translations[index];
+    const bool is_proper = iso_same_dims(&shape, &e->traced->nodes[index].value.shape);
+    if (iso_same_dims(&shape, &t->shape)) return t->value;
+    if (is_proper && t->proper != NO_VALUE) return t->proper;
+    const int value = iso_export_node(e, "Reshape", INPUTS(t->value, iso_export_dims(e, shape)),
+                                      ATTRIBUTES({ALLOW_ZERO, .integer = 1}));
+    if (is_proper) t->proper = value;
+    return value;
+}
+
+int iso_export_operand_as(exporter *e, int index, iso_dims shape) {
+    return value_as(e, e->current->operands[index], shape);
+}
+
+int iso_export_operand(exporter *e, int index) {
+    if (index >= e->current->operand_count || e->current->operands[index] == NO_NODE)
+        return NO_VALUE;
+    return iso_export_operand_as(e, index, traced_operand(e, index)->shape);
+}
+
+static int translate(exporter *e) {
+    const node *n = e->current;
+    if (n->kind == INPUT_NODE) return iso_onnx_add_value(e->model, n->value.dtype, NULL);
+    if (n->kind == CONSTANT_NODE) return iso_export_constant(e, iso_new_handle(&n->value));
+    if (n->operation == &iso_apply_op) {
+        iso_onnx_refuse(e->model, ISO_UNSUPPORTED,
+                        "the model applies a caller's own function (apply, apply_indexed or "
+                        "conv2d_custom), and a file cannot hold that");
+        return NO_VALUE;
+    }
+    /* Runtimes differ on empty tensors, and there is nothing to compute. */
+    if (!shape_count(&n->value.shape))
+        return iso_export_constant(e, iso_new_tensor("constant", n->value.shape, n->value.dtype));
+    const int value = iso_export_operation(e);
+    if (value == NO_VALUE)
+        iso_onnx_refuse(e->model, ISO_UNSUPPORTED, "%s has no form in ONNX", n->operation->name);
+    return value;
+}
+
+static void connect_outputs(exporter *e) {
+    onnx_model *m = e->model;
+    const size_t count = (size_t)e->traced->output_count;
+    m->outputs = (port_list){iso_onnx_allocate(m, count, sizeof(iso_port)),
+                             iso_onnx_allocate(m, count, sizeof(int)), count};
+    for (size_t i = 0; i < count && !m->problem; i++) {
+        const int index = e->traced->outputs[i];
+        const iso_port port = {.name = e->traced->output_names[i],
+                               .shape = e->traced->nodes[index].value.shape};
+        m->outputs.ports[i] = port;
+        m->outputs.values[i] = value_as(e, index, port.shape);
+        if (port.name[0] == '\0' || port.name[0] == PRIVATE_MARK[0] ||
+            (index != 0 && strcmp(port.name, m->inputs.ports->name) == 0))
+            iso_onnx_refuse(m, ISO_UNSUPPORTED, "an output cannot be named \"%s\" in ONNX",
+                            port.name);
+    }
+}
+
+void iso_onnx_export(onnx_model *m, const graph *traced, const iso_port *input) {
+    exporter e = {m, traced,
+                  .translations = iso_onnx_allocate(m, (size_t)traced->count, sizeof(translation))};
+    m->opset = EXPORTED_OPSET;
+    for (int i = 0; i < traced->count && !m->problem; i++) {
+        e.current = &traced->nodes[i];
+        if (e.current->kind == REMOVED_NODE) continue;
+        e.result_shape = e.current->value.shape;
+        const int value = translate(&e);
+        e.translations[i] = (translation){value, e.result_shape, NO_VALUE};
+    }
+    if (m->problem) return;
+    m->inputs = (port_list){copy_into(m, input, 1, sizeof *input), &e.translations[0].value, 1};
+    connect_outputs(&e);
+}

@@ -1,0 +1,236 @@
+/* A model as a ModelProto. Inputs and outputs keep their names, and other values get numbers. */
+#include "onnx/save/messages.h"
+#include "onnx/save/save.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct model_writer {
+    const onnx_model *model;
+    messages *to;
+    const char **names; /* by value, or NULL */
+    bool *is_read;      /* by value */
+    int prefix;         /* numbered names start "t<prefix>_", as no port's name does */
+} model_writer;
+
+/* `value` may be past the model's own, for the result of a branch. */
+static void put_name(const model_writer *w, int number, int64_t value) {
+    char text[48] = "";
+    const char *name = value >= 0 && value < w->model->value_count ? w->names[value] : NULL;
+    if (!name && value != NO_VALUE)
+        (void)snprintf(text, sizeof text, "t%d_%lld", w->prefix, (long long)value);
+    iso_proto_put_text(w->to, number, name ? name : text);
+}
+
+static void put_tensor(const model_writer *w, int number, int value) {
+    const onnx_value *v = &w->model->values[value];
+    const size_t tensor = iso_proto_begin(w->to, number);
+    for (int axis = 0; axis < v->constant->shape.rank; axis++)
+        iso_proto_put_integer(w->to, TENSOR_DIMS, v->constant->shape.at[axis]);
+    iso_proto_put_integer(w->to, TENSOR_TYPE, type_of(v->type)->onnx);
+    put_name(w, TENSOR_NAME, value);
+    iso_proto_put_elements(w->to, TENSOR_RAW, v->constant);
+    iso_proto_end(w->to, tensor);
+}
+
+/* The type of a ValueInfoProto. `port` gives the shape, if it is set. */
+static void put_type(const model_writer *w, int value, const iso_port *port) {
+    messages *to = w->to;
+    const size_t type = iso_proto_begin(to, PORT_TYPE),
+                 tensor = iso_proto_begin(to, TYPE_OF_TENSOR);
+    iso_proto_put_integer(to, TENSOR_TYPE_ELEMENT, type_of(w->model->values[value].type)->onnx);
+    if (port && port->shape.rank >= 0) {
+        const size_t shape = iso_proto_begin(to, TENSOR_TYPE_SHAPE);
+        for (int axis = 0; axis < port->shape.rank; axis++) {
+            const size_t dim = iso_proto_begin(to, SHAPE_DIM);
+            if (port->shape.at[axis] >= 0)
+                iso_proto_put_integer(to, DIM_VALUE, port->shape.at[axis]);
+            else if (port->dim_names[axis])
+                iso_proto_put_text(to, DIM_NAME, port->dim_names[axis]);
+            iso_proto_end(to, dim);
+        }
+        iso_proto_end(to, shape);
+    }
+    iso_proto_end(to, tensor);
+    iso_proto_end(to, type);
+}
+
+static size_t begin_attribute(const model_writer *w, const attribute_info *info) {
+    const size_t message = iso_proto_begin(w->to, NODE_ATTRIBUTE);
+    iso_proto_put_text(w->to, ATTRIBUTE_NAME, info->name);
+    iso_proto_put_integer(w->to, ATTRIBUTE_KIND, info->kind);
+    return message;
+}
+
+static void put_attribute(const model_writer *w, const attribute *a) {
+    const attribute_info *info = iso_onnx_attribute_info(a->id);
+    const size_t message = begin_attribute(w, info);
+    const int number = field_of_kind(info->kind);
+    if (info->kind == A_TENSOR) {
+        put_tensor(w, number, (int)a->integer);
+    } else if (info->operand) {
+        const iso_tensor *t = w->model->values[a->integer].constant;
+        for (ptrdiff_t i = 0; i < shape_count(&t->shape); i++)
+            if (t->dtype == ISO_I64)
+                iso_proto_put_integer(w->to, number, load_scalar(t, i).integer);
+            else
+                iso_proto_put_float(w->to, number, (float)load_scalar(t, i).real);
+    } else if (info->kind == A_STRING) {
+        size_t length = 0;
+        const char *word = iso_onnx_word(info, a->integer, &length);
+        iso_proto_put_bytes(w->to, number, word, length);
+    } else if (info->kind == SOME_INTS) {
+        for (int i = 0; i < a->list.rank; i++) iso_proto_put_integer(w->to, number, a->list.at[i]);
+    } else if (info->kind == A_FLOAT) {
+        iso_proto_put_float(w->to, number, a->real);
+    } else {
+        iso_proto_put_integer(w->to, number, a->integer);
+    }
+    iso_proto_end(w->to, message);
+}
+
+/* Without the operands that attributes stand for. */
+static int written_input(const onnx_node *n, int index) {
+    for (int i = 0; index && i < n->attribute_count; i++)
+        if (iso_onnx_attribute_info(n->attributes[i].id)->operand == index) return NO_VALUE;
+    return n->inputs[index];
+}
+
+/* Leaves the node open. */
+static size_t begin_node(const model_writer *w, const onnx_node *n, int input_count) {
+    const size_t message = iso_proto_begin(w->to, GRAPH_NODE);
+    while (input_count && written_input(n, input_count - 1) == NO_VALUE) input_count--;
+    for (int i = 0; i < input_count; i++) put_name(w, NODE_INPUT, written_input(n, i));
+    for (int i = 0; i < n->output_count; i++) put_name(w, NODE_OUTPUT, n->outputs[i]);
+    iso_proto_put_text(w->to, NODE_OPERATOR, n->op->name);
+    for (int i = 0; i < n->attribute_count; i++) put_attribute(w, &n->attributes[i]);
+    return message;
+}
+
+/* Leaves the node open, for its output. */
+static size_t begin_identity(const model_writer *w, int value) {
+    const size_t message = iso_proto_begin(w->to, GRAPH_NODE);
+    put_name(w, NODE_INPUT, value);
+    iso_proto_put_text(w->to, NODE_OPERATOR, "Identity");
+    return message;
+}
+
+static void put_nodes(const model_writer *w, int first, int end);
+
+/* A branch must write its results itself, so each passes through an Identity. */
+static void put_branch(const model_writer *w, attribute_id id, int guard, const int *results,
+                       int count) {
+    const size_t holder = begin_attribute(w, iso_onnx_attribute_info(id));
+    const size_t branch = iso_proto_begin(w->to, field_of_kind(A_GRAPH));
+    iso_proto_put_text(w->to, GRAPH_NAME, iso_onnx_attribute_info(id)->name);
+    put_nodes(w, guard + 1, w->model->nodes[guard].branch_end);
+    for (int i = 0; i < count; i++) {
+        const int64_t fresh = ((int64_t)guard + 1) * INT32_MAX + i;
+        const size_t identity = begin_identity(w, results[i]);
+        put_name(w, NODE_OUTPUT, fresh);
+        iso_proto_end(w->to, identity);
+        const size_t port = iso_proto_begin(w->to, GRAPH_OUTPUT);
+        put_name(w, PORT_NAME, fresh);
+        put_type(w, results[i], NULL);
+        iso_proto_end(w->to, port);
+    }
+    iso_proto_end(w->to, branch);
+    iso_proto_end(w->to, holder);
+}
+
+/* It recurses as deep as branches nest, which loading has limited. */
+static void put_nodes(const model_writer *w, int first, int end) {
+    const onnx_node *nodes = w->model->nodes;
+    for (int index = first; index < end; index++) {
+        if (!is_guard(&nodes[index])) {
+            iso_proto_end(w->to, begin_node(w, &nodes[index], nodes[index].input_count));
+            continue;
+        }
+        const int then_guard = index, else_guard = nodes[then_guard].branch_end;
+        index = nodes[else_guard].branch_end;
+        const onnx_node *n = &nodes[index];
+        const size_t message = begin_node(w, n, 1);
+        put_branch(w, THEN_BRANCH, then_guard, n->inputs + 1, n->output_count);
+        put_branch(w, ELSE_BRANCH, else_guard, n->inputs + 1 + n->output_count, n->output_count);
+        iso_proto_end(w->to, message);
+    }
+}
+
+static void put_ports(const model_writer *w, int number, const port_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        const iso_port *port = &list->ports[i];
+        const int value = list->values[i];
+        if (strcmp(w->names[value], port->name) != 0) {
+            const size_t identity = begin_identity(w, value);
+            iso_proto_put_text(w->to, NODE_OUTPUT, port->name);
+            iso_proto_end(w->to, identity);
+        }
+        const size_t message = iso_proto_begin(w->to, number);
+        iso_proto_put_text(w->to, PORT_NAME, port->name);
+        put_type(w, value, port);
+        iso_proto_end(w->to, message);
+    }
+}
+
+/* The oldest that goes with the opset, since runtimes refuse one that is newer than they are. */
+static int ir_version_for(int opset) {
+    return opset <= 20 ? 9 : opset <= 22 ? 10 : (int)smaller(opset - 12, 13);
+}
+
+static void put_model(messages *to, void *subject) {
+    model_writer *w = subject;
+    const onnx_model *m = w->model;
+    w->to = to;
+    iso_proto_put_integer(to, MODEL_IR_VERSION, ir_version_for(m->opset));
+    iso_proto_put_text(to, MODEL_PRODUCER_NAME, "isotensor");
+    iso_proto_put_text(to, MODEL_PRODUCER_VERSION, ISO_VERSION);
+
+    const size_t main_graph = iso_proto_begin(to, MODEL_GRAPH);
+    iso_proto_put_text(to, GRAPH_NAME, "main");
+    put_nodes(w, 0, m->node_count);
+    for (int value = 0; value < m->value_count; value++)
+        if (m->values[value].constant && w->is_read[value]) put_tensor(w, GRAPH_INITIALIZER, value);
+    put_ports(w, GRAPH_INPUT, &m->inputs);
+    put_ports(w, GRAPH_OUTPUT, &m->outputs);
+    iso_proto_end(to, main_graph);
+
+    const size_t opset = iso_proto_begin(to, MODEL_OPSET);
+    iso_proto_put_integer(to, OPSET_VERSION, larger(m->opset, OLDEST_OPSET));
+    iso_proto_end(to, opset);
+}
+
+static void name_ports(model_writer *w, const port_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = list->ports[i].name;
+        if (!w->names[list->values[i]]) w->names[list->values[i]] = name;
+        w->is_read[list->values[i]] = true;
+        int prefix = 0;
+        for (int at = 1; name[0] == 't' && at < 9 && name[at] >= '0' && name[at] <= '9'; at++)
+            prefix = 10 * prefix + name[at] - '0';
+        if (name[0] == 't' && prefix >= w->prefix) w->prefix = prefix + 1;
+    }
+}
+
+void iso_onnx_write(writer *out, const void *model) {
+    const onnx_model *m = model;
+    model_writer w = {.model = m,
+                      .names = (const char **)calloc((size_t)m->value_count + 1, sizeof(char *)),
+                      .is_read = calloc((size_t)m->value_count + 1, sizeof(bool))};
+    if (m->is_outline) {
+        iso_fail_writer(out, iso_problem_new(ISO_UNSUPPORTED, "only the ports were loaded"));
+    } else if (w.names && w.is_read) {
+        name_ports(&w, &m->inputs);
+        name_ports(&w, &m->outputs);
+        for (int index = 0; index < m->node_count; index++)
+            for (int i = 0; i < m->nodes[index].input_count; i++) {
+                const int value = written_input(&m->nodes[index], i);
+                if (value != NO_VALUE) w.is_read[value] = true;
+            }
+        iso_proto_write(out, put_model, &w);
+    } else {
+        iso_fail_writer(out, iso_out_of_memory("the graph"));
+    }
+    free((void *)w.names);
+    free(w.is_read);
+}

@@ -1,0 +1,26 @@
+/* 3x3 convolution with fewer multiplications. It rounds differently, so only programs use it. */
+#ifndef ISO_OPS_WINOGRAD_H
+#define ISO_OPS_WINOGRAD_H
+
+#include "kernels/winograd.h"
+#include "ops/conv/conv.h"
+
+/* The kind that suits a convolution. False if it is better computed directly. */
+bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
+                         winograd_kind *kind);
+
+/* Its params are the kind. The result is iso_winograd_op's PACKED operand, [points, outputs,
+ * channels] in shape. It holds, for each sheet of outputs and each sum, a packed matrix with a row
+ * per point of the sum and channel. */
+extern const operation iso_pack_winograd_op;
+/* Otherwise as iso_conv2d_op. */
+extern const operation iso_winograd_op;
+
+/* The points whose products make one sum, as indices in row-major order. */
+typedef struct winograd_sum {
+    int count, points[4];
+} winograd_sum;
+
+winograd_sum iso_winograd_sum(const winograd_sizes *sizes, int index);
+
+#endif

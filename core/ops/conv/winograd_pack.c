@@ -1,0 +1,86 @@
+/* Choosing one of Winograd's algorithms, and transforming the weights for it. */
+#include "ops/conv/conv_pack.h"
+#include "ops/conv/winograd.h"
+#include "ops/product/product.h"
+#include "runtime/parallel.h"
+
+/* Fetching a weight from memory takes about as long as using it this many times. */
+enum { FETCH_COST = 14 };
+/* At stride 2 the saving is small, and with fewer channels the transforms use it up. */
+enum { FEWEST_STRIDED_CHANNELS = 32 };
+
+bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
+                         winograd_kind *kind) {
+    if (weights->at[2] != 3 || weights->at[3] != 3 || p->groups != 1 ||
+        p->stride[0] != p->stride[1] || p->dilation[0] != 1 || p->dilation[1] != 1 ||
+        weights->at[0] % WINOGRAD_MULTIPLE || weights->at[1] % WINOGRAD_MULTIPLE ||
+        !shape_count(result))
+        return false;
+    if (p->stride[0] > 1 && weights->at[1] < FEWEST_STRIDED_CHANNELS) return false;
+    ptrdiff_t height = (ptrdiff_t)result->at[result->rank - 2],
+              width = (ptrdiff_t)result->at[result->rank - 1];
+    int64_t direct = 9 * ((int64_t)height * width + FETCH_COST), least = direct;
+    for (winograd_kind candidate = 0; candidate < WINOGRAD_KINDS; candidate++) {
+        const winograd_sizes *sizes = sizes_of(candidate);
+        int64_t tiles = (int64_t)divide_up(height, sizes->tile) * divide_up(width, sizes->tile);
+        int64_t cost = (tiles + FETCH_COST) * sizes->patch * sizes->patch;
+        if (sizes->stride != p->stride[0] || cost >= least) continue;
+        least = cost;
+        *kind = candidate;
+    }
+    return least < direct;
+}
+
+winograd_sum iso_winograd_sum(const winograd_sizes *sizes, int index) {
+    const int *rows = &sizes->first_point[index / sizes->sums],
+              *columns = &sizes->first_point[index % sizes->sums];
+    winograd_sum sum = {0};
+    for (int y = rows[0]; y < rows[1]; y++)
+        for (int x = columns[0]; x < columns[1]; x++)
+            sum.points[sum.count++] = y * sizes->patch + x;
+    return sum;
+}
+
+static iso_problem *pack_rule(call *c) {
+    const iso_dims *weights = &c->in[0]->shape;
+    int64_t side = sizes_of(*(const winograd_kind *)c->params)->patch;
+    c->needs_layout[0] = ROW_MAJOR;
+    c->out.shape = ISO_DIMS(side * side, weights->at[0], weights->at[1]);
+    c->worker_scratch_bytes = float_bytes(
+        saturating_mul(9 * c->kernels->product->panel_width, (ptrdiff_t)weights->at[1]));
+    return NULL;
+}
+
+static void pack_panel(void *context, ptrdiff_t panel, int worker) {
+    const call *c = context;
+    winograd_kind kind = *(const winograd_kind *)c->params;
+    const winograd_sizes *sizes = sizes_of(kind);
+    ptrdiff_t outputs = (ptrdiff_t)c->in[0]->shape.at[0],
+              channels = (ptrdiff_t)c->in[0]->shape.at[1];
+    ptrdiff_t first = panel * c->kernels->product->panel_width,
+              sheet = first / SHEET_WIDTH * SHEET_WIDTH;
+    ptrdiff_t width = smaller(c->kernels->product->panel_width, outputs - first);
+
+    float *points[MOST_POINTS];
+    float *matrix = (float *)c->out.data + sheet * channels * sizes->patch * sizes->patch;
+    for (int index = 0; index < sizes->sums * sizes->sums; index++) {
+        winograd_sum sum = iso_winograd_sum(sizes, index);
+        for (int i = 0; i < sum.count; i++)
+            points[sum.points[i]] = matrix + ((first - sheet) * sum.count + i * width) * channels;
+        matrix += sum.count * channels * smaller(SHEET_WIDTH, outputs - sheet);
+    }
+    float *taps = scratch_of(c, worker);
+    iso_pack_conv_outputs(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9, width,
+                          channels, 9);
+    c->kernels->winograd->transforms[kind].weights(points, taps, channels * width);
+}
+
+static iso_problem *pack_compute(const call *c) {
+    ptrdiff_t panels =
+        divide_up((ptrdiff_t)c->in[0]->shape.at[0], c->kernels->product->panel_width);
+    iso_parallel_for(c->threads, panels, pack_panel, (void *)c);
+    return NULL;
+}
+
+const operation iso_pack_winograd_op = {"pack", sizeof(winograd_kind), .rule = pack_rule,
+                                        .compute = pack_compute};

@@ -1,0 +1,24 @@
+/* Applying a plain C function to one element at a time. This serves integer arithmetic and rare
+ * operators, where exactness and a small download count for more than speed. */
+#ifndef ISO_OPS_ELEMENTWISE_SCALAR_H
+#define ISO_OPS_ELEMENTWISE_SCALAR_H
+
+#include "ops/operation.h"
+
+/* Combines y into *x. Gives NULL, or why it cannot. */
+typedef const char *scalar_function(scalar *x, scalar y);
+
+/* The operands broadcast, and are both floats or both integers. The result has the first's type. */
+iso_tensor *iso_combine_scalars(iso_tensor *a, iso_tensor *b, scalar_function *function);
+
+/* Integer division truncates. All but the real remainder fail on a division by zero. */
+scalar_function iso_integer_quotient, iso_integer_power, iso_real_remainder;
+/* The first has the sign of the dividend, and the second that of the divisor. */
+scalar_function iso_truncated_remainder, iso_floored_remainder;
+
+typedef enum scalar_operation { SCALAR_ADD, SCALAR_MUL, SCALAR_MAX, SCALAR_MIN } scalar_operation;
+
+/* Integers wrap. A result that is stored as f32 has the bits that f32 arithmetic gives. */
+scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype);
+
+#endif

@@ -1,0 +1,181 @@
+#include "ops/layout/assemble.h"
+
+#include "ops/axis.h"
+#include "ops/copy.h"
+#include "ops/layout/parts.h"
+#include "runtime/parallel.h"
+
+#include <isotensor/shaping.h>
+
+static iso_dtype common_type(iso_dtype a, iso_dtype b) {
+    if (a == b) return a;
+    if (a == ISO_F64 || b == ISO_F64) return ISO_F64;
+    return is_float_type(a) || is_float_type(b) ? ISO_F32 : ISO_I64;
+}
+
+/* Checks that the operands differ only along the axis, and gives the result their common type. */
+static iso_problem *check_parts(call *c, int axis) {
+    c->out.shape = c->in[0]->shape;
+    c->out.dtype = c->in[0]->dtype;
+    for (int i = 1; i < c->count; i++) {
+        iso_dims shape = c->in[i]->shape;
+        shape.at[axis] = c->out.shape.at[axis];
+        if (!iso_same_dims(&shape, &c->out.shape))
+            return iso_refuse(c, ISO_SHAPE_MISMATCH, "shapes %s and %s differ outside axis %d",
+                              iso_dims_text(c->out.shape).text, iso_dims_text(c->in[i]->shape).text,
+                              axis);
+        c->out.dtype = common_type(c->out.dtype, c->in[i]->dtype);
+    }
+    return NULL;
+}
+
+static iso_problem *concat_rule(call *c) {
+    int axis = 0;
+    iso_problem *problem = find_axis(c, *(const int *)c->params, &axis);
+    if (!problem) problem = check_parts(c, axis);
+    for (int i = 1; !problem && i < c->count; i++)
+        problem = extend(c, axis, c->in[i]->shape.at[axis]);
+    if (!problem) keep_channels_last(c);
+    return problem;
+}
+
+/* Copies each part's elements from `begin` to `end` along another axis than the joining one. */
+static void join_slab(const call *c, int across, int64_t begin, int64_t end) {
+    int axis = from_start(c->in[0], *(const int *)c->params);
+    int64_t start = 0;
+    for (int i = 0; i < c->count; i++) {
+        iso_tensor part = *c->in[i], place = part_of(&c->out, axis, start, part.shape.at[axis]);
+        start += part.shape.at[axis];
+        if (across != axis && part.shape.at[axis]) {
+            place = part_of(&place, across, begin, end - begin);
+            part = part_of(&part, across, begin, end - begin);
+        }
+        iso_copy_elements(c, &place, &part);
+    }
+}
+
+typedef struct slabs {
+    call alone; /* on one thread */
+    int across;
+    ptrdiff_t thickness;
+} slabs;
+
+static void join_slabs(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const slabs *s = job;
+    for (; begin < end; begin += s->thickness)
+        join_slab(&s->alone, s->across, begin, smaller(begin + s->thickness, end));
+}
+
+/* Where the parts interleave in memory, each slab of the result is finished while it is in cache.
+ */
+static iso_problem *concatenate(const call *c) {
+    enum { SLAB_ELEMENTS = 32 << 10 };
+    int axis = from_start(c->in[0], *(const int *)c->params);
+    slabs s = {*c, .across = axis};
+    s.alone.threads = 1;
+    ptrdiff_t extent = c->threads;
+    for (int i = 0; i < c->out.shape.rank; i++) {
+        if (c->out.strides[i] <= c->out.strides[axis] || c->out.shape.at[i] <= extent) continue;
+        s.across = i;
+        extent = (ptrdiff_t)c->out.shape.at[i];
+    }
+    ptrdiff_t layer = shape_count(&c->out.shape) / extent;
+    if (s.across == axis) {
+        join_slab(c, axis, 0, 0);
+    } else {
+        s.thickness = larger(SLAB_ELEMENTS / layer, 1);
+        iso_parallel_ranges(c->threads, extent, s.thickness, layer, join_slabs, &s);
+    }
+    return NULL;
+}
+
+const operation iso_concat_op = {"concat",
+                                 sizeof(int),
+                                 .rule = concat_rule,
+                                 .compute = concatenate,
+                                 .writes_slices = true,
+                                 .any_type = ALL_OPERANDS};
+
+iso_tensor *iso_concat(iso_tensors parts, int axis) {
+    if (!parts.at || !parts.count)
+        return iso_failed(iso_problem_new(ISO_INVALID_ARGUMENT, "concat: there are no parts"));
+    return iso_operate(&iso_concat_op, &(int){from_start(parts.at[0], axis)}, parts);
+}
+
+/* The result is the first operand with some elements changed, in place where that is allowed. */
+static void amend_operand(call *c) {
+    c->out.shape = c->in[0]->shape;
+    c->has_strides = true;
+    iso_set_layout_like(&c->out, c->in[0]);
+    c->may_overwrite = OPERAND(0);
+}
+
+static iso_problem *set_slice_rule(call *c) {
+    const set_slice_params *p = c->params;
+    int axis = 0;
+    iso_problem *problem = find_axis(c, p->axis, &axis);
+    if (!problem) problem = check_parts(c, axis);
+    if (problem) return problem;
+    int64_t count = c->in[1]->shape.at[axis];
+    if (p->start < 0 || p->start > c->out.shape.at[axis] - count)
+        return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
+                          "a count of %lld from %lld does not fit axis %d of shape %s",
+                          (long long)count, (long long)p->start, axis,
+                          iso_dims_text(c->out.shape).text);
+    amend_operand(c);
+    return NULL;
+}
+
+static iso_problem *set_slice(const call *c) {
+    const set_slice_params *p = c->params;
+    int axis = from_start(c->in[0], (int)p->axis);
+    iso_tensor place = part_of(&c->out, axis, p->start, c->in[1]->shape.at[axis]);
+    iso_copy_elements(c, &c->out, c->in[0]);
+    iso_copy_elements(c, &place, c->in[1]);
+    return NULL;
+}
+
+const operation iso_set_slice_op = {
+    "set_slice",          sizeof(set_slice_params), .rule = set_slice_rule,
+    .compute = set_slice, .writes_slices = true,    .any_type = ALL_OPERANDS};
+
+iso_tensor *iso_set_slice(iso_tensor *target, int axis, int64_t start, iso_tensor *part) {
+    set_slice_params p = {from_start(target, axis), start};
+    return iso_operate(&iso_set_slice_op, &p, ISO_TENSORS(target, part));
+}
+
+static iso_problem *write_flat_rule(call *c) {
+    const write_flat_params *p = c->params;
+    if (p->index < 0 || p->index >= shape_count(&c->in[0]->shape))
+        return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS, "index %lld is out of bounds for shape %s",
+                          (long long)p->index, iso_dims_text(c->in[0]->shape).text);
+    c->out.dtype = c->in[0]->dtype;
+    amend_operand(c);
+    return NULL;
+}
+
+static iso_problem *write_flat(const call *c) {
+    const write_flat_params *p = c->params;
+    const iso_tensor *t = &c->out;
+    iso_copy_elements(c, t, c->in[0]);
+    ptrdiff_t offset = iso_offset_of(&t->shape, t->strides, t->shape.rank, (ptrdiff_t)p->index);
+    if (t->dtype == ISO_I64)
+        ((int64_t *)t->data)[offset] = p->as_i64;
+    else
+        ((float *)t->data)[offset] = p->as_f32;
+    return NULL;
+}
+
+const operation iso_write_flat_op = {"write_flat", sizeof(write_flat_params),
+                                     .rule = write_flat_rule, .compute = write_flat};
+
+iso_tensor *iso_write_flat(iso_tensor *t, int64_t index, float value) {
+    write_flat_params p = {index, truncated(value), value, 0};
+    return iso_operate(&iso_write_flat_op, &p, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_write_flat_i64(iso_tensor *t, int64_t index, int64_t value) {
+    write_flat_params p = {index, value, (float)value, 0};
+    return iso_operate(&iso_write_flat_op, &p, ISO_TENSORS(t));
+}

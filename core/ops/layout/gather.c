@@ -1,0 +1,78 @@
+#include "ops/layout/gather.h"
+
+#include "ops/axis.h"
+#include "runtime/parallel.h"
+
+#include <isotensor/shaping.h>
+#include <string.h>
+
+static iso_problem *gather_rule(call *c) {
+    const iso_dims *from = &c->in[0]->shape, *indices = &c->in[1]->shape;
+    int axis = 0;
+    iso_problem *problem = find_axis(c, *(const int *)c->params, &axis);
+    if (problem) return problem;
+    if (c->in[1]->dtype != ISO_I64)
+        return iso_refuse(c, ISO_TYPE_MISMATCH, "the indices are f32 but must be i64");
+    iso_dims *shape = &c->out.shape;
+    shape->rank = from->rank - 1 + indices->rank;
+    for (int i = 0; i < shape->rank && i < ISO_MAX_RANK; i++)
+        shape->at[i] = i < axis                   ? from->at[i]
+                       : i < axis + indices->rank ? indices->at[i - axis]
+                                                  : from->at[i - indices->rank + 1];
+    c->out.dtype = c->in[0]->dtype;
+    c->needs_layout[0] = c->needs_layout[1] = ROW_MAJOR;
+    return NULL;
+}
+
+/* An item is all that lies inside the axis at one index. */
+typedef struct gathering {
+    char *to;
+    const char *from;
+    const int64_t *indices;
+    ptrdiff_t index_count, extent, item_bytes;
+} gathering;
+
+static void gather_items(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    gathering g = *(const gathering *)job;
+    ptrdiff_t outer = begin / g.index_count, i = begin % g.index_count;
+    for (ptrdiff_t item = begin; item < end; item++) {
+        ptrdiff_t index = (ptrdiff_t)g.indices[i] + (g.indices[i] < 0 ? g.extent : 0);
+        char *to = g.to + item * g.item_bytes;
+        const char *from = g.from + (outer * g.extent + index) * g.item_bytes;
+        if (g.item_bytes == sizeof(float))
+            memcpy(to, from, sizeof(float));
+        else
+            memcpy(to, from, (size_t)g.item_bytes);
+        if (++i < g.index_count) continue;
+        i = 0;
+        outer++;
+    }
+}
+
+static iso_problem *gather(const call *c) {
+    const iso_tensor *t = c->in[0];
+    int axis = from_start(t, *(const int *)c->params);
+    ptrdiff_t item = iso_extent_product(&t->shape, axis + 1, t->shape.rank);
+    gathering g = {c->out.data,
+                   t->data,
+                   c->in[1]->data,
+                   shape_count(&c->in[1]->shape),
+                   (ptrdiff_t)t->shape.at[axis],
+                   item * dtype_size(t->dtype)};
+    for (ptrdiff_t i = 0; i < g.index_count; i++)
+        if (g.indices[i] < -g.extent || g.indices[i] >= g.extent)
+            return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
+                              "index %lld is out of bounds for axis %d of shape %s",
+                              (long long)g.indices[i], axis, iso_dims_text(t->shape).text);
+    iso_parallel_ranges(c->threads, shape_count(&c->out.shape) / item, 1, item + 8, gather_items,
+                        &g);
+    return NULL;
+}
+
+const operation iso_gather_op = {"gather", sizeof(int), .rule = gather_rule, .compute = gather,
+                                 .any_type = OPERAND(0)};
+
+iso_tensor *iso_gather(iso_tensor *t, iso_tensor *indices, int axis) {
+    return iso_operate(&iso_gather_op, &(int){from_start(t, axis)}, ISO_TENSORS(t, indices));
+}

@@ -1,0 +1,20 @@
+#include "ops/layout/range.h"
+
+static iso_problem *range_rule(call *c) {
+    c->out.dtype = c->in[0]->dtype;
+    c->out.shape = ISO_DIMS(*(const int64_t *)c->params);
+    return NULL;
+}
+
+static iso_problem *fill_range(const call *c) {
+    const scalar start = load_scalar(c->in[0], 0), delta = load_scalar(c->in[1], 0);
+    for (ptrdiff_t i = 0; i < c->out.shape.at[0]; i++)
+        if (c->out.dtype == ISO_I64)
+            ((uint64_t *)c->out.data)[i] = start.integer + (uint64_t)i * delta.integer;
+        else
+            ((float *)c->out.data)[i] = (float)start.real + (float)i * (float)delta.real;
+    return NULL;
+}
+
+const operation iso_range_op = {"range", sizeof(int64_t), .rule = range_rule,
+                                .compute = fill_range};

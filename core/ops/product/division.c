@@ -1,0 +1,95 @@
+/* The pool hands out ranges of units, which shrink towards the end of a job. A unit is a few rows,
+ * or else a few columns of a block of rows; each range is merged into as few blocks as it can be.
+ */
+#include "ops/product/division.h"
+
+#include "ops/product/product.h"
+#include "runtime/parallel.h"
+
+#include <isotensor/settings.h>
+#include <stdalign.h>
+
+enum {
+    SMALLEST_SHARED_FLOPS = 1 << 19,
+    COLUMN_UNITS_PER_THREAD = 2,
+    FEWEST_ROWS_PER_PACKING = 4 * ROW_MULTIPLE
+};
+
+typedef struct division {
+    workload work;
+    block_task *task;
+    void *job;
+    ptrdiff_t row_blocks, column_units; /* when columns are divided */
+    struct {
+        alignas(CACHE_LINE) ptrdiff_t rows_id; /* of its last block, counted from 1 */
+    } workers[ISO_MAX_THREADS];
+} division;
+
+int iso_threads_for(const call *c) { return c->flops < SMALLEST_SHARED_FLOPS ? 1 : c->threads; }
+
+static void hand_over(division *d, block b, int worker) {
+    ptrdiff_t *last = &d->workers[worker].rows_id, id = b.item * d->work.rows + b.first_row + 1;
+    b.is_first = !*last;
+    b.repeats_rows = *last == id;
+    *last = id;
+    d->task(d->job, b, worker);
+}
+
+/* Rows are counted through all items. */
+static void take_rows(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    division *d = context;
+    const workload *w = &d->work;
+    for (ptrdiff_t rows; begin < end; begin += rows) {
+        ptrdiff_t first = begin % w->rows, rest = smaller(end - begin, w->rows - first);
+        rows = divide_up(rest, divide_up(rest, w->most_rows));
+        hand_over(d, (block){begin / w->rows, first, rows, .end_column = w->columns}, worker);
+    }
+}
+
+static void take_columns(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    division *d = context;
+    const workload *w = &d->work;
+    for (ptrdiff_t units; begin < end; begin += units) {
+        ptrdiff_t unit = begin % d->column_units, band = begin / d->column_units;
+        ptrdiff_t row_block = band % d->row_blocks;
+        ptrdiff_t first = part_start(w->rows, d->row_blocks, row_block);
+        units = smaller(end - begin, d->column_units - unit);
+        hand_over(d,
+                  (block){band / d->row_blocks, first,
+                          part_start(w->rows, d->row_blocks, row_block + 1) - first,
+                          unit * w->column_multiple,
+                          .end_column = smaller((unit + units) * w->column_multiple, w->columns)},
+                  worker);
+    }
+}
+
+/* Each thread reads all of the operand that is not divided, so the larger one should be. */
+static bool divides_columns(const workload *w, int threads, ptrdiff_t row_units) {
+    if (w->items * row_units < threads) return true;
+    bool right_is_larger =
+        w->rows * w->row_weight < w->columns || !iso_right_stays_cached(w->depth, w->columns);
+    return right_is_larger && (w->packs_per_block || w->columns > (ptrdiff_t)threads * SHEET_WIDTH);
+}
+
+void iso_divide(const call *c, workload w, block_task *task, void *job) {
+    int threads = iso_threads_for(c);
+    division d;
+    d.work = w;
+    d.task = task;
+    d.job = job;
+    for (int worker = 0; worker < threads; worker++) d.workers[worker].rows_id = 0;
+
+    ptrdiff_t row_multiple =
+        divide_up(w.packs_per_block ? FEWEST_ROWS_PER_PACKING : ROW_MULTIPLE, w.row_weight);
+    ptrdiff_t row_units = larger(w.rows / row_multiple, 1);
+    if (!divides_columns(&w, threads, row_units)) {
+        iso_parallel_ranges(threads, w.items * w.rows, row_multiple, WORTH_SHARING, take_rows, &d);
+        return;
+    }
+    d.column_units = divide_up(w.columns, w.column_multiple);
+    ptrdiff_t wanted = threads > 1 ? (ptrdiff_t)threads * COLUMN_UNITS_PER_THREAD : 1;
+    d.row_blocks = larger(divide_up(w.rows, w.most_rows),
+                          smaller(divide_up(wanted, w.items * d.column_units), row_units));
+    iso_parallel_ranges(threads, w.items * d.row_blocks * d.column_units, 1, WORTH_SHARING,
+                        take_columns, &d);
+}

@@ -1,0 +1,198 @@
+#include "ops/product/matmul.h"
+
+#include "kernels/move.h"
+#include "ops/product/division.h"
+#include "ops/product/product.h"
+#include "runtime/parallel.h"
+
+#include <isotensor/layers.h>
+
+/* Both operations as a batch of [rows, depth] times [depth, columns]. */
+typedef struct matmul_shape {
+    iso_dims batch;
+    ptrdiff_t left_strides[ISO_MAX_RANK], right_strides[ISO_MAX_RANK]; /* along the batch */
+    ptrdiff_t rows, depth, columns;
+    ptrdiff_t row_stride, depth_stride; /* of the left operand */
+    right_matrix right;
+} matmul_shape;
+
+static iso_tensor without_last_axes(const iso_tensor *t, int count) {
+    iso_tensor rest = *t;
+    rest.shape.rank = (int)larger(t->shape.rank - count, 0);
+    return rest;
+}
+
+/* Matrices that share their right operand and lie one after another make one taller matrix. */
+static void merge_batch_into_rows(matmul_shape *s) {
+    for (; s->batch.rank; s->batch.rank--) {
+        int axis = s->batch.rank - 1;
+        if (s->batch.at[axis] == 1) continue;
+        if (s->right_strides[axis]) return;
+        if (s->rows == 1) s->row_stride = s->left_strides[axis];
+        if (s->left_strides[axis] != (int64_t)s->rows * s->row_stride) return;
+        s->rows *= (ptrdiff_t)s->batch.at[axis];
+    }
+}
+
+/* False if the shapes do not fit together. */
+static bool measure(const call *c, matmul_shape *s, iso_dims *result) {
+    const iso_tensor *a = c->in[INPUT], *b = c->in[WEIGHTS];
+    bool is_linear = c->operation == &iso_linear_op;
+    int a_rank = a->shape.rank, b_rank = b->shape.rank;
+    if (!a_rank || !b_rank || (is_linear && b_rank != 2)) return false;
+    int depth_axis = is_linear || b_rank == 1 ? b_rank - 1 : b_rank - 2;
+    int column_axis = is_linear ? 0 : b_rank - 1;
+    *s = (matmul_shape){.rows = a_rank > 1 ? (ptrdiff_t)a->shape.at[a_rank - 2] : 1,
+                        .depth = (ptrdiff_t)a->shape.at[a_rank - 1],
+                        .columns = b_rank > 1 ? (ptrdiff_t)b->shape.at[column_axis] : 1,
+                        .row_stride = a_rank > 1 ? a->strides[a_rank - 2] : 0,
+                        .depth_stride = a->shape.at[a_rank - 1] > 1 ? a->strides[a_rank - 1] : 1,
+                        .right = {b->data, false, b->strides[depth_axis],
+                                  b_rank > 1 ? b->strides[column_axis] : 1}};
+
+    iso_tensor a_batch = without_last_axes(a, 2), b_batch = without_last_axes(b, 2);
+    if (b->shape.at[depth_axis] != s->depth ||
+        !iso_broadcast_shapes(&a_batch.shape, &b_batch.shape, &s->batch))
+        return false;
+    iso_broadcast_strides(&a_batch, &s->batch, s->left_strides);
+    iso_broadcast_strides(&b_batch, &s->batch, s->right_strides);
+    *result = s->batch;
+    if (a_rank > 1) result->at[result->rank++] = s->rows;
+    if (b_rank > 1) result->at[result->rank++] = s->columns;
+    return true;
+}
+
+static ptrdiff_t most_rows(const call *c, const matmul_shape *s) {
+    /* Each block packs an unpacked right operand again, so it needs many rows to repay that;
+     * but rows that have to be copied also take scratch. */
+    enum { ROWS_PER_PACKING = 1056, COPIED_ROWS_PER_PACKING = 264 };
+    ptrdiff_t rows = iso_rows_per_block(s->depth, s->depth, s->columns);
+    if (fused_operand(c, PACKED)) return rows;
+    return larger(rows, s->depth_stride == 1 ? ROWS_PER_PACKING : COPIED_ROWS_PER_PACKING);
+}
+
+static iso_problem *matmul_rule(call *c) {
+    matmul_shape s;
+    if (!measure(c, &s, &c->out.shape))
+        return iso_refuse(c, ISO_SHAPE_MISMATCH,
+                          c->operation == &iso_linear_op
+                              ? "input %s and weight %s are not [..., in] and [out, in]"
+                              : "shapes %s and %s cannot be multiplied",
+                          iso_dims_text(c->in[INPUT]->shape).text,
+                          iso_dims_text(c->in[WEIGHTS]->shape).text);
+    iso_problem *problem = iso_fusion_rule(c, s.columns, ROW_MAJOR);
+    if (problem) return problem;
+    if (s.depth && s.depth <= LONGEST_PIECE) iso_offer_residual(c);
+    merge_batch_into_rows(&s);
+    c->flops = 2.0 * (double)shape_count(&c->out.shape) * (double)s.depth;
+    c->worker_scratch_bytes = iso_piece_bytes(s.depth);
+    if (s.depth_stride != 1)
+        c->worker_scratch_bytes += smaller(s.rows, most_rows(c, &s)) *
+                                   smaller(s.depth, LONGEST_PIECE) * (ptrdiff_t)sizeof(float);
+    return NULL;
+}
+
+typedef struct matmul_job {
+    const call *call;
+    matmul_shape shape;
+} matmul_job;
+
+/* The kernel needs each left row's floats adjacent, so others are copied, a piece at a time. */
+static void multiply_through_copies(const matmul_job *job, product whole, float *scratch) {
+    const kernel_set *k = job->call->kernels;
+    const matmul_shape *s = &job->shape;
+    float *copy = scratch + iso_piece_bytes(s->depth) / (ptrdiff_t)sizeof(float);
+    for (ptrdiff_t start = 0; start < s->depth; start += LONGEST_PIECE) {
+        ptrdiff_t length = smaller(s->depth - start, LONGEST_PIECE);
+        k->move->copy_block(copy, length, whole.left.data + start * s->depth_stride, s->row_stride,
+                            s->depth_stride, whole.left.count, length);
+        product piece = whole;
+        piece.left = matrix_rows(copy, whole.left.count, length, length);
+        piece.right.data += start * piece.right.row_stride;
+        piece.resumes = start > 0;
+        if (start + length < s->depth) piece.finish = (epilogue){0};
+        iso_multiply(k, &piece, scratch);
+    }
+}
+
+static void multiply_block(void *context, block b, int worker) {
+    const matmul_job *job = context;
+    const call *c = job->call;
+    const matmul_shape *s = &job->shape;
+    ptrdiff_t out_row = b.item * s->rows + b.first_row;
+
+    const float *left = c->in[INPUT]->data;
+    left += iso_offset_of(&s->batch, s->left_strides, s->batch.rank, b.item) +
+            b.first_row * s->row_stride;
+    product p = {matrix_rows(left, b.rows, s->row_stride, s->depth),
+                 s->right,
+                 b.first_column,
+                 b.end_column,
+                 .out = (float *)c->out.data + out_row * s->columns,
+                 .out_stride = s->columns,
+                 .finish = epilogue_at(epilogue_of(c, s->columns), out_row, 0)};
+    p.right.data += iso_offset_of(&s->batch, s->right_strides, s->batch.rank, b.item);
+    if (s->depth_stride == 1)
+        iso_multiply(c->kernels, &p, scratch_of(c, worker));
+    else
+        multiply_through_copies(job, p, scratch_of(c, worker));
+}
+
+static iso_problem *matmul_compute(const call *c) {
+    matmul_job job = {.call = c};
+    matmul_shape *s = &job.shape;
+    iso_dims result;
+    measure(c, s, &result);
+    merge_batch_into_rows(s);
+    const iso_tensor *packed = fused_operand(c, PACKED);
+    if (packed && s->depth_stride == 1) s->right = (right_matrix){packed->data, .is_packed = true};
+
+    workload w = {shape_count(&s->batch),
+                  s->rows,
+                  s->depth,
+                  s->columns,
+                  .row_weight = 1,
+                  most_rows(c, s),
+                  SHEET_WIDTH,
+                  .packs_per_block = !s->right.is_packed};
+    iso_divide(c, w, multiply_block, &job);
+    return NULL;
+}
+
+const operation iso_matmul_op = {"matmul", sizeof(fusion), .rule = matmul_rule,
+                                 .compute = matmul_compute};
+const operation iso_linear_op = {"linear", sizeof(fusion), OPERAND(BIAS), .rule = matmul_rule,
+                                 .compute = matmul_compute};
+
+iso_tensor *iso_matmul(iso_tensor *a, iso_tensor *b) {
+    return iso_operate(&iso_matmul_op, &(fusion){0}, ISO_TENSORS(a, b));
+}
+
+iso_tensor *iso_linear(iso_tensor *x, iso_tensor *weight, iso_tensor *bias) {
+    return iso_operate(&iso_linear_op, &(fusion){0}, ISO_TENSORS(x, weight, bias));
+}
+
+static iso_problem *pack_rule(call *c) {
+    const iso_dims *matrix = &c->in[0]->shape;
+    c->out.shape = ISO_DIMS(round_up((ptrdiff_t)matrix->at[1], c->kernels->lanes), matrix->at[0]);
+    return NULL;
+}
+
+static void pack_panels(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const call *c = context;
+    const iso_tensor *t = c->in[0];
+    right_matrix from = {t->data, false, t->strides[0], t->strides[1]};
+    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0];
+    iso_pack_panels(c->kernels, (float *)c->out.data + begin * depth, from, depth, begin,
+                    end - begin);
+}
+
+static iso_problem *pack_compute(const call *c) {
+    const iso_dims *matrix = &c->in[0]->shape;
+    iso_parallel_ranges(c->threads, (ptrdiff_t)matrix->at[1], SHEET_WIDTH, (ptrdiff_t)matrix->at[0],
+                        pack_panels, (void *)c);
+    return NULL;
+}
+
+const operation iso_pack_matrix_op = {"pack", .rule = pack_rule, .compute = pack_compute};

@@ -1,0 +1,58 @@
+/* Matrix products of any size on the panel kernel: packing and cache blocking. */
+#ifndef ISO_OPS_PRODUCT_H
+#define ISO_OPS_PRODUCT_H
+
+#include "kernel_set.h"
+#include "kernels/product.h"
+
+/* A packed matrix is its panels, one after another; so the panel that starts at a column starts
+ * column * depth floats in. Any other is packed piece by piece, as it is needed. */
+typedef struct right_matrix {
+    const float *data;
+    bool is_packed;
+    ptrdiff_t row_stride, column_stride;
+} right_matrix;
+
+typedef struct product {
+    left_rows left; /* without segment_offsets it has one segment, at offset 0 */
+    right_matrix right;
+    ptrdiff_t first_column, end_column; /* the end is a panel's or the matrix's */
+    float *out;                         /* this and the epilogue are for column 0 */
+    ptrdiff_t out_stride;
+    bool resumes;
+    epilogue finish;
+    upcoming next; /* if set, fetched ahead instead of the right matrix */
+} product;
+
+static inline left_rows matrix_rows(const float *data, ptrdiff_t count, ptrdiff_t stride,
+                                    ptrdiff_t depth) {
+    return (left_rows){
+        data, count, stride, .line_length = count, .segment_count = 1, .segment_length = depth};
+}
+
+static inline upcoming floats_after(const float *start, ptrdiff_t skipped, ptrdiff_t count) {
+    return (upcoming){(uintptr_t)start + (uintptr_t)skipped * sizeof(float),
+                      count * (ptrdiff_t)sizeof(float), 1, 0};
+}
+
+/* A longer chain is cut into pieces, between which its sums wait in the result. */
+enum { LONGEST_PIECE = 1024 };
+/* A few rows go across this many columns at a time: whole panels, on every back end. */
+enum { SHEET_WIDTH = 64 };
+/* A multiple of every tall tile's height. */
+enum { ROW_MULTIPLE = 24 };
+
+/* On the calling thread. An unpacked right matrix needs iso_piece_bytes of scratch. */
+void iso_multiply(const kernel_set *k, const product *p, float *scratch);
+ptrdiff_t iso_piece_bytes(ptrdiff_t depth);
+
+/* Packs `columns` columns, from `first_column` on. */
+void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
+                     ptrdiff_t first_column, ptrdiff_t columns);
+
+/* Whether a right matrix stays in L2 while the left one streams past, instead of the reverse. */
+bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns);
+/* How many rows, each `row_floats` long in memory, one block should have at most. */
+ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns);
+
+#endif

@@ -1,0 +1,14 @@
+/* Running totals and products along an axis, one element after another. */
+#ifndef ISO_OPS_REDUCE_ACCUMULATE_H
+#define ISO_OPS_REDUCE_ACCUMULATE_H
+
+#include "ops/elementwise/scalar.h"
+
+/* Which totals make the result: the last alone, at an extent of 1; or the one after each element,
+ * or the one before it. */
+typedef enum accumulation { LAST_TOTAL, TOTALS_AFTER, TOTALS_BEFORE } accumulation;
+
+/* `which` is SCALAR_ADD or SCALAR_MUL. Each total is rounded to the tensor's type. */
+iso_tensor *iso_accumulate(iso_tensor *t, int axis, scalar_operation which, accumulation kind);
+
+#endif

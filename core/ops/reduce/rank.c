@@ -1,0 +1,206 @@
+#include "ops/reduce/rank.h"
+
+#include "kernel_set.h"
+#include "kernels/reduce.h"
+#include "ops/axis.h"
+#include "ops/walk.h"
+
+#include <isotensor/reductions.h>
+#include <string.h>
+
+enum { MAX_AREA_LINES = 256, LARGEST_COUNTING_FLOAT = 1 << 24 };
+
+/* One line of the operand, of either type. */
+typedef struct line {
+    const void *first;
+    ptrdiff_t length, spacing;
+    bool is_i64, smallest;
+    int64_t nan_merit;
+} line;
+
+static line line_along(const call *c, int axis, bool smallest, int64_t nan_merit) {
+    const iso_tensor *t = c->in[0];
+    return (line){
+        NULL,     (ptrdiff_t)t->shape.at[axis], t->strides[axis], t->dtype == ISO_I64, smallest,
+        nan_merit};
+}
+
+static void start_line(line *l, grid starts, ptrdiff_t row, ptrdiff_t column) {
+    l->first = l->is_i64 ? (void *)i64_at(starts, row, column) : f32_at(starts, row, column);
+}
+
+/* An integer that is larger for a better element, and the same for both zeros. */
+static inline int64_t merit_at(const line *l, ptrdiff_t index) {
+    int64_t merit;
+    if (l->is_i64) {
+        merit = ((const int64_t *)l->first)[index * l->spacing];
+    } else {
+        int32_t bits;
+        memcpy(&bits, (const float *)l->first + index * l->spacing, sizeof bits);
+        int32_t magnitude = bits & INT32_MAX, infinity = 0x7F800000, sign = -(bits < 0);
+        if (magnitude > infinity) return l->nan_merit;
+        merit = (magnitude ^ sign) - sign;
+    }
+    return l->smallest ? ~merit : merit;
+}
+
+static iso_problem *argmax_rule(call *c) {
+    const argmax_params *p = c->params;
+    const iso_dims *shape = &c->in[0]->shape;
+    int axis = 0;
+    iso_problem *problem = find_axis(c, p->axis, &axis);
+    if (problem) return problem;
+    if (!shape->at[axis])
+        return iso_refuse(c, ISO_INVALID_ARGUMENT, "axis %d of shape %s is empty", axis,
+                          iso_dims_text(*shape).text);
+    c->out.shape = without_axes(shape, 1U << axis, p->keepdim);
+    c->out.dtype = ISO_I64;
+    return NULL;
+}
+
+static void argmax_singly(const call *c, const area *t, const void *job) {
+    bool last = ((const argmax_params *)c->params)->last;
+    line l = *(const line *)job;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t n = 0; n < t->columns; n++) {
+            start_line(&l, t->at[0], r, n);
+            int64_t best = INT64_MIN, *place = i64_at(t->at[1], r, n);
+            *place = 0;
+            for (ptrdiff_t i = 0; i < l.length; i++) {
+                int64_t merit = merit_at(&l, i);
+                if (merit < best || (merit == best && !last)) continue;
+                best = merit;
+                *place = i;
+            }
+        }
+}
+
+static void argmax_on_vectors(const call *c, const area *t, const void *job) {
+    const line *l = job;
+    float extremes[MAX_AREA_LINES], places[MAX_AREA_LINES];
+    for (ptrdiff_t r = 0; r < t->rows; r++) {
+        lines row = {f32_at(t->at[0], r, 0), t->columns, t->at[0].column, l->length,
+                     .spacing = l->spacing};
+        c->kernels->reduce->reduce(l->smallest ? TOTAL_MIN : TOTAL_MAX, extremes, &row);
+        c->kernels->reduce->locate(places, extremes, &row);
+        for (ptrdiff_t n = 0; n < t->columns; n++) *i64_at(t->at[1], r, n) = (int32_t)places[n];
+    }
+}
+
+static iso_problem *argmax(const call *c) {
+    const argmax_params *p = c->params;
+    int axis = from_start(c->in[0], p->axis);
+    iso_tensor starts = line_starts(c->in[0], axis), result = result_with_axes(c, 1U << axis);
+    line l = line_along(c, axis, p->smallest, INT64_MAX);
+    bool on_vectors = !l.is_i64 && !p->last && l.length <= LARGEST_COUNTING_FLOAT;
+    ptrdiff_t size = l.spacing == 1 ? smaller(8192 / l.length + 1, MAX_AREA_LINES) : MAX_AREA_LINES;
+    iso_walk(c, (walk){{&starts, &result},
+                       on_vectors ? argmax_on_vectors : argmax_singly,
+                       &l,
+                       l.length,
+                       size});
+    return NULL;
+}
+
+const operation iso_argmax_op = {"argmax", sizeof(argmax_params), .rule = argmax_rule,
+                                 .compute = argmax};
+
+iso_tensor *iso_argmax(iso_tensor *t, int axis) {
+    return iso_operate(&iso_argmax_op, &(argmax_params){.axis = from_start(t, axis)},
+                       ISO_TENSORS(t));
+}
+
+typedef struct entry {
+    int64_t merit;
+    ptrdiff_t index;
+} entry;
+
+static inline bool is_worse(entry a, entry b) {
+    return a.merit < b.merit || (a.merit == b.merit && a.index > b.index);
+}
+
+/* Puts the entry at or below `place`, in a heap that has its worst on top. */
+static void sift_down(entry *heap, ptrdiff_t count, ptrdiff_t place, entry e) {
+    for (ptrdiff_t child = 2 * place + 1; child < count; child = 2 * place + 1) {
+        if (child + 1 < count && is_worse(heap[child + 1], heap[child])) child++;
+        if (!is_worse(heap[child], e)) break;
+        heap[place] = heap[child];
+        place = child;
+    }
+    heap[place] = e;
+}
+
+/* Leaves the line's k best in the heap, best first. */
+static void find_best(const line *l, entry *heap, ptrdiff_t k) {
+    for (ptrdiff_t i = k - 1; i >= 0; i--) sift_down(heap, k, i, (entry){merit_at(l, i), i});
+    for (ptrdiff_t i = k; i < l->length; i++) {
+        int64_t merit = merit_at(l, i);
+        if (merit > heap[0].merit) sift_down(heap, k, 0, (entry){merit, i});
+    }
+    for (ptrdiff_t count = k - 1; count > 0; count--) {
+        entry last = heap[count];
+        heap[count] = heap[0];
+        sift_down(heap, count, 0, last);
+    }
+}
+
+static iso_problem *top_k_rule(call *c) {
+    const top_k_params *p = c->params;
+    int axis = 0;
+    iso_problem *problem = find_axis(c, p->axis, &axis);
+    if (problem) return problem;
+    c->out.shape = c->in[0]->shape;
+    if (p->k < 0 || p->k > c->out.shape.at[axis])
+        return iso_refuse(c, ISO_INVALID_ARGUMENT, "k is %lld, but axis %d of shape %s holds %lld",
+                          (long long)p->k, axis, iso_dims_text(c->out.shape).text,
+                          (long long)c->out.shape.at[axis]);
+    c->out.shape.at[axis] = p->k;
+    c->out.dtype = c->operation == &iso_arg_top_k_op ? ISO_I64 : c->in[0]->dtype;
+    c->worker_scratch_bytes = saturating_mul((ptrdiff_t)p->k, sizeof(entry));
+    return NULL;
+}
+
+static void top_k_area(const call *c, const area *t, const void *job) {
+    const top_k_params *p = c->params;
+    int axis = *(const int *)job;
+    line l = line_along(c, axis, p->smallest, INT64_MIN);
+    entry *best = scratch_of(c, t->worker);
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t n = 0; n < t->columns; n++) {
+            start_line(&l, t->at[0], r, n);
+            find_best(&l, best, (ptrdiff_t)p->k);
+            for (ptrdiff_t i = 0; i < p->k; i++) {
+                ptrdiff_t to = i * c->out.strides[axis], from = best[i].index * l.spacing;
+                if (c->operation == &iso_arg_top_k_op)
+                    i64_at(t->at[1], r, n)[to] = best[i].index;
+                else if (l.is_i64)
+                    i64_at(t->at[1], r, n)[to] = i64_at(t->at[0], r, n)[from];
+                else
+                    f32_at(t->at[1], r, n)[to] = f32_at(t->at[0], r, n)[from];
+            }
+        }
+}
+
+static iso_problem *top_k(const call *c) {
+    int axis = from_start(c->in[0], ((const top_k_params *)c->params)->axis);
+    iso_tensor from = line_starts(c->in[0], axis), to = line_starts(&c->out, axis);
+    ptrdiff_t length = (ptrdiff_t)c->in[0]->shape.at[axis];
+    iso_walk(c,
+             (walk){{&from, &to}, top_k_area, &axis, saturating_mul(length, 8), 4096 / length + 1});
+    return NULL;
+}
+
+const operation iso_top_k_op = {"top_k", sizeof(top_k_params), .rule = top_k_rule,
+                                .compute = top_k};
+const operation iso_arg_top_k_op = {"arg_top_k", sizeof(top_k_params), .rule = top_k_rule,
+                                    .compute = top_k};
+
+iso_tensor *iso_top_k(iso_tensor *t, int64_t k, int axis) {
+    top_k_params p = {k, from_start(t, axis), false};
+    return iso_operate(&iso_top_k_op, &p, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_arg_top_k(iso_tensor *t, int64_t k, int axis) {
+    top_k_params p = {k, from_start(t, axis), false};
+    return iso_operate(&iso_arg_top_k_op, &p, ISO_TENSORS(t));
+}

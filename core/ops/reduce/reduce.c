@@ -1,0 +1,222 @@
+#include "ops/reduce/reduce.h"
+
+#include "kernel_set.h"
+#include "kernels/reduce.h"
+#include "ops/axis.h"
+#include "ops/copy.h"
+#include "ops/layout/views.h"
+#include "ops/walk.h"
+
+#include <isotensor/reductions.h>
+#include <isotensor/shaping.h>
+
+enum { MAX_AREA_LINES = 1024 };
+
+/* The elements of each output, as one evenly spaced line. */
+typedef struct plan {
+    ptrdiff_t length, spacing;
+    int axis;         /* one of those reduced */
+    bool needs_copy;  /* the operand's strides do not give such lines */
+    ptrdiff_t blocks; /* per line, if outputs are so few that lanes and threads divide blocks */
+} plan;
+
+static plan plan_lines(const call *c) {
+    const reduce_params *p = c->params;
+    const iso_tensor *t = c->in[0];
+    plan lines = {.length = 1, .spacing = 1};
+    for (int axis = t->shape.rank - 1; axis >= 0; axis--) {
+        if (!(p->axes >> axis & 1) || t->shape.at[axis] == 1) continue;
+        if (lines.length == 1) lines.spacing = t->strides[axis];
+        lines.needs_copy |= t->strides[axis] != (int64_t)lines.spacing * lines.length;
+        lines.length *= (ptrdiff_t)t->shape.at[axis];
+        lines.axis = axis;
+    }
+    if (lines.needs_copy) lines.spacing = 1;
+    ptrdiff_t blocks = divide_up(lines.length, SUM_BLOCK), outputs = shape_count(&c->out.shape);
+    if (t->dtype == ISO_F32 && blocks > 1 && blocks > (lines.spacing == 1 ? outputs : outputs / 64))
+        lines.blocks = blocks;
+    return lines;
+}
+
+static iso_problem *reduce_rule(call *c) {
+    const reduce_params *p = c->params;
+    const iso_tensor *t = c->in[0];
+    c->out.shape = without_axes(&t->shape, p->axes, p->keepdim);
+    if (reduction_of(c->operation) == REDUCE_MEAN)
+        c->needs_f32 = OPERAND(0);
+    else
+        c->out.dtype = t->dtype;
+    plan lines = plan_lines(c);
+    ptrdiff_t copied = lines.needs_copy ? shape_count(&t->shape) : 0;
+    c->shared_scratch_bytes =
+        saturating_mul(copied + lines.blocks * shape_count(&c->out.shape), dtype_size(t->dtype));
+    return NULL;
+}
+
+typedef struct reducing {
+    ptrdiff_t length, spacing;
+    float divisor;
+} reducing;
+
+static void reduce_floats(const call *c, const area *t, const void *job) {
+    const reducing *f = job;
+    reduction kind = reduction_of(c->operation);
+    total_kind total = kind == REDUCE_MAX ? TOTAL_MAX : kind == REDUCE_MIN ? TOTAL_MIN : TOTAL_SUM;
+    float totals[MAX_AREA_LINES], divisor = f->divisor;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        c->kernels->reduce->reduce(total, totals + r * t->columns,
+                                   &(lines){f32_at(t->at[0], r, 0), t->columns, t->at[0].column,
+                                            f->length, .spacing = f->spacing});
+    grid at[] = {t->at[1], {totals, t->columns, 1}, {&divisor, 0, 0}};
+    if (divisor == 1)
+        c->kernels->element->copy(at, t->rows, t->columns);
+    else
+        c->kernels->element->combine(FORMULA_DIV, at, t->rows, t->columns);
+}
+
+static int64_t reduce_integer_line(reduction kind, const int64_t *from, const reducing *f) {
+    int64_t total = kind == REDUCE_MAX ? INT64_MIN : kind == REDUCE_MIN ? INT64_MAX : 0;
+    for (ptrdiff_t i = 0; i < f->length; i++) {
+        int64_t x = from[i * f->spacing];
+        if (kind == REDUCE_SUM)
+            total = (int64_t)((uint64_t)total + (uint64_t)x);
+        else if (kind == REDUCE_MAX ? x > total : x < total)
+            total = x;
+    }
+    return total;
+}
+
+static void reduce_integers(const call *c, const area *t, const void *job) {
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t i = 0; i < t->columns; i++)
+            *i64_at(t->at[1], r, i) =
+                reduce_integer_line(reduction_of(c->operation), i64_at(t->at[0], r, i), job);
+}
+
+static void reduce_lines(const call *c, const iso_tensor *to, const iso_tensor *starts,
+                         reducing f) {
+    /* Lines that lie side by side are read fastest many at a time. */
+    ptrdiff_t wanted = f.spacing == 1 ? 16384 / (f.length + 1) + 1
+                                      : divide_up(shape_count(&to->shape), c->threads);
+    iso_walk(c, (walk){{starts, to},
+                       to->dtype == ISO_I64 ? reduce_integers : reduce_floats,
+                       &f,
+                       .cost = f.length,
+                       .area_size = smaller(round_up(wanted, 32), MAX_AREA_LINES)});
+}
+
+/* Copies the operand to `scratch`, with the reduced axes innermost. */
+static iso_tensor copy_as_lines(const call *c, void *scratch) {
+    const reduce_params *p = c->params;
+    iso_tensor copy = *c->in[0];
+    copy.data = scratch;
+    ptrdiff_t stride = 1;
+    for (int is_reduced = 1; is_reduced >= 0; is_reduced--)
+        for (int axis = copy.shape.rank - 1; axis >= 0; axis--) {
+            if ((int)(p->axes >> axis & 1) != is_reduced) continue;
+            copy.strides[axis] = stride;
+            stride *= (ptrdiff_t)copy.shape.at[axis];
+        }
+    iso_copy_elements(c, &copy, c->in[0]);
+    return copy;
+}
+
+/* Folds each block of each line into `totals`, whose next block lies a whole tensor further on. */
+static void reduce_blocks(const call *c, const plan *lines, iso_tensor totals, iso_tensor starts) {
+    ptrdiff_t whole = lines->length / SUM_BLOCK, rest = lines->length % SUM_BLOCK;
+    int axis = lines->axis;
+    totals.strides[axis] = shape_count(&totals.shape);
+    starts.strides[axis] = SUM_BLOCK * lines->spacing;
+    totals.shape.at[axis] = starts.shape.at[axis] = whole;
+    reduce_lines(c, &totals, &starts, (reducing){SUM_BLOCK, lines->spacing, 1});
+    if (!rest) return;
+    totals.data = element_at(&totals, whole * totals.strides[axis]);
+    starts.data = element_at(&starts, whole * starts.strides[axis]);
+    totals.shape.at[axis] = starts.shape.at[axis] = 1;
+    reduce_lines(c, &totals, &starts, (reducing){rest, lines->spacing, 1});
+}
+
+static iso_problem *reduce(const call *c) {
+    const reduce_params *p = c->params;
+    plan lines = plan_lines(c);
+    iso_tensor result = result_with_axes(c, p->axes), totals = result;
+    ptrdiff_t outputs = shape_count(&result.shape);
+    totals.data = c->shared_scratch;
+
+    iso_tensor starts = !lines.length ? result
+                        : lines.needs_copy
+                            ? copy_as_lines(c, element_at(&totals, lines.blocks * outputs))
+                            : *c->in[0];
+    starts.shape = result.shape;
+    float divisor = reduction_of(c->operation) == REDUCE_MEAN ? (float)lines.length : 1;
+    if (lines.blocks) {
+        reduce_blocks(c, &lines, totals, starts);
+        reduce_lines(c, &result, &totals, (reducing){lines.blocks, outputs, divisor});
+    } else {
+        reduce_lines(c, &result, &starts, (reducing){lines.length, lines.spacing, divisor});
+    }
+    return NULL;
+}
+
+#define REDUCE(kind, name)                                                                         \
+    [kind] = {name, sizeof(reduce_params), .rule = reduce_rule, .compute = reduce}
+
+const operation iso_reduce_ops[] = {REDUCE(REDUCE_SUM, "sum"), REDUCE(REDUCE_MEAN, "mean"),
+                                    REDUCE(REDUCE_MAX, "max"), REDUCE(REDUCE_MIN, "min")};
+
+iso_tensor *iso_reduce(const char *name, reduction kind, iso_tensor *t, iso_dims axes,
+                       bool keepdim) {
+    int rank = iso_rank(t);
+    iso_problem *problem = iso_resolve_axes(name, &axes, rank ? rank : 1);
+    if (problem) return iso_abandon(ISO_TENSORS(t), problem);
+    reduce_params p = {axes.rank ? 0 : ~0U, keepdim};
+    for (int i = 0; i < axes.rank; i++) p.axes |= 1U << axes.at[i];
+    p.axes &= (1U << rank) - 1;
+    return iso_operate(&iso_reduce_ops[kind], &p, ISO_TENSORS(t));
+}
+
+static iso_tensor *reduce_all(reduction kind, iso_tensor *t) {
+    return iso_reduce(iso_reduce_ops[kind].name, kind, t, (iso_dims){0}, false);
+}
+
+static iso_tensor *reduce_axis(const char *name, reduction kind, iso_tensor *t, int axis) {
+    iso_problem *problem = iso_resolve_axis(name, axis, iso_rank(t), &axis);
+    if (problem) return iso_abandon(ISO_TENSORS(t), problem);
+    return iso_operate(&iso_reduce_ops[kind], &(reduce_params){1U << axis, false}, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_sum(iso_tensor *t) { return reduce_all(REDUCE_SUM, t); }
+iso_tensor *iso_mean(iso_tensor *t) { return reduce_all(REDUCE_MEAN, t); }
+iso_tensor *iso_max(iso_tensor *t) { return reduce_all(REDUCE_MAX, t); }
+iso_tensor *iso_min(iso_tensor *t) { return reduce_all(REDUCE_MIN, t); }
+
+iso_tensor *iso_sum_axis(iso_tensor *t, int axis) {
+    return reduce_axis("sum_axis", REDUCE_SUM, t, axis);
+}
+
+iso_tensor *iso_mean_axis(iso_tensor *t, int axis) {
+    return reduce_axis("mean_axis", REDUCE_MEAN, t, axis);
+}
+
+iso_tensor *iso_max_axis(iso_tensor *t, int axis) {
+    return reduce_axis("max_axis", REDUCE_MAX, t, axis);
+}
+
+iso_tensor *iso_min_axis(iso_tensor *t, int axis) {
+    return reduce_axis("min_axis", REDUCE_MIN, t, axis);
+}
+
+iso_tensor *iso_sum_dims(iso_tensor *t, iso_dims axes, bool keepdim) {
+    return iso_reduce("sum_dims", REDUCE_SUM, t, axes, keepdim);
+}
+
+iso_tensor *iso_reduce_to(iso_tensor *t, iso_dims shape) {
+    iso_dims from = iso_shape(t);
+    iso_problem *problem = iso_check_shape("reduce_to", shape, ISO_F32);
+    if (!problem) problem = iso_check_broadcast("reduce_to", &shape, &from);
+    if (problem) return iso_abandon(ISO_TENSORS(t), problem);
+    reduce_params p = {0};
+    for (int axis = 0, own = shape.rank - from.rank; axis < from.rank; axis++, own++)
+        if (own < 0 || shape.at[own] != from.at[axis]) p.axes |= 1U << axis;
+    return iso_reshape(iso_operate(&iso_reduce_ops[REDUCE_SUM], &p, ISO_TENSORS(t)), shape);
+}

@@ -1,0 +1,73 @@
+/* The element types: one row of facts for each, which readers, casts, ports and messages share. */
+#ifndef ISO_TENSOR_DTYPE_H
+#define ISO_TENSOR_DTYPE_H
+
+#include <isotensor/base.h>
+
+typedef enum number_kind { FLOAT_KIND, SIGNED_KIND, UNSIGNED_KIND, BOOL_KIND } number_kind;
+
+/* Holds an element of any type exactly: a float as `real`, and anything else as `integer`. */
+typedef union scalar {
+    int64_t integer;
+    double real;
+} scalar;
+
+typedef struct element_type {
+    iso_dtype dtype;
+    char name[5], long_name[9]; /* "f32" and "float32" */
+    number_kind kind;
+    uint8_t size;
+    /* ISO_F32 or ISO_I64: what files, ports and arithmetic turn the type into by default. */
+    iso_dtype loaded;
+    uint8_t onnx;
+    char numpy[3], safetensors[5]; /* NumPy's code is empty if it lacks the type */
+    /* These convert adjacent elements, which need not be aligned. Narrowing rounds or wraps. */
+    void (*widen)(scalar *to, const void *from, ptrdiff_t count);
+    void (*narrow)(void *to, const scalar *from, ptrdiff_t count);
+} element_type;
+
+/* The table has no rows for the numbers between ISO_I64 and ISO_F64. */
+enum { TYPE_GAP = ISO_F64 - ISO_I64 - 1, TYPE_COUNT = ISO_U64 + 1 - TYPE_GAP };
+extern const element_type iso_element_types[TYPE_COUNT];
+
+#define EACH_TYPE(name)                                                                            \
+    for (const element_type *name = iso_element_types; name < iso_element_types + TYPE_COUNT;      \
+         name++)
+
+/* Check a caller's number with this before looking it up. */
+static inline bool is_dtype(iso_dtype dtype) {
+    return (unsigned)dtype <= ISO_I64 || (unsigned)dtype - ISO_F64 < TYPE_COUNT - 2;
+}
+static inline const element_type *type_of(iso_dtype dtype) {
+    return &iso_element_types[dtype < ISO_F64 ? dtype : dtype - TYPE_GAP];
+}
+static inline const char *iso_dtype_name(iso_dtype dtype) { return type_of(dtype)->name; }
+static inline ptrdiff_t dtype_size(iso_dtype dtype) { return type_of(dtype)->size; }
+static inline bool is_float_type(iso_dtype dtype) { return type_of(dtype)->kind == FLOAT_KIND; }
+static inline bool is_integer_type(iso_dtype dtype) {
+    return type_of(dtype)->kind == SIGNED_KIND || type_of(dtype)->kind == UNSIGNED_KIND;
+}
+
+/* Whether `wide` is another type, with room for every value of `narrow`. */
+bool iso_is_wider(iso_dtype wide, iso_dtype narrow);
+
+/* A float as an integer: it saturates, and NaN gives 0. */
+static inline int64_t truncated(double x) {
+    if (x >= 0x1p63) return INT64_MAX;
+    if (x <= -0x1p63) return INT64_MIN;
+    return x == x ? (int64_t)x : 0;
+}
+
+/* Elements of one type that lie `stride` elements apart. */
+typedef struct element_row {
+    iso_dtype dtype;
+    void *data;
+    ptrdiff_t stride;
+} element_row;
+
+/* Copies a row, and casts it as iso_cast does. The thread must be in the library's float mode. */
+void iso_convert(element_row to, element_row from, ptrdiff_t count);
+/* Refuses adjacent u64 values unless each fits an i64, in which all integers are computed. */
+iso_problem *iso_check_u64(const void *values, ptrdiff_t count);
+
+#endif

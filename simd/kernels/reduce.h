@@ -1,0 +1,37 @@
+/* Reducing lines of floats to one number each. */
+#ifndef ISO_SIMD_KERNELS_REDUCE_H
+#define ISO_SIMD_KERNELS_REDUCE_H
+
+#include <stddef.h>
+
+/* A sum starts at +0 and adds its elements in order. Beyond SUM_BLOCK elements it does so in blocks
+ * of that many, and sums the blocks' sums by the same rule. */
+enum { SUM_BLOCK = 1024 };
+
+typedef enum total_kind {
+    TOTAL_SUM,
+    TOTAL_SQUARES, /* the sum of the rounded squares */
+    TOTAL_MAX,
+    TOTAL_MIN,
+    TOTAL_PEAK /* a quicker maximum, which skips NaN and may give either zero */
+} total_kind;
+
+/* Element i of line n is data[n * stride + i * spacing]. Where `segment` is set, which takes a
+ * stride of 1, a line is a window: after each `segment` elements it goes on `segment_stride` below
+ * the last segment. */
+typedef struct lines {
+    const float *data;
+    ptrdiff_t count, stride;
+    ptrdiff_t length, spacing;
+    ptrdiff_t segment, segment_stride;
+} lines;
+
+typedef struct reduce_kernels {
+    /* to[n] is the total of line n. Lanes divide the lines, so many at once are fastest. */
+    void (*reduce)(total_kind kind, float *to, const lines *from);
+    /* places[n] is the first place in line n of a NaN or of extremes[n], one of which must be
+     * there. The lines are no windows, and no longer than a float can count. */
+    void (*locate)(float *places, const float *extremes, const lines *in);
+} reduce_kernels;
+
+#endif
