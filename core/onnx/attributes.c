@@ -14,3 +14,12 @@ const char *iso_onnx_word(const attribute_info *info, int64_t index, size_t *len
         if (!word[*length]) return NULL;
     }
 }
+
+int iso_onnx_word_index(const attribute_info *info, const char *text) {
+    if (info->may_be_blank && !text[0]) return 0;
+    size_t length = 0;
+    const char *word = NULL;
+    for (int index = 0; (word = iso_onnx_word(info, index, &length)); index++)
+        if (strlen(text) == length && memcmp(word, text, length) == 0) return index;
+    return -1;
+}

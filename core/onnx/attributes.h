@@ -6,14 +6,28 @@
 
 #include <isotensor/base.h>
 
+/* Each line is X(id, name in the file, fields of attribute_info). The groups only order the list:
+ * any operator may use any attribute. */
 #define ONNX_ATTRIBUTES(X)                                                                         \
+    COMMON_ATTRIBUTES(X)                                                                           \
+    RECURRENT_ATTRIBUTES(X)                                                                        \
+    SIGNAL_ATTRIBUTES(X)                                                                           \
+    RANDOM_ATTRIBUTES(X)                                                                           \
+    CONTROL_ATTRIBUTES(X)                                                                          \
+    QUANTIZED_ATTRIBUTES(X)                                                                        \
+    CLASSICAL_ATTRIBUTES(X)                                                                        \
+    NUMERIC_ATTRIBUTES(X)                                                                          \
+    TRANSFORMER_ATTRIBUTES(X)
+
+#define COMMON_ATTRIBUTES(X)                                                                       \
     X(ALLOW_ZERO, "allowzero", .kind = AN_INT)                                                     \
     X(ALPHA, "alpha", .kind = A_FLOAT)                                                             \
     X(ANTIALIAS, "antialias", .kind = AN_INT)                                                      \
     X(APPROXIMATE, "approximate", .kind = A_STRING, .words = "none tanh")                          \
     X(ASPECT, "keep_aspect_ratio_policy", .kind = A_STRING,                                        \
       .words = "stretch not_larger not_smaller")                                                   \
-    X(AUTO_PAD, "auto_pad", .kind = A_STRING, .words = "NOTSET VALID SAME_UPPER SAME_LOWER")       \
+    X(AUTO_PAD, "auto_pad", .kind = A_STRING, .words = "NOTSET VALID SAME_UPPER SAME_LOWER",       \
+      .may_be_blank = true)                                                                        \
     X(AXES, "axes", .kind = SOME_INTS, .operand = 1)                                               \
     X(AXIS, "axis", .kind = AN_INT)                                                                \
     X(BATCH_DIMS, "batch_dims", .kind = AN_INT)                                                    \
@@ -35,6 +49,7 @@
     X(DILATIONS, "dilations", .kind = SOME_INTS)                                                   \
     X(DROPOUT_RATIO, "ratio", .kind = A_FLOAT)                                                     \
     X(DROPOUT_SEED, "seed", .kind = AN_INT)                                                        \
+    X(DTYPE, "dtype", .kind = AN_INT)                                                              \
     X(ELSE_BRANCH, "else_branch", .kind = A_GRAPH)                                                 \
     X(EPSILON, "epsilon", .kind = A_FLOAT)                                                         \
     X(EXCLUDE_OUTSIDE, "exclude_outside", .kind = AN_INT)                                          \
@@ -89,6 +104,30 @@
     X(VALUE_INT, "value_int", .kind = AN_INT, .operand = 1)                                        \
     X(VALUE_INTS, "value_ints", .kind = SOME_INTS, .operand = 1)
 
+/* LSTM, GRU and RNN. */
+#define RECURRENT_ATTRIBUTES(X)
+
+/* Fourier transforms and their windows. */
+#define SIGNAL_ATTRIBUTES(X)
+
+/* Operators that draw random numbers. */
+#define RANDOM_ATTRIBUTES(X)
+
+/* Loops and sequences. */
+#define CONTROL_ATTRIBUTES(X)
+
+/* Operators on quantized tensors. */
+#define QUANTIZED_ATTRIBUTES(X)
+
+/* The domain ai.onnx.ml: linear models and trees. */
+#define CLASSICAL_ATTRIBUTES(X)
+
+/* Sampling, regions and the rarer functions. */
+#define NUMERIC_ATTRIBUTES(X)
+
+/* Attention, and the layers that ONNX Runtime's optimiser fuses. */
+#define TRANSFORMER_ATTRIBUTES(X)
+
 #define ATTRIBUTE_ID(id, ...) id,
 typedef enum attribute_id { NO_ATTRIBUTE, ONNX_ATTRIBUTES(ATTRIBUTE_ID) } attribute_id;
 #undef ATTRIBUTE_ID
@@ -101,8 +140,10 @@ enum { CONSTANT_PAD, EDGE_PAD, REFLECT_PAD, WRAP_PAD };
 
 typedef struct attribute_info {
     const char *name;
-    const char *words; /* the strings that it may be, between spaces */
+    const char *words; /* what each string may be, between spaces; NULL allows any text */
     attribute_kind kind;
+    bool may_be_blank; /* "" stands for the first word */
+    bool is_long;      /* a list of integers that may have more than ISO_MAX_RANK of them */
     /* If not 0, the attribute is loaded as this constant operand. That is what later opsets made
      * of many, and so an operator reads all its versions in one way. */
     uint8_t operand;
@@ -113,13 +154,27 @@ typedef struct attribute_info {
 const attribute_info *iso_onnx_attribute_info(attribute_id id);
 /* Word `index` of the attribute's, and its length; NULL past the last. */
 const char *iso_onnx_word(const attribute_info *info, int64_t index, size_t *length);
+/* The index of `text` among the attribute's words, or -1. */
+int iso_onnx_word_index(const attribute_info *info, const char *text);
+
+/* Whether the attribute is held as one of the model's constant values. */
+static inline bool is_held_as_constant(const attribute_info *info) {
+    return info->operand || info->is_long || info->kind == SOME_FLOATS || info->kind == A_TENSOR;
+}
+
+typedef struct text_list {
+    const char **at;
+    int count;
+} text_list;
 
 typedef struct attribute {
     attribute_id id;
     union {
-        int64_t integer; /* also a word's index, and the value that stands as an operand */
+        int64_t integer; /* also a word's index, and the value of one that is held as a constant */
         float real;
         iso_dims list;
+        const char *text; /* a string that has no `words` */
+        text_list texts;
     };
 } attribute;
 

@@ -5,14 +5,17 @@
 
 #include "graph/program/source.h"
 #include "onnx/attributes.h"
+#include "onnx/domains.h"
 #include "onnx/types.h"
 
-enum { OLDEST_OPSET = 7, NO_VALUE = -1, MAX_ATTRIBUTES = 10 };
+enum { NO_VALUE = -1, MAX_ATTRIBUTES = 24 };
 
 /* No output's name may start with this: it marks what a trace leaves for the rest of a run. */
 #define PRIVATE_MARK "\x01"
 
 struct lowering;
+struct onnx_model;
+struct onnx_node;
 
 typedef struct onnx_operator {
     const char *name;
@@ -20,16 +23,23 @@ typedef struct onnx_operator {
      * repeats the last.
      *   T any type, N a number, F a float: all of these in one node have the same type;
      *   I an integer (as an output: int64), B a bool, R any float (float32), A anything;
-     *   C what the attribute `to` says. */
+     *   J int32, U uint8, Q int8 or uint8 (only as an input);
+     *   x an input or output that is not implemented, and that `lacks` names.
+     * Only for outputs:
+     *   C what the attribute `to` says; D what `dtype` says, or else as T (float32 without a T);
+     *   a digit: the type of that input, or uint8 if it is left out; ? what `output_type` says. */
     const char *signature;
     /* Gives the first output, and sets any others. Without it, the output is operand `variant`. */
     iso_tensor *(*lower)(struct lowering *s);
-    uint8_t attributes[MAX_ATTRIBUTES];
+    uint16_t attributes[MAX_ATTRIBUTES];
     /* For operators that share `lower`. */
     union {
         iso_tensor *(*binary)(iso_tensor *, iso_tensor *);
         int variant;
     };
+    /* Called while loading, once the inputs have passed their check. It may refuse the node. */
+    iso_dtype (*output_type)(struct onnx_model *m, const struct onnx_node *n, int index);
+    const char *lacks; /* a word for each x in the signature, between spaces */
 } onnx_operator;
 
 /* NULL if it is not implemented. */
@@ -47,7 +57,7 @@ typedef struct onnx_node {
     int *inputs, *outputs; /* values, or NO_VALUE */
     attribute *attributes;
     int input_count, output_count, attribute_count;
-    int opset;
+    int opset;      /* of its operator's domain */
     int branch_end; /* a guard's: the first node after its branch */
 } onnx_node;
 
@@ -79,8 +89,8 @@ typedef struct onnx_model {
     int node_count, value_count;
     size_t node_capacity, value_capacity;
     port_list inputs, outputs;
-    int opset;
-    bool is_outline; /* it was loaded without its constants, and cannot run */
+    int opsets[DOMAIN_COUNT]; /* 0 for a domain that is not imported */
+    bool is_outline;          /* it was loaded without its constants, and cannot run */
     struct chunk *chunks;
 } onnx_model;
 
@@ -95,6 +105,9 @@ int iso_onnx_add_value(onnx_model *m, iso_dtype type, iso_tensor *constant);
 /* Checks the operands against the signature, and adds a value for each of n's outputs that is not
  * NO_VALUE. */
 void iso_onnx_type_node(onnx_model *m, onnx_node *n);
+/* The type that an integer attribute names by its ONNX number. */
+iso_dtype iso_onnx_type_attribute(onnx_model *m, const onnx_node *n, attribute_id id,
+                                  iso_dtype otherwise);
 /* The node's arrays must be the model's own. */
 void iso_onnx_add_node(onnx_model *m, onnx_node n);
 void iso_onnx_clear(onnx_model *m);

@@ -68,7 +68,8 @@ typedef enum attribute_kind {
     A_TENSOR,
     A_GRAPH,
     SOME_FLOATS,
-    SOME_INTS
+    SOME_INTS,
+    SOME_STRINGS
 } attribute_kind;
 
 /* The field of an AttributeProto that holds a value of this kind. */

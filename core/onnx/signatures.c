@@ -22,8 +22,22 @@ static bool accepts(int letter, iso_dtype type) {
     case 'N': return type != ISO_BOOL;
     case 'I': return is_integer_type(type);
     case 'B': return type == ISO_BOOL;
+    case 'J': return type == ISO_I32;
+    case 'U': return type == ISO_U8;
+    case 'Q': return type == ISO_I8 || type == ISO_U8;
     default: return true;
     }
+}
+
+/* `side[index]` is an x. */
+static void refuse_lacking(onnx_model *m, const onnx_node *n, const char *side, int index) {
+    int before = 0;
+    for (const char *letter = n->op->signature; letter < side + index; letter++)
+        before += *letter == 'x';
+    size_t length = 0;
+    const char *name = iso_onnx_word(&(attribute_info){.words = n->op->lacks}, before, &length);
+    iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported %s %d (%.*s)",
+                    side == n->op->signature ? "input" : "output", index, (int)length, name);
 }
 
 /* A float attribute that became an operand suits any float type. */
@@ -52,6 +66,8 @@ static iso_dtype check_inputs(onnx_model *m, const onnx_node *n) {
         const char *name = type_of(type)->long_name;
         if (!letter)
             iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has too many inputs");
+        else if (letter == 'x')
+            refuse_lacking(m, n, side, i);
         else if (!accepts(upper_case(letter), type))
             iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported type %s for input %d", name, i);
         else if (!strchr("TNF", upper_case(letter)))
@@ -65,28 +81,42 @@ static iso_dtype check_inputs(onnx_model *m, const onnx_node *n) {
     return shared;
 }
 
-static iso_dtype target_of_cast(onnx_model *m, const onnx_node *n) {
-    const attribute *to = find_attribute(n, CAST_TO);
-    iso_dtype type;
-    iso_onnx_fail(m, iso_onnx_dtype(to ? (uint64_t)to->integer : 0, &type));
-    return type;
+iso_dtype iso_onnx_type_attribute(onnx_model *m, const onnx_node *n, attribute_id id,
+                                  iso_dtype otherwise) {
+    const attribute *a = find_attribute(n, id);
+    if (a) iso_onnx_fail(m, iso_onnx_dtype((uint64_t)a->integer, &otherwise));
+    return otherwise;
+}
+
+static iso_dtype type_of_output(onnx_model *m, const onnx_node *n, int index, iso_dtype shared) {
+    const char *side = strchr(n->op->signature, '>') + 1;
+    const int letter = upper_case(letter_of(side, index));
+    if (letter >= '0' && letter <= '9') {
+        const int value = letter - '0' < n->input_count ? n->inputs[letter - '0'] : NO_VALUE;
+        return value == NO_VALUE ? ISO_U8 : m->values[value].type;
+    }
+    switch (letter) {
+    case 0: iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported output %d", index); return shared;
+    case 'X': refuse_lacking(m, n, side, index); return shared;
+    case 'B': return ISO_BOOL;
+    case 'I': return ISO_I64;
+    case 'J': return ISO_I32;
+    case 'R': return ISO_F32;
+    case 'U': return ISO_U8;
+    case 'C':
+        if (!find_attribute(n, CAST_TO))
+            iso_onnx_refuse(m, ISO_BAD_FORMAT, "it needs the attribute \"to\"");
+        return iso_onnx_type_attribute(m, n, CAST_TO, shared);
+    case 'D': return iso_onnx_type_attribute(m, n, DTYPE, shared);
+    case '?': return n->op->output_type(m, n, index);
+    default: return shared;
+    }
 }
 
 void iso_onnx_type_node(onnx_model *m, onnx_node *n) {
     const iso_dtype shared = check_inputs(m, n);
-    const char *side = strchr(n->op->signature, '>') + 1;
     if (!n->output_count) iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has no output");
-    for (int i = 0; i < n->output_count; i++) {
-        if (n->outputs[i] == NO_VALUE) continue;
-        iso_dtype type = shared;
-        switch (upper_case(letter_of(side, i))) {
-        case 0: iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported output %d", i); break;
-        case 'B': type = ISO_BOOL; break;
-        case 'I': type = ISO_I64; break;
-        case 'R': type = ISO_F32; break;
-        case 'C': type = target_of_cast(m, n); break;
-        default: break;
-        }
-        n->outputs[i] = iso_onnx_add_value(m, type, NULL);
-    }
+    for (int i = 0; i < n->output_count && !m->problem; i++)
+        if (n->outputs[i] != NO_VALUE)
+            n->outputs[i] = iso_onnx_add_value(m, type_of_output(m, n, i, shared), NULL);
 }

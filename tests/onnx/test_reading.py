@@ -183,6 +183,19 @@ class Files(ModelTest):
         self.model.graph.node[0].MergeFromString(b"\xf8\x07\x01\xf2\x07\x02hi")
         self.assert_loads(self.model)
 
+    def test_the_highest_of_two_imports_counts(self):
+        x = np.zeros((2, 3, 4), np.float32)
+        for versions in [(11, 13), (13, 11)]:
+            model, inputs = one_node("Softmax", [x], opset=versions[0])
+            model.opset_import.append(helper.make_opsetid("ai.onnx", versions[1]))
+            self.assert_gives(model, inputs, x + np.float32(1 / 4))
+
+    def test_a_newer_opset_runs_and_is_named_when_it_fails(self):
+        self.model.opset_import[0].version = 99
+        self.assert_loads(self.model)
+        self.model.graph.node[0].attribute.append(helper.make_attribute("novel", 1))
+        self.assert_refused(self.model, "opset 99 of ai.onnx is newer", '"novel"')
+
     def test_weights_that_are_listed_as_inputs(self):
         self.model.graph.input.append(helper.make_tensor_value_info("c0", 1, [3, 4]))
         self.assert_loads(self.model)

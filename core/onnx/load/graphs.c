@@ -2,15 +2,6 @@
  * each other only as deep as scopes may nest. */
 #include "onnx/load/loader.h"
 
-int iso_onnx_default_opset(loader *l, span message, int number, int otherwise) {
-    EACH(opset, l, message, number) {
-        const uint64_t version = last_field(l, opset.bytes, OPSET_VERSION).value;
-        if (iso_onnx_is_default_domain(l, last_field(l, opset.bytes, OPSET_DOMAIN).bytes))
-            return version < INT16_MAX ? (int)version : INT16_MAX;
-    }
-    return otherwise;
-}
-
 void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes) {
     if (last_field(l, graph_bytes, GRAPH_SPARSE_INITIALIZER).number)
         iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "unsupported sparse initializer");
@@ -98,10 +89,6 @@ static void load_if(loader *l, const scope *s, const span branches[2], onnx_node
 
 static void load_operator(loader *l, const scope *s, span node_bytes, onnx_node *n) {
     onnx_model *m = l->model;
-    if (s->opset < OLDEST_OPSET)
-        iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported opset %d: the oldest supported is %d",
-                        s->opset, OLDEST_OPSET);
-    if (!m->opset) m->opset = s->opset;
     span branches[2] = {{0}, {0}};
     iso_onnx_load_node(l, s, node_bytes, n, branches);
     iso_onnx_type_node(m, n);
@@ -121,8 +108,7 @@ static void load_node(loader *l, const scope *s, span node_bytes) {
     const size_t count = iso_proto_count(l->decoder, node_bytes, NODE_OUTPUT);
     onnx_node n = {.op = callee->op,
                    .name = symbol_at(l, node_bytes, NODE_NAME)->text,
-                   .outputs = iso_onnx_allocate(l->model, count, sizeof(int)),
-                   .opset = s->opset};
+                   .outputs = iso_onnx_allocate(l->model, count, sizeof(int))};
     EACH(output, l, node_bytes, NODE_OUTPUT) {
         if ((size_t)n.output_count == count) break;
         if (!span_size(output.bytes)) n.outputs[n.output_count] = NO_VALUE;

@@ -24,8 +24,9 @@ static void load_model(loader *l, const reader *source) {
         !iso_proto_count(l->decoder, whole, MODEL_OPSET))
         iso_onnx_refuse(m, ISO_BAD_FORMAT, "truncated or damaged: it needs one graph and an opset");
 
-    m->opset = iso_onnx_default_opset(l, whole, MODEL_OPSET, 0);
-    const scope s = iso_onnx_open_scope(l, &(scope){.visible_depth = 1, .opset = m->opset});
+    iso_onnx_load_opsets(l, whole);
+    const scope s =
+        iso_onnx_open_scope(l, &(scope){.visible_depth = 1, .opset = m->opsets[DEFAULT_DOMAIN]});
     iso_onnx_find_functions(l, whole);
     if (has_failed(l)) return;
 
@@ -54,6 +55,7 @@ static void load_from(onnx_model *m, const reader *source, const char *path, wri
                 .data_file = iso_memory_reader(NULL, 0)};
     const uint64_t mode = iso_host_enter_float_mode();
     load_model(&l, source);
+    iso_onnx_blame_newer_opsets(m);
     iso_host_leave_float_mode(mode);
     iso_close_reader(&l.data_file);
     free((void *)l.buckets);

@@ -108,6 +108,15 @@ symbol *iso_onnx_callee(loader *l, span node_bytes);
 /* Refuses a graph with operators that are not implemented, and lists them all. */
 void iso_onnx_survey(loader *l, span graph_bytes);
 
+/* opsets.c */
+void iso_onnx_load_opsets(loader *l, span model);
+int iso_onnx_default_opset(loader *l, span message, int number, int otherwise);
+/* The version of the operator's domain in that scope. Refuses one that is too old. */
+int iso_onnx_opset_for(loader *l, const scope *s, const onnx_operator *op);
+/* A newer opset is read as the newest known, because each opset changes few operators. If the
+ * model then fails to load, this adds the likely reason to the message. */
+void iso_onnx_blame_newer_opsets(onnx_model *m);
+
 /* tensors.c. The first two add a constant value. */
 int iso_onnx_load_tensor(loader *l, span tensor);
 int iso_onnx_load_list(loader *l, numbers list, iso_dtype type);
@@ -118,7 +127,8 @@ void iso_onnx_load_ports(loader *l, const scope *s, span graph_bytes);
 void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
 
 /* nodes.c */
-/* Sets the operands and attributes of `n`, whose `op` is set. An If's graphs go to `branches`. */
+/* Sets the opset, operands and attributes of `n`, whose `op` is set. An If's graphs go to
+ * `branches`. */
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
 
 /* captures.c */
@@ -130,7 +140,6 @@ typedef struct capture {
 const capture *iso_onnx_captures(loader *l, const scope *s, span node_bytes);
 
 /* graphs.c */
-int iso_onnx_default_opset(loader *l, span message, int number, int otherwise);
 void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes);
 /* Adds the nodes that are the fields `number` of a graph or function, in an order that can run. */
 void iso_onnx_load_nodes(loader *l, const scope *s, span body, int number);

@@ -34,14 +34,24 @@ static attribute_id id_of(const onnx_operator *op, const char *name) {
     return NO_ATTRIBUTE;
 }
 
-static int64_t index_of_word(loader *l, const attribute_info *info, const char *text) {
-    size_t length = 0;
-    const char *word = NULL;
-    for (int64_t index = 0; (word = iso_onnx_word(info, index, &length)); index++)
-        if (strlen(text) == length && memcmp(word, text, length) == 0) return index;
-    iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "unsupported value \"%s\"; it may be one of: %s",
-                    text, info->words);
-    return 0;
+static int index_of_word(loader *l, const attribute_info *info, const char *text) {
+    const int index = iso_onnx_word_index(info, text);
+    if (index < 0)
+        iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "unsupported value \"%s\"; it may be one of: %s",
+                        text, info->words);
+    return index;
+}
+
+static text_list load_texts(loader *l, const attribute_info *info, span bytes) {
+    const int number = field_of_kind(SOME_STRINGS);
+    const size_t count = iso_proto_count(l->decoder, bytes, number);
+    text_list list = {(const char **)iso_onnx_allocate(l->model, count, sizeof(char *)), 0};
+    EACH(item, l, bytes, number) {
+        if ((size_t)list.count == count) break;
+        const char *text = list.at[list.count++] = iso_onnx_symbol(l, item.bytes)->text;
+        if (info->words) index_of_word(l, info, text);
+    }
+    return list;
 }
 
 static float float_of(field f) {
@@ -83,12 +93,16 @@ static void load_attribute(loader *l, onnx_node *n, attribute_id id, span bytes,
     const int number = field_of_kind(info->kind);
     const field last = last_field(l, bytes, number);
     attribute a = {.id = id};
-    if (info->operand) {
+    if (is_held_as_constant(info)) {
         a.integer = load_as_constant(l, info->kind, bytes);
-        set_operand(l, n, info->operand, (int)a.integer);
+        if (info->operand) set_operand(l, n, info->operand, (int)a.integer);
     } else if (info->kind == A_GRAPH) {
         branches[id == ELSE_BRANCH] = last.bytes;
         return;
+    } else if (info->kind == SOME_STRINGS) {
+        a.texts = load_texts(l, info, bytes);
+    } else if (info->kind == A_STRING && !info->words) {
+        a.text = iso_onnx_symbol(l, last.bytes)->text;
     } else if (info->kind == A_STRING) {
         a.integer = index_of_word(l, info, iso_onnx_symbol(l, last.bytes)->text);
     } else if (info->kind == SOME_INTS) {
@@ -106,6 +120,7 @@ static void load_attribute(loader *l, onnx_node *n, attribute_id id, span bytes,
 
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n,
                         span branches[2]) {
+    n->opset = iso_onnx_opset_for(l, s, n->op);
     const size_t inputs = iso_proto_count(l->decoder, node_bytes, NODE_INPUT);
     const size_t attributes = iso_proto_count(l->decoder, node_bytes, NODE_ATTRIBUTE);
     n->inputs = iso_onnx_allocate(l->model, inputs + LAST_ATTRIBUTE_OPERAND + 1, sizeof(int));

@@ -93,6 +93,25 @@ static inline iso_dims list_attribute(const lowering *l, attribute_id id) {
     const attribute *a = find_attribute(l->node, id);
     return a ? a->list : (iso_dims){0};
 }
+static inline const char *text_attribute(const lowering *l, attribute_id id) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? a->text : "";
+}
+static inline text_list texts_attribute(const lowering *l, attribute_id id) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? a->texts : (text_list){0};
+}
+/* Which of the attribute's words stands at `index` of its list. */
+static inline int word_attribute(const lowering *l, attribute_id id, int index, int otherwise) {
+    const text_list list = texts_attribute(l, id);
+    return index < list.count ? iso_onnx_word_index(iso_onnx_attribute_info(id), list.at[index])
+                              : otherwise;
+}
+/* A tensor, a list of floats or a long list of integers. Lent; NULL if it is absent. */
+static inline const iso_tensor *tensor_attribute(const lowering *l, attribute_id id) {
+    const attribute *a = find_attribute(l->node, id);
+    return a ? l->model->values[a->integer].constant : NULL;
+}
 
 static inline iso_tensor *integer_scalar(int64_t value) {
     return iso_from_list_i64((iso_dims){0}, &value, 1);

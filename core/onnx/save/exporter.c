@@ -107,7 +107,7 @@ static void connect_outputs(exporter *e) {
 void iso_onnx_export(onnx_model *m, const graph *traced, const iso_port *input) {
     exporter e = {m, traced,
                   .translations = iso_onnx_allocate(m, (size_t)traced->count, sizeof(translation))};
-    m->opset = EXPORTED_OPSET;
+    m->opsets[DEFAULT_DOMAIN] = EXPORTED_OPSET;
     for (int i = 0; i < traced->count && !m->problem; i++) {
         e.current = &traced->nodes[i];
         if (e.current->kind == REMOVED_NODE) continue;

@@ -69,13 +69,17 @@ static void put_attribute(const model_writer *w, const attribute *a) {
     const int number = field_of_kind(info->kind);
     if (info->kind == A_TENSOR) {
         put_tensor(w, number, (int)a->integer);
-    } else if (info->operand) {
+    } else if (is_held_as_constant(info)) {
         const iso_tensor *t = w->model->values[a->integer].constant;
         for (ptrdiff_t i = 0; i < shape_count(&t->shape); i++)
             if (t->dtype == ISO_I64)
                 iso_proto_put_integer(w->to, number, load_scalar(t, i).integer);
             else
                 iso_proto_put_float(w->to, number, (float)load_scalar(t, i).real);
+    } else if (info->kind == SOME_STRINGS) {
+        for (int i = 0; i < a->texts.count; i++) iso_proto_put_text(w->to, number, a->texts.at[i]);
+    } else if (info->kind == A_STRING && !info->words) {
+        iso_proto_put_text(w->to, number, a->text);
     } else if (info->kind == A_STRING) {
         size_t length = 0;
         const char *word = iso_onnx_word(info, a->integer, &length);
@@ -103,7 +107,10 @@ static size_t begin_node(const model_writer *w, const onnx_node *n, int input_co
     while (input_count && written_input(n, input_count - 1) == NO_VALUE) input_count--;
     for (int i = 0; i < input_count; i++) put_name(w, NODE_INPUT, written_input(n, i));
     for (int i = 0; i < n->output_count; i++) put_name(w, NODE_OUTPUT, n->outputs[i]);
-    iso_proto_put_text(w->to, NODE_OPERATOR, n->op->name);
+    iso_proto_put_text(w->to, NODE_OPERATOR, iso_onnx_short_name(n->op->name));
+    const domain_id domain = iso_onnx_domain_of(n->op->name);
+    if (domain != DEFAULT_DOMAIN)
+        iso_proto_put_text(w->to, NODE_DOMAIN, iso_onnx_domains[domain].name);
     for (int i = 0; i < n->attribute_count; i++) put_attribute(w, &n->attributes[i]);
     return message;
 }
@@ -178,11 +185,22 @@ static int ir_version_for(int opset) {
     return opset <= 20 ? 9 : opset <= 22 ? 10 : (int)smaller(opset - 12, 13);
 }
 
+static void put_opsets(messages *to, const onnx_model *m) {
+    for (domain_id id = DEFAULT_DOMAIN; id < DOMAIN_COUNT; id++) {
+        if (id != DEFAULT_DOMAIN && !m->opsets[id]) continue;
+        const size_t import = iso_proto_begin(to, MODEL_OPSET);
+        if (id != DEFAULT_DOMAIN) iso_proto_put_text(to, OPSET_DOMAIN, iso_onnx_domains[id].name);
+        iso_proto_put_integer(to, OPSET_VERSION,
+                              larger(m->opsets[id], iso_onnx_domains[id].oldest));
+        iso_proto_end(to, import);
+    }
+}
+
 static void put_model(messages *to, void *subject) {
     model_writer *w = subject;
     const onnx_model *m = w->model;
     w->to = to;
-    iso_proto_put_integer(to, MODEL_IR_VERSION, ir_version_for(m->opset));
+    iso_proto_put_integer(to, MODEL_IR_VERSION, ir_version_for(m->opsets[DEFAULT_DOMAIN]));
     iso_proto_put_text(to, MODEL_PRODUCER_NAME, "isotensor");
     iso_proto_put_text(to, MODEL_PRODUCER_VERSION, ISO_VERSION);
 
@@ -195,9 +213,7 @@ static void put_model(messages *to, void *subject) {
     put_ports(w, GRAPH_OUTPUT, &m->outputs);
     iso_proto_end(to, main_graph);
 
-    const size_t opset = iso_proto_begin(to, MODEL_OPSET);
-    iso_proto_put_integer(to, OPSET_VERSION, larger(m->opset, OLDEST_OPSET));
-    iso_proto_end(to, opset);
+    put_opsets(to, m);
 }
 
 static void name_ports(model_writer *w, const port_list *list) {
