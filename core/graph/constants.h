@@ -1,28 +1,57 @@
-/* Constants fold as a model is traced. This remembers them, so that a new shape does not fold,
- * or pack, any weight again. */
-#ifndef ISO_GRAPH_FOLD_CONSTANTS_H
-#define ISO_GRAPH_FOLD_CONSTANTS_H
+/* A program's constants: its weights, and what was folded from them for any shape.
+ *
+ * The cache knows each result by the call that made it, so a new shape folds and packs nothing
+ * again. A large constant's values stay in memory only while a plan reads them or nothing could
+ * bring them back. A weight comes back from its packed form, and a result is computed again. */
+#ifndef ISO_GRAPH_CONSTANTS_H
+#define ISO_GRAPH_CONSTANTS_H
 
 #include "ops/operation.h"
 
-typedef struct fold fold;
+typedef struct constant constant;
 
-/* Not thread-safe: a program uses its cache while it holds its planning lock. */
-typedef struct fold_cache {
-    fold **buckets;
+/* Only the holder of the program's planning lock may use this, except to read `derived_bytes`. */
+typedef struct constant_cache {
+    constant **buckets;
     size_t bucket_count, count;
-} fold_cache;
+    uint64_t last_serial;
+    /* All values in memory, less the size of the weights. */
+    atomic_llong derived_bytes;
+    int64_t memory_limit; /* 0 for none */
+    /* Forgets a plan to free its constants. False if no plan can go. */
+    bool (*evict)(void *program);
+    void *program;
+} constant_cache;
 
-/* A fold stays in the cache while some list holds it, so what only one shape needs goes with that
- * shape's plan. */
-typedef struct fold_list {
-    fold **folds;
+/* A constant stays in the cache while some list holds it, so what only one shape needs goes with
+ * that shape's plan. */
+typedef struct constant_list {
+    struct hold *holds;
     size_t count, capacity;
-} fold_list;
+} constant_list;
 
-/* The result of a call on constants: from the cache, or computed and added to it. */
-iso_tensor *iso_fold(fold_cache *cache, fold_list *holder, call *c);
+/* Gives a handle to keep in the weight's place. For a large weight it has no values: the cache has
+ * taken a reference to those. Add all weights before the first fold. */
+iso_tensor *iso_add_weight(constant_cache *cache, constant_list *holder, const iso_tensor *weight);
+/* The result of a call on constants, from the cache or computed now. `owner` is the recorder of the
+ * operands that are this cache's. A large result comes without its values. */
+iso_tensor *iso_fold(constant_cache *cache, constant_list *holder, const recorder *owner, call *c);
+
+/* Keeps the constant known. With `reads`, its values stay too, once they have been fetched. */
+iso_problem *iso_hold_constant(constant_list *holder, constant *k, bool reads);
+/* Gives a view of a large constant its data and a reference to the buffer, if they are in memory.
+ */
+void iso_attach_values(iso_tensor *view);
+/* The same, and brings the values back if they were dropped. */
+iso_problem *iso_fetch_values(constant_cache *cache, constant_list *holder, iso_tensor *view);
+/* Drops the values that no plan reads, of all the list's constants that can come back. */
+void iso_drop_unread(constant_cache *cache, const constant_list *list);
 /* Empties the list. A cache that no list uses holds no memory. */
-void iso_release_folds(fold_cache *cache, fold_list *list);
+void iso_release_constants(constant_cache *cache, constant_list *list);
+
+/* Whether `bytes` more, beside the derived constants, keep to the memory limit. */
+bool iso_has_room(const constant_cache *cache, int64_t bytes);
+/* Evicts plans until they do, or else refuses them in the name of `what`. */
+iso_problem *iso_make_room(constant_cache *cache, const char *what, int64_t bytes);
 
 #endif

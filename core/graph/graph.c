@@ -6,12 +6,12 @@
 #include <string.h>
 
 static int add_node(graph *g, node_kind kind, const iso_tensor *value) {
-    node added = {.kind = kind,
-                  .value = *value,
-                  .host = NO_NODE}; /* `value` may be a node's, and move below */
-    added.value.trace = NULL;
+    /* This copy comes first, because `value` may be a node's, and the nodes may move. */
+    node added = {.kind = kind, .value = *value, .host = NO_NODE};
+    added.value.recorder = NULL;
+    if (kind != CONSTANT_NODE || value->constant) added.value.data = added.value.buffer = NULL;
     if (!iso_reserve(&g->nodes, &g->capacity, (size_t)g->count + 1, sizeof(node))) return NO_NODE;
-    added.value.buffer = kind == CONSTANT_NODE ? iso_buffer_retain(added.value.buffer) : NULL;
+    iso_buffer_retain(added.value.buffer);
     g->nodes[g->count] = added;
     return g->count++;
 }
@@ -22,11 +22,9 @@ static void remove_node(node *n) {
     *n = (node){.kind = REMOVED_NODE, .host = NO_NODE};
 }
 
-int iso_graph_add_input(graph *g, const iso_tensor *like) {
-    int index = add_node(g, INPUT_NODE, &(iso_tensor){.dtype = like->dtype, .shape = like->shape});
-    if (index == NO_NODE) return NO_NODE;
-    iso_set_layout(&g->nodes[index].value, ROW_MAJOR);
-    g->input_count++;
+int iso_graph_add_input(graph *g, const iso_tensor *like, int assumption) {
+    int index = add_node(g, INPUT_NODE, like);
+    if (index != NO_NODE) g->nodes[index].assumption = assumption;
     return index;
 }
 
@@ -61,7 +59,7 @@ bool iso_graph_rewrite(graph *g, int index, const operation *op, const void *par
 
 void iso_graph_prune(graph *g) {
     for (int i = 0; i < g->count; i++) g->nodes[i].uses = 0;
-    for (int i = 0; i < g->output_count; i++) g->nodes[g->outputs[i]].uses++;
+    for (int i = 0; i < g->output_count; i++) g->nodes[g->outputs[i].node].uses++;
     for (int i = g->count - 1; i >= 0; i--) {
         node *n = &g->nodes[i];
         if (n->kind == OPERATION_NODE && !n->uses) remove_node(n);
@@ -74,10 +72,8 @@ void iso_graph_prune(graph *g) {
 
 void iso_graph_clear(graph *g) {
     for (int i = 0; i < g->count; i++) remove_node(&g->nodes[i]);
-    for (int i = 0; i < g->output_count; i++) free(g->output_names[i]);
     free(g->nodes);
     free(g->outputs);
-    free(g->output_names);
     *g = (graph){0};
 }
 

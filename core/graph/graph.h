@@ -8,9 +8,16 @@ enum { NO_NODE = -1 };
 
 typedef enum node_kind { INPUT_NODE, CONSTANT_NODE, OPERATION_NODE, REMOVED_NODE } node_kind;
 
+/* What a message calls a node, such as `Gather "embed"`. The program's source lends the texts. */
+typedef struct origin {
+    const char *kind, *name;
+} origin;
+
 typedef struct node {
     node_kind kind;
-    iso_tensor value; /* the result's type and shape; a constant's values too */
+    iso_tensor value; /* the result's type and shape; a constant's values or `constant` too */
+    origin origin;
+    int assumption; /* an input's: the number of the stage's assumption that names its slot */
     const operation *operation;
     void *params;
     int *operands; /* node numbers, or NO_NODE for one that is left out */
@@ -22,18 +29,23 @@ typedef struct node {
     ptrdiff_t host_pixel_stride; /* 0 for a row-major part */
 } node;
 
-/* The first `input_count` nodes are the inputs. */
+/* A result that a stage leaves in a slot. */
+typedef struct graph_output {
+    int node, slot;
+    layout layout;
+    bool stays_constant; /* the stages that read it treat it as a constant too */
+} graph_output;
+
 typedef struct graph {
     node *nodes;
-    size_t capacity;
-    int count, input_count;
-    int *outputs;
-    char **output_names;
-    int output_count;
+    graph_output *outputs;
+    size_t capacity, output_capacity;
+    int count, output_count;
 } graph;
 
 /* These return the new node's number, or NO_NODE when memory is short, and may move the nodes. */
-int iso_graph_add_input(graph *g, const iso_tensor *like);
+int iso_graph_add_input(graph *g, const iso_tensor *like, int assumption);
+/* A large constant's node gets no buffer, so that the program may still drop those values. */
 int iso_graph_add_constant(graph *g, const iso_tensor *value);
 int iso_graph_add_operation(graph *g, const operation *op, const void *params, const int *operands,
                             int count, const iso_tensor *result);

@@ -1,62 +1,66 @@
 #include "graph/trace.h"
 
-#include "graph/program/source.h"
+#include "ops/copy.h"
+#include "runtime/list.h"
 
 #include <stdlib.h>
 
-trace *iso_trace_open(fold_cache *cache, int64_t memory_limit) {
-    trace *t = malloc(sizeof *t);
-    if (t)
-        *t =
-            (trace){.references = 1, .is_open = true, .cache = cache, .memory_limit = memory_limit};
-    return t;
-}
+enum {
+    /* A constant that grows with the input's shape, such as a causal mask, soon passes this. */
+    MOST_GROWTH_BYTES = 1 << 20,
+    /* The most for what depends on values, and for widening a quantized or half-precision weight.
+     */
+    SLIGHT_GROWTH_BYTES = 16 << 10
+};
 
-void iso_trace_close(trace *t) {
-    t->is_open = false;
-    iso_graph_clear(&t->graph);
-    iso_release_folds(t->cache, &t->folds);
-    iso_trace_release(t);
-}
-
-void iso_trace_retain(trace *t) {
-    if (t) atomic_fetch_add(&t->references, 1);
-}
-
-void iso_trace_release(trace *t) {
-    if (t && atomic_fetch_sub(&t->references, 1) == 1) free(t);
-}
+static iso_problem *no_memory(void) { return iso_out_of_memory("compile"); }
 
 iso_tensor *iso_trace_constant(trace *t, const iso_tensor *value) {
-    if (!value || !value->buffer) return iso_copy(value);
+    if (!value || value->problem || value == ISO_NONE || is_placeholder(value))
+        return iso_copy(value);
+    bool is_foreign = value->recorder && value->recorder != &t->recorder;
+    iso_problem *problem = is_foreign ? iso_check_values("compile", value) : NULL;
+    if (problem) return iso_failed(problem);
     iso_tensor marked = *value;
-    marked.trace = t;
-    return iso_new_handle(&marked);
+    marked.recorder = &t->recorder;
+    if (is_foreign) marked.constant = NULL;
+    iso_tensor *handle = iso_new_handle(&marked);
+    if (handle->constant) iso_attach_values(handle);
+    return handle;
 }
 
 static iso_tensor *placeholder_for(trace *t, int index) {
-    if (index == NO_NODE) return iso_failed(iso_out_of_memory("compile"));
-    iso_tensor placeholder = t->graph.nodes[index].value;
-    placeholder.trace = t;
+    if (index == NO_NODE) return iso_failed(no_memory());
+    node *n = &t->graph.nodes[index];
+    n->origin = t->origin;
+    iso_tensor placeholder = n->value;
+    placeholder.recorder = &t->recorder;
     placeholder.node = index;
     return iso_new_handle(&placeholder);
 }
 
-iso_tensor *iso_trace_input(trace *t, const iso_tensor *like) {
-    return placeholder_for(t, iso_graph_add_input(&t->graph, like));
-}
-
 iso_problem *iso_trace_node(trace *t, const iso_tensor *tensor, int *index) {
-    if (!t->is_open || (is_placeholder(tensor) && tensor->trace != t))
+    bool is_own = tensor->recorder == &t->recorder;
+    if (!t->recorder.is_open || (is_placeholder(tensor) && !is_own))
         return iso_problem_new(ISO_NO_VALUES, "a placeholder was kept from an earlier compilation, "
                                               "and has no values");
-    *index = is_placeholder(tensor) ? tensor->node : iso_graph_add_constant(&t->graph, tensor);
-    return *index == NO_NODE ? iso_out_of_memory("compile") : NULL;
+    if (is_placeholder(tensor)) {
+        *index = tensor->node;
+        return NULL;
+    }
+    /* The passes read constants of one element, so those always come with their values. */
+    bool needs_values = !is_own || shape_count(&tensor->shape) == 1;
+    iso_problem *problem = needs_values ? iso_check_values("compile", tensor) : NULL;
+    if (problem) return problem;
+    iso_tensor value = *tensor;
+    if (needs_values) value.constant = NULL;
+    *index = iso_graph_add_constant(&t->graph, &value);
+    return *index == NO_NODE ? no_memory() : NULL;
 }
 
-iso_tensor *iso_trace_record(trace *t, const call *c) {
+static iso_tensor *record(trace *t, const call *c) {
     int *operands = calloc((size_t)c->count, sizeof(int));
-    if (!operands) return iso_failed(iso_out_of_memory("compile"));
+    if (!operands) return iso_failed(no_memory());
     iso_problem *problem = NULL;
     for (int i = 0; !problem && i < c->count; i++) {
         operands[i] = NO_NODE;
@@ -70,22 +74,147 @@ iso_tensor *iso_trace_record(trace *t, const call *c) {
     return result;
 }
 
-iso_problem *iso_trace_check_memory(const trace *t, const char *what, ptrdiff_t bytes) {
-    if (!t->memory_limit || bytes <= t->memory_limit - t->folded_bytes) return NULL;
-    return iso_problem_new(ISO_LIMIT_EXCEEDED,
-                           "%s: %td bytes, beside %lld of derived constants, pass the program's "
-                           "memory limit of %lld",
-                           what, bytes, (long long)t->folded_bytes, (long long)t->memory_limit);
+bool iso_outgrows(const trace *t, const iso_tensor *result, const iso_tensor *const *operands,
+                  int count) {
+    ptrdiff_t growth = byte_count(result),
+              most = t->follows_values ? SLIGHT_GROWTH_BYTES : MOST_GROWTH_BYTES;
+    for (int i = 0; i < count && growth > 0; i++) {
+        if (!operands[i]) continue;
+        ptrdiff_t size = dtype_size(operands[i]->dtype);
+        growth -= iso_stored_count(operands[i]) * size;
+        if (size < (ptrdiff_t)sizeof(float)) most = SLIGHT_GROWTH_BYTES;
+    }
+    return growth > most;
 }
 
-iso_tensor *iso_trace_fold(trace *t, call *c) {
-    ptrdiff_t bytes = byte_count(&c->out);
-    iso_problem *problem =
-        iso_trace_check_memory(t, c->operation->name, saturating_add(bytes, iso_scratch_bytes(c)));
-    if (problem) return iso_failed(problem);
-    iso_tensor *value = t->cache ? iso_fold(t->cache, &t->folds, c) : iso_compute(c);
-    if (t->cache && !value->problem) t->folded_bytes += bytes;
+static iso_tensor *apply(recorder *self, call *c) {
+    trace *t = (trace *)self;
+    for (int i = 0; i < c->count; i++)
+        if (c->in[i] && is_placeholder(c->in[i])) return record(t, c);
+    if (t->can_wait && (c->operation->never_folds || iso_outgrows(t, &c->out, c->in, c->count))) {
+        /* A pass may yet remove a node that never folds. Any other is sure to need its memory, and
+         * refusing it here names the node. */
+        ptrdiff_t bytes = c->operation->never_folds ? 0 : byte_count(&c->out);
+        iso_problem *problem = iso_make_room(t->cache, c->operation->name, bytes);
+        return problem ? iso_failed(problem) : record(t, c);
+    }
+    for (int i = 0; i < c->count; i++) {
+        bool is_foreign = c->in[i] && c->in[i]->recorder != self;
+        iso_problem *problem = is_foreign ? iso_check_values(c->operation->name, c->in[i]) : NULL;
+        if (problem) return iso_failed(problem);
+    }
+    iso_tensor *value = iso_fold(t->cache, &t->constants, self, c);
     iso_tensor *result = iso_trace_constant(t, value);
     iso_free(value);
     return result;
+}
+
+/* Turns the placeholder of an input into a constant. The stage then only serves runs in which that
+ * input has the same values. */
+static iso_problem *assume_values(trace *t, iso_tensor *placeholder) {
+    int slot = t->stage.assumptions[t->graph.nodes[placeholder->node].assumption].slot;
+    iso_tensor *copy = iso_new_tensor("compile", placeholder->shape, placeholder->dtype);
+    iso_problem *problem = iso_problem_copy(copy->problem);
+    if (!problem && !iso_assume(&t->stage, slot, HAS_VALUES, copy)) problem = no_memory();
+    if (!problem) {
+        iso_copy_elements(&(call){.kernels = t->recorder.kernels, .threads = 1}, copy,
+                          t->slots[slot].value);
+        t->follows_values = true;
+        iso_set_layout(placeholder, ROW_MAJOR);
+        placeholder->buffer = iso_buffer_retain(copy->buffer);
+        placeholder->data = copy->data;
+    }
+    iso_free(copy);
+    return problem;
+}
+
+static iso_problem *fetch(recorder *self, iso_tensor *tensor) {
+    trace *t = (trace *)self;
+    if (tensor->constant) return iso_fetch_values(t->cache, &t->constants, tensor);
+    if (!t->can_wait || t->graph.nodes[tensor->node].kind != INPUT_NODE) return NULL;
+    iso_problem *problem = iso_make_room(t->cache, "an input", byte_count(tensor));
+    return problem ? problem : assume_values(t, tensor);
+}
+
+trace *iso_trace_open(constant_cache *cache, const struct kernel_set *kernels, const slot *slots) {
+    trace *t = malloc(sizeof *t);
+    if (!t) return NULL;
+    *t = (trace){{.references = 1, .is_open = true, kernels, apply, fetch},
+                 .stage.next = END_OF_RUN,
+                 .slots = slots,
+                 .cache = cache};
+    return t;
+}
+
+void iso_trace_close(trace *t) {
+    t->recorder.is_open = false;
+    iso_graph_clear(&t->graph);
+    iso_stage_clear(&t->stage);
+    iso_drop_unread(t->cache, &t->constants);
+    iso_release_constants(t->cache, &t->constants);
+    release_recorder(&t->recorder);
+}
+
+iso_tensor *iso_trace_read(trace *t, int slot) {
+    const iso_tensor *value = t->slots[slot].value;
+    assumed kind = !value ? IS_EMPTY : t->slots[slot].keeper ? HAS_VALUES : IS_VARIABLE;
+    if (!iso_assume(&t->stage, slot, kind, value)) return iso_failed(no_memory());
+    if (kind == IS_EMPTY) return NULL;
+    if (kind == IS_VARIABLE) {
+        iso_tensor like = *value;
+        like.workers = 0; /* each run brings its own limit */
+        like.constant = NULL;
+        return placeholder_for(
+            t, iso_graph_add_input(&t->graph, &like, t->stage.assumption_count - 1));
+    }
+    iso_problem *problem =
+        value->constant ? iso_hold_constant(&t->constants, value->constant, false) : NULL;
+    return problem ? iso_failed(problem) : iso_trace_constant(t, value);
+}
+
+static iso_problem *add_output(trace *t, const iso_tensor *value, graph_output output) {
+    graph *g = &t->graph;
+    iso_problem *problem = iso_check_operand("compile", value);
+    if (!problem) problem = iso_trace_node(t, value, &output.node);
+    if (problem) return problem;
+    if (!iso_reserve(&g->outputs, &g->output_capacity, (size_t)g->output_count + 1, sizeof output))
+        return no_memory();
+    output.stays_constant &= !is_placeholder(value);
+    g->outputs[g->output_count++] = output;
+    return NULL;
+}
+
+iso_problem *iso_trace_pass_on(trace *t, int slot, const iso_tensor *value) {
+    return add_output(t, value, (graph_output){.slot = slot, ANY_LAYOUT, .stays_constant = true});
+}
+
+iso_problem *iso_trace_write(trace *t, int slot, const iso_tensor *value) {
+    return add_output(t, value, (graph_output){.slot = slot, .layout = ROW_MAJOR});
+}
+
+iso_problem *iso_trace_empty(trace *t, int slot) {
+    stage *s = &t->stage;
+    if (!iso_reserve(&s->emptied, &s->emptied_capacity, (size_t)s->emptied_count + 1, sizeof slot))
+        return no_memory();
+    s->emptied[s->emptied_count++] = slot;
+    return NULL;
+}
+
+static iso_problem *bind(trace *t, int index) {
+    iso_tensor *value = index == NO_NODE ? NULL : &t->graph.nodes[index].value;
+    if (!value || !value->constant || value->buffer) return NULL;
+    iso_problem *problem = iso_hold_constant(&t->constants, value->constant, true);
+    return problem ? problem : iso_fetch_values(t->cache, &t->constants, value);
+}
+
+iso_problem *iso_trace_bind_constants(trace *t) {
+    const graph *g = &t->graph;
+    iso_problem *problem = NULL;
+    for (int i = 0; i < g->count; i++)
+        for (int k = 0; !problem && k < g->nodes[i].operand_count; k++)
+            problem = bind(t, g->nodes[i].operands[k]);
+    for (int i = 0; !problem && i < g->output_count; i++)
+        if (!g->outputs[i].stays_constant) problem = bind(t, g->outputs[i].node);
+    iso_drop_unread(t->cache, &t->constants);
+    return problem;
 }

@@ -1,43 +1,52 @@
-/* Recording a model: what happens to operations on the tensors that belong to a trace. */
+/* Recording one stage of a model. An operation on a placeholder becomes a node of the graph, and
+ * one on constants is folded. */
 #ifndef ISO_GRAPH_TRACE_H
 #define ISO_GRAPH_TRACE_H
 
 #include "graph/constants.h"
 #include "graph/graph.h"
+#include "graph/stage.h"
 
-#include <stdatomic.h>
-
-/* Counted, because a model may hold on to one of its tensors for longer than the trace is open. */
 typedef struct trace {
-    atomic_int references;
-    bool is_open;
+    recorder recorder;
     graph graph;
-    /* If set, constants fold on these, so that packed weights suit the plan even when another
-     * thread changes the settings meanwhile. */
-    const struct kernel_set *kernels;
-    fold_cache *cache; /* the program's; NULL if the trace only bounds memory */
-    fold_list folds;   /* what this trace has used of the cache */
-    int64_t folded_bytes, memory_limit;
+    stage stage;
+    const slot *slots; /* of the run that the stage is first planned for */
+    constant_cache *cache;
+    constant_list constants; /* all that it has used of the cache */
+    origin origin;           /* of the nodes that are recorded next */
+    /* Set by a source that can end the stage when it lacks values. It may then read the values of
+     * the stage's inputs, and a result that is not worth keeping becomes a node, not a constant. */
+    bool can_wait;
+    /* The stage was shaped by values, which the next run is unlikely to repeat. */
+    bool follows_values;
 } trace;
 
 /* NULL when memory is short. */
-trace *iso_trace_open(fold_cache *cache, int64_t memory_limit);
-/* Drops the graph, the folds and the opener's reference. */
+trace *iso_trace_open(constant_cache *cache, const struct kernel_set *kernels, const slot *slots);
+/* Drops what the trace still holds, and the opener's reference. */
 void iso_trace_close(trace *t);
-/* Both accept NULL. */
-void iso_trace_retain(trace *t);
-void iso_trace_release(trace *t);
 
-/* A placeholder for a new input of the graph. */
-iso_tensor *iso_trace_input(trace *t, const iso_tensor *like);
+/* A copy of a constant that belongs to the trace. What is computed from it is remembered for the
+ * program's other shapes and counts against its memory limit. Give every weight this way. */
+iso_tensor *iso_trace_constant(trace *t, const iso_tensor *value);
+
+/* What a slot holds, as a placeholder or a constant; NULL if it is empty. */
+iso_tensor *iso_trace_read(trace *t, int slot);
+/* The stage leaves a tensor in a slot, in whatever layout suits it, and a constant as a constant.
+ */
+iso_problem *iso_trace_pass_on(trace *t, int slot, const iso_tensor *value);
+/* The stage leaves a row-major tensor in a slot, with values that anyone can read. */
+iso_problem *iso_trace_write(trace *t, int slot, const iso_tensor *value);
+/* The stage empties a slot, before it writes any. */
+iso_problem *iso_trace_empty(trace *t, int slot);
+
 /* The number of a placeholder's node, or of a new node for a constant. */
 iso_problem *iso_trace_node(trace *t, const iso_tensor *tensor, int *index);
-
-/* Appends a node for a call with a placeholder among its operands. */
-iso_tensor *iso_trace_record(trace *t, const call *c);
-/* The result of a call on constants, computed now or for an earlier shape. */
-iso_tensor *iso_trace_fold(trace *t, call *c);
-/* Refuses `bytes` that, with the folded constants, would pass the memory limit. */
-iso_problem *iso_trace_check_memory(const trace *t, const char *what, ptrdiff_t bytes);
+/* Whether a result is so much larger than what it is made from that each run should compute it. */
+bool iso_outgrows(const trace *t, const iso_tensor *result, const iso_tensor *const *operands,
+                  int count);
+/* Gives the constant nodes that a run reads their values, which then stay with t->constants. */
+iso_problem *iso_trace_bind_constants(trace *t);
 
 #endif

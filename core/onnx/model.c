@@ -66,7 +66,8 @@ int iso_onnx_add_value(onnx_model *m, iso_dtype type, iso_tensor *constant) {
         iso_free(constant);
         return NO_VALUE;
     }
-    m->values[m->value_count] = (onnx_value){.type = type, .constant = constant};
+    m->values[m->value_count] =
+        (onnx_value){.type = type, .input_port = NO_PORT, .constant = constant};
     return m->value_count++;
 }
 

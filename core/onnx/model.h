@@ -3,15 +3,15 @@
 #ifndef ISO_ONNX_MODEL_H
 #define ISO_ONNX_MODEL_H
 
-#include "graph/program/source.h"
 #include "onnx/attributes.h"
 #include "onnx/domains.h"
 #include "onnx/types.h"
+#include "runtime/integers.h"
+#include "tensor/tensor.h"
 
-enum { NO_VALUE = -1, MAX_ATTRIBUTES = 24 };
+#include <isotensor/program.h>
 
-/* No output's name may start with this: it marks what a trace leaves for the rest of a run. */
-#define PRIVATE_MARK "\x01"
+enum { NO_VALUE = -1, NO_PORT = -1, MAX_ATTRIBUTES = 24 };
 
 struct lowering;
 struct onnx_model;
@@ -71,7 +71,8 @@ static inline const attribute *find_attribute(const onnx_node *n, attribute_id i
 
 typedef struct onnx_value {
     iso_dtype type;
-    int last_use; /* the last node that reads or writes it; INT_MAX for an output */
+    int last_use;   /* the last node that reads or writes it; INT_MAX for an output */
+    int input_port; /* its number among the inputs, or NO_PORT */
     iso_tensor *constant;
 } onnx_value;
 
@@ -111,10 +112,5 @@ iso_dtype iso_onnx_type_attribute(onnx_model *m, const onnx_node *n, attribute_i
 /* The node's arrays must be the model's own. */
 void iso_onnx_add_node(onnx_model *m, onnx_node n);
 void iso_onnx_clear(onnx_model *m);
-
-/* Takes over what the model holds, and gives a program that interprets it or has its problem. */
-iso_program *iso_onnx_program(onnx_model *m, const iso_program_options *options);
-/* The model that a program interprets, or NULL if it was compiled from a function. */
-const onnx_model *iso_onnx_model_of(const iso_program *program);
 
 #endif

@@ -1,6 +1,5 @@
 #include "ops/operation.h"
 
-#include "graph/trace.h"
 #include "ops/copy.h"
 #include "platform.h"
 #include "runtime/settings.h"
@@ -33,7 +32,8 @@ iso_problem *iso_ask_rule(call *c) {
 
     /* A rule may have started from a copy of an operand. */
     c->out.buffer = NULL;
-    c->out.trace = NULL;
+    c->out.recorder = NULL;
+    c->out.constant = NULL;
     c->out.workers = 0;
     for (int i = 0; i < c->count; i++)
         if (c->in[i] && c->in[i]->workers > c->out.workers) c->out.workers = c->in[i]->workers;
@@ -53,7 +53,11 @@ void iso_give_scratch(call *c, void *scratch) {
 static iso_tensor *result_on(const call *c, const iso_tensor *holder, ptrdiff_t offset) {
     iso_tensor result = c->out;
     result.buffer = holder->buffer;
-    result.data = (char *)holder->data + offset * dtype_size(holder->dtype);
+    result.data = holder->buffer ? element_at(holder, offset) : NULL;
+    if (result.recorder) {
+        result.constant = holder->constant;
+        result.constant_offset = holder->constant_offset + offset;
+    }
     return iso_new_handle(&result);
 }
 
@@ -90,15 +94,15 @@ iso_tensor *iso_compute(call *c) {
     return iso_failed(problem);
 }
 
-/* The trace of a placeholder among the operands, or else the open trace of a constant. */
-static trace *trace_of(const call *c, bool *has_placeholder) {
-    trace *found = NULL;
+/* The recorder of a placeholder among the operands, or else the open one of a constant. */
+static recorder *recorder_of(const call *c, bool *has_placeholder) {
+    recorder *found = NULL;
     for (int i = 0; i < c->count; i++) {
         const iso_tensor *t = c->in[i];
-        if (!t || !t->trace) continue;
+        if (!t || !t->recorder) continue;
         *has_placeholder = is_placeholder(t);
-        if (*has_placeholder) return t->trace;
-        if (t->trace->is_open) found = t->trace;
+        if (*has_placeholder) return t->recorder;
+        if (t->recorder->is_open) found = t->recorder;
     }
     return found;
 }
@@ -141,21 +145,20 @@ static iso_tensor *apply(const call *request, const iso_tensor **in) {
         if ((converted = widened(&c, i))) return apply_with(request, in, i, converted);
 
     bool is_recorded = false;
-    trace *tracer = trace_of(&c, &is_recorded);
-    if (tracer && tracer->kernels) c.kernels = tracer->kernels;
+    recorder *r = recorder_of(&c, &is_recorded);
+    if (r) c.kernels = r->kernels;
     iso_problem *problem = iso_ask_rule(&c);
     if (problem) return iso_failed(problem);
     for (int i = 0; i < c.count && i < MAX_OPERANDS; i++)
         if ((converted = conversion(&c, i, is_recorded)))
             return apply_with(request, in, i, converted);
 
-    if (is_recorded) return iso_trace_record(tracer, &c);
     if (c.out.workers && c.out.workers < c.threads) c.threads = c.out.workers;
-    if (c.is_view) {
-        c.out.trace = tracer;
+    if (c.is_view && !is_recorded) {
+        c.out.recorder = r;
         return result_on(&c, c.in[0], c.view_offset);
     }
-    return tracer ? iso_trace_fold(tracer, &c) : iso_compute(&c);
+    return r ? r->apply(r, &c) : iso_compute(&c);
 }
 
 static iso_problem *first_failure(iso_tensors operands) {

@@ -57,6 +57,11 @@ typedef struct operation {
     /* A bit per operand that may have any type. The others are f32 or i64 before the rule sees
      * them. */
     unsigned any_type;
+    /* For a record that only rearranges its first operand, such as packing: writes that operand
+     * from the result. A program can then drop a weight, and keep its packed form alone. */
+    void (*undo)(const call *c);
+    /* A program computes it on each run, even from constants: its result is not worth keeping. */
+    bool never_folds;
 } operation;
 
 #define OPERAND(index) (1U << (index))

@@ -132,14 +132,6 @@ void iso_walk(const call *c, walk w) {
     iso_parallel_ranges(c->threads, areas, 1, cost, visit_areas, &r);
 }
 
-/* The elements that t holds before any broadcast. */
-static ptrdiff_t stored_count(const iso_tensor *t) {
-    ptrdiff_t count = 1;
-    for (int i = 0; i < t->shape.rank; i++)
-        if (t->strides[i]) count *= (ptrdiff_t)t->shape.at[i];
-    return count;
-}
-
 iso_problem *iso_element_wise_rule(call *c) {
     iso_dims *shape = &c->out.shape;
     *shape = c->in[0]->shape;
@@ -148,7 +140,7 @@ iso_problem *iso_element_wise_rule(call *c) {
         if (!iso_broadcast_shapes(shape, &c->in[i]->shape, shape))
             return iso_refuse(c, ISO_SHAPE_MISMATCH, "shapes %s and %s do not broadcast",
                               iso_dims_text(*shape).text, iso_dims_text(c->in[i]->shape).text);
-        if (stored_count(c->in[i]) > stored_count(largest)) largest = c->in[i];
+        if (iso_stored_count(c->in[i]) > iso_stored_count(largest)) largest = c->in[i];
     }
     c->has_strides = largest->shape.rank == shape->rank;
     if (c->has_strides) iso_set_layout_like(&c->out, largest);

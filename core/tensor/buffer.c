@@ -10,6 +10,13 @@ struct buffer {
     ptrdiff_t bytes;
     bool adopted;
     iso_storage storage; /* only `data`, unless adopted */
+    account *account;
+    ptrdiff_t charge;
+};
+
+struct account {
+    atomic_int references;
+    atomic_llong bytes;
 };
 
 static atomic_llong live_bytes;
@@ -67,10 +74,33 @@ void iso_buffer_release(buffer *b) {
         atomic_fetch_sub_explicit(&live_bytes, b->bytes, memory_order_relaxed);
         iso_host_release(b->storage.data, (size_t)b->bytes);
     }
+    if (b->account) atomic_fetch_sub(&b->account->bytes, b->charge);
+    iso_close_account(b->account);
     free(b);
 }
 
+bool iso_buffer_is_lent(const buffer *b) { return b->adopted && !b->storage.release; }
+
 bool iso_buffer_is_exclusive(const buffer *b) {
-    bool lent = b->adopted && !b->storage.release;
-    return !lent && atomic_load_explicit(&b->references, memory_order_acquire) == 1;
+    return !iso_buffer_is_lent(b) &&
+           atomic_load_explicit(&b->references, memory_order_acquire) == 1;
+}
+
+account *iso_open_account(void) {
+    account *a = malloc(sizeof *a);
+    if (a) *a = (account){.references = 1};
+    return a;
+}
+
+void iso_close_account(account *a) {
+    if (a && atomic_fetch_sub(&a->references, 1) == 1) free(a);
+}
+
+int64_t iso_account_bytes(const account *a) { return atomic_load(&a->bytes); }
+
+void iso_buffer_charge(buffer *b, account *a, ptrdiff_t bytes) {
+    if (!b->account) atomic_fetch_add(&a->references, 1);
+    b->account = a;
+    b->charge += bytes;
+    atomic_fetch_add(&a->bytes, bytes);
 }

@@ -20,6 +20,18 @@ buffer *iso_buffer_retain(buffer *b);
 void iso_buffer_release(buffer *b);
 /* Whether the holder of the only reference may write to it. */
 bool iso_buffer_is_exclusive(const buffer *b);
+/* Whether its memory is a caller's, which need only last as long as the caller's tensors. */
+bool iso_buffer_is_lent(const buffer *b);
+
+/* Counts the bytes of the buffers that are charged to it, until they are freed. They may outlive
+ * its owner, who lets go of it with iso_close_account. NULL when memory is short. */
+typedef struct account account;
+account *iso_open_account(void);
+void iso_close_account(account *a);
+int64_t iso_account_bytes(const account *a);
+/* Adds to what the buffer is charged. A buffer has one account at most. */
+void iso_buffer_charge(buffer *b, account *a, ptrdiff_t bytes);
+
 /* The bytes in all buffers that the library has allocated. */
 int64_t iso_buffer_live_bytes(void);
 

@@ -77,6 +77,19 @@ bool iso_same_layout(const iso_tensor *a, const iso_tensor *b) {
     return true;
 }
 
+bool iso_is_gapless(const iso_tensor *t) {
+    iso_tensor gapless = *t;
+    iso_set_layout_like(&gapless, t);
+    return iso_same_layout(t, &gapless);
+}
+
+ptrdiff_t iso_stored_count(const iso_tensor *t) {
+    ptrdiff_t count = 1;
+    for (int i = 0; i < t->shape.rank; i++)
+        if (t->strides[i]) count *= (ptrdiff_t)t->shape.at[i];
+    return count;
+}
+
 void iso_broadcast_strides(const iso_tensor *t, const iso_dims *shape, ptrdiff_t *strides) {
     for (int axis = 0; axis < shape->rank; axis++) {
         int own = axis - (shape->rank - t->shape.rank);

@@ -16,6 +16,10 @@ void iso_set_layout(iso_tensor *t, layout wanted);
 void iso_set_layout_like(iso_tensor *t, const iso_tensor *model);
 /* Whether two tensors put each element at the same distance from their first. */
 bool iso_same_layout(const iso_tensor *a, const iso_tensor *b);
+/* Whether the elements fill one stretch of memory, each once, with the axes in any order. */
+bool iso_is_gapless(const iso_tensor *t);
+/* The elements that t holds before any broadcast. */
+ptrdiff_t iso_stored_count(const iso_tensor *t);
 /* The distance between pixels of a channels-last tensor. */
 ptrdiff_t iso_pixel_stride(const iso_tensor *t);
 /* Makes t channels-last, with its pixels that far apart. */

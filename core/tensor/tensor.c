@@ -1,7 +1,6 @@
 /* Handles: making, copying, freeing and inspecting them. */
 #include "tensor/tensor.h"
 
-#include "graph/trace.h"
 #include "tensor/layout.h"
 
 #include <stdatomic.h>
@@ -28,7 +27,7 @@ iso_tensor *iso_new_handle(const iso_tensor *model) {
     t->mentions = 0;
     iso_problem_copy(t->problem);
     iso_buffer_retain(t->buffer);
-    iso_trace_retain(t->trace);
+    retain_recorder(t->recorder);
     atomic_fetch_add_explicit(&live_handles, 1, memory_order_relaxed);
     return t;
 }
@@ -66,7 +65,7 @@ void iso_free(iso_tensor *t) {
     if (!is_allocated(t)) return;
     iso_problem_free(t->problem);
     iso_buffer_release(t->buffer);
-    iso_trace_release(t->trace);
+    release_recorder(t->recorder);
     atomic_fetch_sub_explicit(&live_handles, 1, memory_order_relaxed);
     free(t);
 }
@@ -89,6 +88,8 @@ iso_problem *iso_check_operand(const char *operation, const iso_tensor *t) {
 
 iso_problem *iso_check_values(const char *operation, const iso_tensor *t) {
     iso_problem *problem = iso_check_operand(operation, t);
+    if (!problem && t->recorder && t->recorder->is_open && !t->buffer)
+        problem = t->recorder->fetch(t->recorder, (iso_tensor *)t);
     if (problem || !is_placeholder(t)) return problem;
     return iso_problem_new(ISO_NO_VALUES,
                            "%s: the tensor is a placeholder of shape %s, and a model cannot read "

@@ -4,6 +4,7 @@
 
 #include "tensor/buffer.h"
 #include "tensor/problem.h"
+#include "tensor/recorder.h"
 #include "tensor/shape.h"
 
 #include <isotensor/tensor.h>
@@ -17,13 +18,19 @@ struct iso_tensor {
     buffer *buffer;                  /* holds `data` */
     int workers;
     int mentions; /* in a list that is being freed */
-    /* While a model is compiled, its tensors belong to a trace. One without a buffer is a
-     * placeholder for the result of the trace's node number `node`. */
-    struct trace *trace;
+    /* While a model is compiled, its tensors have a recorder, and may have no buffer. Such a tensor
+     * is a placeholder for the result of node number `node`; or it is a view of one of the
+     * program's large constants, `constant_offset` elements in, whose values are fetched when
+     * needed. */
+    recorder *recorder;
     int node;
+    struct constant *constant;
+    ptrdiff_t constant_offset;
 };
 
-static inline bool is_placeholder(const iso_tensor *t) { return t->trace && !t->buffer; }
+static inline bool is_placeholder(const iso_tensor *t) {
+    return t->recorder && !t->buffer && !(t->constant && t->recorder->is_open);
+}
 static inline ptrdiff_t byte_count(const iso_tensor *t) {
     return shape_count(&t->shape) * dtype_size(t->dtype);
 }
@@ -52,7 +59,7 @@ iso_tensor *iso_allocate_like(const char *operation, const iso_tensor *model);
 iso_tensor *iso_new_handle(const iso_tensor *model);
 /* NULL if t can be operated on; else its problem, or that it is ISO_NONE. */
 iso_problem *iso_check_operand(const char *operation, const iso_tensor *t);
-/* The same, and refuses a placeholder too: NULL if t's values can be read. */
+/* The same, and refuses a placeholder too. Call it before reading t's `data`, which it may set. */
 iso_problem *iso_check_values(const char *operation, const iso_tensor *t);
 /* Frees each tensor once, however often it is listed. */
 void iso_free_all(iso_tensors list);

@@ -27,5 +27,6 @@ void iso_pack_weights(compiler *cx, int index) {
     f.operands[PACKED] = iso_add_constant(
         cx, f.is_conv ? pack_conv(cx, index, &f, weights)
                       : iso_operate(&iso_pack_matrix_op, NULL, ISO_TENSORS(weights)));
+    f.operands[WEIGHTS] = iso_add_outline(cx, f.operands[WEIGHTS]);
     write_fused(cx, index, &f);
 }

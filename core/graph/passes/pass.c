@@ -1,18 +1,17 @@
 #include "graph/passes/pass.h"
 
-#include "graph/program/source.h"
 #include "ops/elementwise/binary.h"
 
 #include <isotensor/shaping.h>
 #include <math.h>
 
-iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
-                            const iso_program_options *options) {
+iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
         iso_recognise_silu,      iso_recognise_gelu, iso_recognise_layer_norm,
         iso_recognise_attention, iso_gather_as_view, iso_merge_batch_norm,
         iso_fuse_epilogue,       iso_pack_weights,   iso_fuse_inverted_residual};
-    compiler cx = {t, &t->graph, kernels, options, NULL};
+    compiler cx = {t, &t->graph, t->recorder.kernels, options, NULL};
+    t->can_wait = false; /* what a pass computes from constants must be a constant */
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {
         for (int i = 0; !cx.problem && i < cx.graph->count; i++)
             if (node_at(&cx, i)->kind == OPERATION_NODE) node_passes[pass](&cx, i);
@@ -85,6 +84,14 @@ int iso_add_constant(compiler *cx, iso_tensor *value) {
     if (!cx->problem) cx->problem = iso_problem_copy(iso_check(value));
     if (!cx->problem) cx->problem = iso_trace_node(cx->trace, value, &index);
     iso_free(value);
+    return index;
+}
+
+int iso_add_outline(compiler *cx, int constant) {
+    const iso_tensor *value = &node_at(cx, constant)->value;
+    iso_tensor outline = {.dtype = value->dtype, .shape = value->shape};
+    int index = iso_graph_add_constant(cx->graph, &outline);
+    if (index == NO_NODE && !cx->problem) cx->problem = iso_out_of_memory("compile");
     return index;
 }
 

@@ -1,4 +1,4 @@
-/* The passes, in the order in which they run, and what they are written with. */
+/* The passes, in the order in which they are applied, and what they are written with. */
 #ifndef ISO_GRAPH_PASSES_PASS_H
 #define ISO_GRAPH_PASSES_PASS_H
 
@@ -31,8 +31,7 @@ void iso_fuse_inverted_residual(compiler *cx, int index);
 void iso_concatenate_in_place(compiler *cx);
 void iso_settle_layouts(compiler *cx);
 
-iso_problem *iso_run_passes(trace *t, const struct kernel_set *kernels,
-                            const iso_program_options *options);
+iso_problem *iso_apply_passes(trace *t, const iso_program_options *options);
 
 /* Matching. Each accepts NO_NODE and then finds nothing, so that matches can be chained. */
 
@@ -60,6 +59,8 @@ bool iso_are_alike(const compiler *cx, int a, int b);
 iso_tensor *iso_constant_at(compiler *cx, int index);
 /* Uses up the tensor. */
 int iso_add_constant(compiler *cx, iso_tensor *value);
+/* A node with the constant's type and shape but no values, to stand for a weight that is packed. */
+int iso_add_outline(compiler *cx, int constant);
 /* The constant as a tensor of one axis. */
 int iso_add_flattened(compiler *cx, int constant);
 void iso_rewrite(compiler *cx, int index, const operation *op, const void *params,

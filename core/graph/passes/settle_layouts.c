@@ -27,10 +27,11 @@ static int added(const settling *s, int index) {
 
 static int add_relayout(const settling *s, int source, layout wanted) {
     compiler *cx = s->cx;
-    if (iso_is_constant(cx, source))
+    const iso_tensor *value = &node_at(cx, source)->value;
+    if (iso_is_constant(cx, source) && !iso_outgrows(cx->trace, value, &value, 1))
         return iso_add_constant(
             cx, iso_operate(&iso_relayout_op, &wanted, ISO_TENSORS(iso_constant_at(cx, source))));
-    iso_tensor result = node_at(cx, source)->value;
+    iso_tensor result = {.dtype = value->dtype, .shape = value->shape, .workers = value->workers};
     iso_set_layout(&result, wanted);
     return added(
         s, iso_graph_add_operation(cx->graph, &iso_relayout_op, &wanted, &source, 1, &result));
@@ -76,6 +77,7 @@ static int add_operation(const settling *s, const node *n) {
     if (is_placed && n->host_pixel_stride) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
     int index = added(s, iso_graph_add_operation(s->cx->graph, n->operation, n->params, s->operands,
                                                  c.count, &c.out));
+    if (index != NO_NODE) node_at(s->cx, index)->origin = n->origin;
     if (index != NO_NODE && is_placed) {
         node_at(s->cx, index)->host = n->host; /* an old number, until all nodes are across */
         node_at(s->cx, index)->host_offset = n->host_offset;
@@ -96,7 +98,8 @@ static void settle(settling *s) {
     for (int i = 0; i < s->old.count && !cx->problem; i++) {
         const node *n = &s->old.nodes[i];
         int *index = &s->versions[i].in[ANY_LAYOUT];
-        if (n->kind == INPUT_NODE) *index = added(s, iso_graph_add_input(cx->graph, &n->value));
+        if (n->kind == INPUT_NODE)
+            *index = added(s, iso_graph_add_input(cx->graph, &n->value, n->assumption));
         if (n->kind == OPERATION_NODE) *index = add_operation(s, n);
     }
     for (int i = 0; i < cx->graph->count && !cx->problem; i++) {
@@ -105,19 +108,20 @@ static void settle(settling *s) {
         part->host = s->versions[part->host].in[ANY_LAYOUT];
         if (!lies_inside(part, &node_at(cx, part->host)->value)) part->host = NO_NODE;
     }
-    for (int i = 0; i < cx->graph->output_count; i++)
-        cx->graph->outputs[i] = version_of(s, cx->graph->outputs[i], ROW_MAJOR);
+    for (int i = 0; i < cx->graph->output_count; i++) {
+        graph_output *output = &cx->graph->outputs[i];
+        output->node = version_of(s, output->node, output->layout);
+    }
 }
 
 void iso_settle_layouts(compiler *cx) {
     graph *g = cx->graph;
     settling s = {.cx = cx, .old = *g};
     size_t most_operands = (size_t)iso_graph_most_operands(g);
-    *g = (graph){
-        .outputs = g->outputs, .output_names = g->output_names, .output_count = g->output_count};
+    *g = (graph){.outputs = g->outputs,
+                 .output_capacity = g->output_capacity,
+                 .output_count = g->output_count};
     s.old.outputs = NULL;
-    s.old.output_names = NULL;
-    s.old.output_count = 0;
 
     size_t versions_bytes = ((size_t)s.old.count + 1) * sizeof *s.versions;
     s.versions = malloc(versions_bytes);

@@ -11,11 +11,16 @@ typedef struct model_source {
     iso_model model;
     void *user;
     iso_weights *weights;
-    iso_port input, *outputs;
+    iso_port input, *outputs; /* the first trace finds the outputs */
+    program_source *source;
 } model_source;
 
-static iso_tensor *as_constant(const iso_tensor *weight, void *trace) {
-    return iso_trace_constant(trace, weight);
+static iso_tensor *as_constant(const iso_tensor *weight, void *t) {
+    return iso_trace_constant(t, weight);
+}
+
+static iso_tensor *as_weight(const iso_tensor *weight, void *program) {
+    return iso_program_add_weight(program, weight);
 }
 
 static iso_problem *add_marked_outputs(const iso_weights *w, iso_weights *results) {
@@ -31,13 +36,42 @@ static iso_problem *add_marked_outputs(const iso_weights *w, iso_weights *result
     return iso_problem_copy(iso_check_weights(marked));
 }
 
-static iso_problem *trace_model(void *self, struct trace *trace, const iso_tensor *const *inputs,
-                                iso_weights *results) {
-    const model_source *m = self;
-    iso_weights *w = iso_map_weights(m->weights, as_constant, trace);
-    iso_put(results, result_name, m->model(w, iso_copy(inputs[0]), m->user));
+/* Makes a port for each result, in one allocation that ends with their names. */
+static iso_problem *learn_outputs(model_source *m, const iso_weights *results) {
+    const char *name;
+    const iso_tensor *t;
+    size_t count = iso_weight_names(results, NULL, 0), bytes = count * sizeof(iso_port);
+    for (size_t cursor = 0; iso_next_weight(results, &cursor, &name, &t);)
+        bytes += strlen(name) + 1;
+    iso_port *port = m->outputs = malloc(bytes);
+    if (!port) return iso_out_of_memory("compile");
+    char *text = (char *)(port + count);
+    for (size_t cursor = 0; iso_next_weight(results, &cursor, &name, &t); text += strlen(name) + 1)
+        *port++ = (iso_port){memcpy(text, name, strlen(name) + 1), t->dtype, t->shape,
+                             .declared_dtype = t->dtype};
+    m->source->outputs = m->outputs;
+    m->source->output_count = count;
+    return NULL;
+}
+
+/* A function is always one stage, since it cannot be stopped and taken up again. */
+static iso_problem *trace_model(void *self, trace *t, int position) {
+    (void)position;
+    model_source *m = self;
+    iso_tensor *input = iso_trace_read(t, FIRST_INPUT_SLOT);
+    iso_weights *w = iso_map_weights(m->weights, as_constant, t), *results = iso_new_weights();
+    iso_put(results, result_name, iso_check(input) ? input : m->model(w, input, m->user));
     iso_problem *problem = add_marked_outputs(w, results);
     iso_weights_free(w);
+    if (!problem) problem = iso_problem_copy(iso_check_weights(results));
+    if (!problem && !m->outputs) problem = learn_outputs(m, results);
+    for (size_t i = 0; !problem && i < m->source->output_count; i++) {
+        iso_tensor *result = iso_get(results, m->outputs[i].name);
+        problem = iso_check_operand(m->outputs[i].name, result);
+        if (!problem) problem = iso_trace_write(t, output_slot(m->source, i), result);
+        iso_free(result);
+    }
+    iso_weights_free(results);
     return problem;
 }
 
@@ -48,33 +82,53 @@ static void free_model(void *self) {
     free(m);
 }
 
-/* The ports, followed by their names, in one allocation. */
-static iso_port *ports_of(const graph *g) {
-    size_t bytes = (size_t)g->output_count * sizeof(iso_port);
-    for (int i = 0; i < g->output_count; i++) bytes += strlen(g->output_names[i]) + 1;
-    iso_port *ports = malloc(bytes + 1);
-    if (!ports) return NULL;
-    char *name = (char *)(ports + g->output_count);
-    for (int i = 0; i < g->output_count; i++, name += strlen(name) + 1) {
-        const iso_tensor *value = &g->nodes[g->outputs[i]].value;
-        memcpy(name, g->output_names[i], strlen(g->output_names[i]) + 1);
-        ports[i] = (iso_port){.name = name,
-                              .dtype = value->dtype,
-                              .shape = value->shape,
-                              .declared_dtype = value->dtype};
-    }
-    return ports;
+/* The slots of a run on an input like the example, which is enough to plan for. */
+typedef struct example_slots {
+    iso_tensor input;
+    slot slots[FIRST_INPUT_SLOT + 1];
+} example_slots;
+
+static const slot *fill_example(example_slots *e, const iso_port *port) {
+    *e = (example_slots){.input = {.dtype = port->dtype, .shape = port->shape}};
+    iso_set_layout(&e->input, ROW_MAJOR);
+    e->slots[FIRST_INPUT_SLOT].value = &e->input;
+    return e->slots;
 }
 
-static iso_problem *learn_outputs(iso_program *program, const iso_tensor *example) {
-    model_source *m = program->source.self;
-    plan *p;
-    iso_problem *problem = iso_find_plan(program, &example, &p);
+static iso_problem *plan_example(iso_program *program) {
+    example_slots example;
+    engine e;
+    plan *p = NULL;
+    iso_problem *problem = iso_current_engine(&e);
+    if (!problem)
+        problem = iso_find_plan(program, e, 0, fill_example(&example, program->source.inputs), &p);
+    if (!problem) problem = iso_program_make_room(program, p->bytes);
+    if (!problem) program->latest_bytes = p->bytes;
+    leave_plan(p);
+    return problem;
+}
+
+iso_problem *iso_program_graph(const iso_program *borrowed, graph *traced) {
+    iso_program *program = guarded(borrowed);
+    example_slots example;
+    engine e;
+    *traced = (graph){0};
+    iso_problem *problem = iso_current_engine(&e);
     if (problem) return problem;
-    program->source.outputs = m->outputs = ports_of(&p->graph);
-    program->source.output_count = (size_t)p->graph.output_count;
-    iso_plan_release(p);
-    return m->outputs ? NULL : iso_out_of_memory("compile");
+    trace *t = iso_trace_open(&program->constants, e.kernels,
+                              fill_example(&example, program->source.inputs));
+    if (!t) return iso_out_of_memory("compile");
+    iso_lock(&program->planning);
+    problem = trace_model(program->source.self, t, 0);
+    iso_graph_prune(&t->graph);
+    if (!problem) problem = iso_trace_bind_constants(t);
+    *traced = t->graph;
+    t->graph = (graph){0};
+    iso_trace_close(t);
+    iso_unlock(&program->planning);
+    /* The graph holds the values now, and the cache may forget the constants. */
+    for (int i = 0; i < traced->count; i++) traced->nodes[i].value.constant = NULL;
+    return problem;
 }
 
 static iso_program *compile(iso_model model, const iso_weights *w, const iso_tensor *example,
@@ -85,20 +139,22 @@ static iso_program *compile(iso_model model, const iso_weights *w, const iso_ten
     if (problem) return iso_failed_program(problem);
     model_source *m = malloc(sizeof *m);
     if (!m) return iso_failed_program(iso_out_of_memory("compile"));
-    *m = (model_source){model, user, iso_copy_weights(w),
-                        .input = {.name = "input",
-                                  .dtype = example->dtype,
-                                  .shape = example->shape,
-                                  .declared_dtype = example->dtype}};
+    *m = (model_source){
+        model, user,
+        .input = {"input", example->dtype, example->shape, .declared_dtype = example->dtype}};
 
     program_source source = {.self = m,
                              .inputs = &m->input,
                              .input_count = 1,
                              .takes_any_shape = true,
+                             .position_count = 1,
                              .trace = trace_model,
                              .free = free_model};
     iso_program *program = iso_program_new(source, options);
-    problem = program->problem ? NULL : learn_outputs(program, example);
+    if (program->problem) return program;
+    m->source = &program->source;
+    m->weights = iso_map_weights(w, as_weight, program);
+    problem = plan_example(program);
     if (!problem) return program;
     iso_program_free(program);
     return iso_failed_program(problem);

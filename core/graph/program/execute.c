@@ -1,5 +1,5 @@
-/* Running a plan. All that a run changes is its own, so threads may share the plan. */
-#include "graph/program/plan.h"
+#include "graph/program/execute.h"
+
 #include "platform.h"
 
 #include <stdlib.h>
@@ -9,88 +9,155 @@ typedef struct region {
     char *start;
 } region;
 
-typedef struct run {
-    const plan *plan;
+/* What one stage of a run works with. */
+typedef struct workspace {
+    run *run;
+    plan *plan;
+    iso_tensor *operands; /* the start of one allocation, which holds the other lists too */
     region *regions;
-    iso_tensor *operands;
     const iso_tensor **in;
-    int workers; /* the inputs' limit on threads */
-} run;
+    iso_tensor **outputs;
+} workspace;
 
-static iso_tensor value_of(const run *r, int index) {
-    iso_tensor value = r->plan->graph.nodes[index].value;
-    place at = r->plan->places[index];
+void iso_set_slot(run *r, int index, iso_tensor *value) {
+    slot *s = &r->slots[index];
+    iso_free(s->value);
+    leave_plan(s->keeper);
+    *s = (slot){.value = value};
+}
+
+static iso_tensor value_of(const workspace *w, int index) {
+    iso_tensor value = w->plan->graph.nodes[index].value;
+    place at = w->plan->places[index];
     if (at.region != NO_REGION) {
-        value.buffer = r->regions[at.region].buffer;
-        value.data = r->regions[at.region].start + at.offset;
+        value.buffer = w->regions[at.region].buffer;
+        value.data = w->regions[at.region].start + at.offset;
     }
-    value.workers = (int)larger(value.workers, r->workers);
+    value.workers = (int)larger(value.workers, w->run->workers);
     return value;
 }
 
-static bool allocate(run *r, const iso_tensor *const *inputs) {
-    const plan *p = r->plan;
-    r->regions = calloc((size_t)p->region_count, sizeof *r->regions);
-    r->operands = calloc((size_t)p->most_operands, sizeof *r->operands);
-    r->in = calloc((size_t)p->most_operands, sizeof *r->in);
-    if (!r->regions || !r->operands || !r->in) return false;
-    for (int i = 0; i < p->graph.input_count; i++) {
-        r->regions[i] = (region){iso_buffer_retain(inputs[i]->buffer), inputs[i]->data};
-        r->workers = (int)larger(r->workers, inputs[i]->workers);
+static bool allocate(workspace *w) {
+    const plan *p = w->plan;
+    size_t operands = (size_t)p->most_operands, regions = (size_t)p->region_count;
+    size_t pointers = operands + (size_t)p->graph.output_count;
+    w->operands = calloc(1, operands * sizeof(iso_tensor) + regions * sizeof(region) +
+                                pointers * sizeof(iso_tensor *));
+    if (!w->operands) return false;
+    w->regions = (region *)(w->operands + operands);
+    w->in = (const iso_tensor **)(w->regions + regions);
+    w->outputs = (iso_tensor **)(w->in + operands);
+    for (int i = 0; i < arena_region(p); i++) {
+        const iso_tensor *input = w->run->slots[p->stage.assumptions[i].slot].value;
+        if (input) w->regions[i] = (region){iso_buffer_retain(input->buffer), input->data};
     }
     for (int i = arena_region(p); i < p->region_count; i++) {
         buffer *b = iso_buffer_new(p->region_bytes[i]);
         if (!b) return false;
-        r->regions[i] = (region){b, iso_buffer_data(b)};
+        iso_buffer_charge(b, w->run->account, p->region_bytes[i]);
+        w->regions[i] = (region){b, iso_buffer_data(b)};
     }
     return true;
 }
 
-static iso_problem *compute(const run *r, const step *s) {
-    const node *n = &r->plan->graph.nodes[s->node];
+static iso_problem *compute(const workspace *w, const step *s) {
+    const node *n = &w->plan->graph.nodes[s->node];
     for (int i = 0; i < n->operand_count; i++) {
-        r->in[i] = n->operands[i] == NO_NODE ? NULL : &r->operands[i];
-        if (r->in[i]) r->operands[i] = value_of(r, n->operands[i]);
+        w->in[i] = n->operands[i] == NO_NODE ? NULL : &w->operands[i];
+        if (w->in[i]) w->operands[i] = value_of(w, n->operands[i]);
     }
     call c = s->call;
-    c.in = r->in;
-    c.out = value_of(r, s->node);
-    c.threads = r->plan->engine.threads;
+    c.in = w->in;
+    c.out = value_of(w, s->node);
+    c.threads = w->plan->engine.threads;
     if (c.out.workers) c.threads = (int)smaller(c.threads, c.out.workers);
-    iso_give_scratch(&c, r->regions[arena_region(r->plan)].start);
+    iso_give_scratch(&c, w->regions[arena_region(w->plan)].start);
     uint64_t mode = iso_host_enter_float_mode();
     iso_problem *problem = c.operation->compute(&c);
     iso_host_leave_float_mode(mode);
-    return problem;
+    if (!problem || !n->origin.kind) return problem;
+    return iso_problem_within(problem, "%s \"%s\"", n->origin.kind, n->origin.name);
 }
 
-static iso_problem *run_steps(const run *r, iso_node_reporter report, void *user) {
-    for (const step *s = r->plan->steps; s < r->plan->steps + r->plan->step_count; s++) {
+static iso_problem *take_steps(const workspace *w) {
+    const run *r = w->run;
+    for (const step *s = w->plan->steps; s < w->plan->steps + w->plan->step_count; s++) {
         const call *c = &s->call;
         if (c->is_view || !shape_count(&c->out.shape)) continue;
-        double start = report ? iso_host_milliseconds() : 0;
-        iso_problem *problem = compute(r, s);
+        double start = r->report ? iso_host_milliseconds() : 0;
+        iso_problem *problem = compute(w, s);
         if (problem) return problem;
-        if (report)
-            report(&(iso_node_time){c->operation->name, c->out.shape,
-                                    iso_host_milliseconds() - start, c->flops},
-                   user);
+        if (r->report)
+            r->report(&(iso_node_time){c->operation->name, c->out.shape,
+                                       iso_host_milliseconds() - start, c->flops},
+                      r->user);
     }
     return NULL;
 }
 
-iso_problem *iso_execute(const plan *p, const iso_tensor *const *inputs, iso_weights *results,
-                         iso_node_reporter report, void *user) {
-    run r = {.plan = p};
-    bool has_memory = allocate(&r, inputs);
-    iso_problem *problem = has_memory ? run_steps(&r, report, user) : iso_out_of_memory("run");
-    for (int i = 0; has_memory && !problem && i < p->graph.output_count; i++) {
-        iso_tensor value = value_of(&r, p->graph.outputs[i]);
-        iso_put(results, p->graph.output_names[i], iso_new_handle(&value));
+/* The slots change all together or not at all, so a stage that runs out of memory can start again.
+ */
+static iso_problem *update_slots(const workspace *w) {
+    plan *p = w->plan;
+    for (int i = 0; i < p->graph.output_count; i++) {
+        iso_tensor value = value_of(w, p->graph.outputs[i].node);
+        if (!p->graph.outputs[i].stays_constant) value.constant = NULL;
+        w->outputs[i] = iso_new_handle(&value);
+        if (!w->outputs[i]->problem) continue;
+        iso_free_all((iso_tensors){w->outputs, (size_t)i});
+        return iso_out_of_memory("run");
     }
-    for (int i = 0; r.regions && i < p->region_count; i++) iso_buffer_release(r.regions[i].buffer);
-    free(r.regions);
-    free(r.operands);
-    free(r.in);
-    return problem ? problem : iso_problem_copy(iso_check_weights(results));
+    for (int i = 0; i < p->stage.emptied_count; i++)
+        iso_set_slot(w->run, p->stage.emptied[i], NULL);
+    for (int i = 0; i < p->graph.output_count; i++) {
+        const graph_output *output = &p->graph.outputs[i];
+        iso_set_slot(w->run, output->slot, w->outputs[i]);
+        if (!output->stays_constant) continue;
+        w->run->slots[output->slot].keeper = p;
+        atomic_fetch_add(&p->users, 1);
+    }
+    return NULL;
+}
+
+static iso_problem *follow_plan(run *r, plan *p) {
+    int64_t live = iso_account_bytes(r->account);
+    int64_t bytes = p->bytes > INT64_MAX - live ? INT64_MAX : live + p->bytes;
+    iso_problem *problem = iso_program_make_room(r->program, bytes);
+    if (problem) return problem;
+    if (bytes > r->most_bytes) r->most_bytes = bytes;
+
+    workspace w = {.run = r, .plan = p};
+    problem = allocate(&w) ? take_steps(&w) : iso_out_of_memory("run");
+    if (!problem) problem = update_slots(&w);
+    for (int i = 0; w.regions && i < p->region_count; i++) iso_buffer_release(w.regions[i].buffer);
+    free(w.operands);
+    return problem;
+}
+
+static iso_problem *go_through_stage(run *r, int *position) {
+    plan *p = NULL;
+    iso_problem *problem = iso_find_plan(r->program, r->engine, *position, r->slots, &p);
+    if (!problem) problem = follow_plan(r, p);
+    if (!problem) *position = p->stage.next;
+    leave_plan(p);
+    return problem;
+}
+
+iso_problem *iso_execute(run *r) {
+    uint64_t run_number = atomic_fetch_add(&r->program->run_count, 1);
+    int64_t state[] = {(int64_t)r->program->options.seed, (int64_t)(run_number << 32)};
+    iso_tensor *random = iso_from_list_i64(ISO_DIMS(2), state, COUNT_OF(state));
+    iso_set_slot(r, RANDOM_SLOT, random);
+    iso_problem *problem = iso_problem_copy(random->problem);
+    for (int position = 0; !problem && position != END_OF_RUN;) {
+        problem = go_through_stage(r, &position);
+        /* The plans for other shapes may be what fills the memory. */
+        if (iso_problem_code(problem) == ISO_OUT_OF_MEMORY && iso_evict_plans(r->program)) {
+            iso_problem_free(problem);
+            problem = go_through_stage(r, &position);
+        }
+        ((uint64_t *)random->data)[1]++;
+    }
+    if (!problem) atomic_store(&r->program->latest_bytes, r->most_bytes);
+    return problem;
 }

@@ -67,7 +67,8 @@ static void find_owners(planner *p) {
             owner->last_reader = (int)larger(owner->last_reader, s->node);
         }
     }
-    for (int i = 0; i < g->output_count; i++) owner_of(p, g->outputs[i])->last_reader = FOREVER;
+    for (int i = 0; i < g->output_count; i++)
+        owner_of(p, g->outputs[i].node)->last_reader = FOREVER;
 }
 
 /* The operand must fill its owner and be read by nothing later, nor by this step in another way. */
@@ -150,7 +151,7 @@ static void place_result(planner *p, int index) {
     place *home = &result->places[owner->owner];
     const node *n = &p->graph->nodes[owner->owner];
     if (!owner->is_placed && n->kind != OPERATION_NODE) {
-        *home = (place){n->kind == INPUT_NODE ? owner->owner : NO_REGION, 0};
+        *home = (place){n->kind == INPUT_NODE ? n->assumption : NO_REGION, 0};
     } else if (!owner->is_placed && owner->last_reader == FOREVER) {
         *home = (place){result->region_count++, 0};
         result->region_bytes[home->region] = span_bytes(&n->value);
@@ -201,7 +202,7 @@ static void place_all(planner *p) {
     }
     result->region_bytes[arena_region(result)] = p->arena_bytes;
     for (int i = 0; i < result->region_count; i++)
-        result->run_bytes = saturating_add(result->run_bytes, result->region_bytes[i]);
+        result->bytes = saturating_add(result->bytes, result->region_bytes[i]);
 }
 
 iso_problem *iso_plan_memory(plan *result) {
@@ -211,7 +212,7 @@ iso_problem *iso_plan_memory(plan *result) {
     p.in = calloc((size_t)result->most_operands, sizeof *p.in);
     result->places = calloc((size_t)g->count + 1, sizeof *result->places);
     result->region_bytes =
-        calloc((size_t)g->input_count + (size_t)g->output_count + 1, sizeof(ptrdiff_t));
+        calloc((size_t)arena_region(result) + (size_t)g->output_count + 1, sizeof(ptrdiff_t));
     bool has_memory = p.of && p.in && result->places && result->region_bytes;
     if (has_memory) place_all(&p);
     free(p.of);

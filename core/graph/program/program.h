@@ -1,26 +1,40 @@
-/* Inside a program: its source, and the plans for the shapes that it has seen lately. */
-#ifndef ISO_GRAPH_PROGRAM_H
-#define ISO_GRAPH_PROGRAM_H
+/* Inside a program: its source, its constants, and the plans that it has used lately. */
+#ifndef ISO_GRAPH_PROGRAM_PROGRAM_H
+#define ISO_GRAPH_PROGRAM_PROGRAM_H
 
 #include "graph/program/plan.h"
 #include "runtime/lock.h"
 
+/* Each position has its own plans, so a stage whose shapes keep changing pushes out no other's. */
 enum { MOST_PLANS = 16 };
 
 struct iso_program {
     iso_problem *problem;
     program_source source;
     iso_program_options options;
+    atomic_ullong run_count;
+    atomic_llong latest_bytes; /* the most that the latest run needed at once */
 
-    /* Two locks, so that runs at known shapes go on while a new one is planned. */
+    /* There are two locks, so that runs at known shapes go on while a new one is planned. */
     lock planning;
-    fold_cache folds;
+    constant_cache constants;
+    constant_list weights;
     lock listing;
-    plan *plans[MOST_PLANS]; /* the latest used first */
+    plan **plans; /* a list per position, with the latest used first */
+    uint64_t clock;
 };
 
-/* A reference to the plan for the inputs' shapes, made if there is none. */
-iso_problem *iso_find_plan(const iso_program *program, const iso_tensor *const *inputs,
+/* Runs borrow a program as const, and change only what is atomic or under its locks. */
+static inline iso_program *guarded(const iso_program *program) { return (iso_program *)program; }
+
+/* The plan for a stage, made if none suits the slots. The caller leaves it when it has finished. */
+iso_problem *iso_find_plan(iso_program *program, engine e, int position, const slot *slots,
                            plan **found);
+/* Refuses live values that the memory limit has no room for, even without the other plans. */
+iso_problem *iso_program_make_room(iso_program *program, int64_t bytes);
+/* Forgets the plan that has been idle the longest. The caller holds the planning lock. */
+bool iso_evict_plan(void *program);
+/* Forgets all idle plans. False if there were none. */
+bool iso_evict_plans(iso_program *program);
 
 #endif

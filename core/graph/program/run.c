@@ -1,6 +1,5 @@
 /* From a caller's inputs to a program's outputs. */
-#include "graph/program/program.h"
-#include "graph/trace.h"
+#include "graph/program/execute.h"
 #include "model/store.h"
 #include "ops/copy.h"
 
@@ -79,58 +78,49 @@ static iso_problem *check_names(const program_source *source, const iso_weights 
                            input_names(source).text);
 }
 
-static iso_problem *finish(const iso_program *program, iso_weights *results) {
-    const program_source *source = &program->source;
-    size_t present = 0;
-    while (present < source->output_count &&
-           iso_find_weight(results, source->outputs[present].name))
-        present++;
-    if (present == source->output_count || !source->finish) return NULL;
-    trace *t = iso_trace_open(NULL, program->options.memory_limit);
-    if (!t) return iso_out_of_memory("run");
-    iso_problem *problem = source->finish(source->self, t, results);
-    iso_trace_close(t);
-    return problem;
+static iso_problem *fill_inputs(run *r, const iso_weights *given) {
+    const program_source *source = &r->program->source;
+    for (size_t i = 0; i < source->input_count; i++) {
+        iso_tensor *input = iso_row_major(iso_get(given, source->inputs[i].name));
+        iso_set_slot(r, FIRST_INPUT_SLOT + (int)i, input);
+        iso_problem *problem = check_input(source, &source->inputs[i], input);
+        if (problem) return problem;
+        r->workers = (int)larger(r->workers, input->workers);
+    }
+    return NULL;
 }
 
-static iso_problem *compute(const iso_program *program, const iso_tensor *const *inputs,
-                            iso_weights *outputs, iso_node_reporter report, void *user) {
-    plan *p = NULL;
-    iso_weights *results = iso_new_weights();
-    iso_problem *problem = iso_find_plan(program, inputs, &p);
-    if (!problem) problem = iso_execute(p, inputs, results, report, user);
-    iso_plan_release(p);
-    if (!problem) problem = finish(program, results);
-    for (size_t i = 0; !problem && i < program->source.output_count; i++) {
-        const char *name = program->source.outputs[i].name;
-        iso_put(outputs, name, iso_get(results, name));
-    }
-    iso_weights_free(results);
-    return problem ? problem : iso_problem_copy(iso_check_weights(outputs));
+static iso_weights *collect_outputs(const run *r) {
+    const program_source *source = &r->program->source;
+    iso_weights *outputs = iso_new_weights();
+    for (size_t i = 0; i < source->output_count; i++)
+        iso_put(outputs, source->outputs[i].name, iso_copy(r->slots[output_slot(source, i)].value));
+    iso_problem *problem = iso_problem_copy(iso_check_weights(outputs));
+    if (!problem) return outputs;
+    iso_weights_free(outputs);
+    return iso_failed_weights(problem);
 }
 
 iso_weights *iso_program_profile(const iso_program *program, const iso_weights *given,
                                  iso_node_reporter report, void *user) {
+    run r = {guarded(program), .report = report, .user = user};
     iso_problem *problem = iso_problem_copy(iso_check_program(program));
     if (!problem) problem = iso_problem_copy(iso_check_weights(given));
     if (!problem) problem = check_names(&program->source, given);
+    if (!problem) problem = iso_current_engine(&r.engine);
     if (problem) return iso_failed_weights(problem);
 
-    const program_source *source = &program->source;
-    iso_tensor **inputs = calloc(source->input_count + 1, sizeof *inputs);
-    if (!inputs) return iso_failed_weights(iso_out_of_memory("run"));
-    for (size_t i = 0; !problem && i < source->input_count; i++) {
-        inputs[i] = iso_row_major(iso_get(given, source->inputs[i].name));
-        problem = check_input(source, &source->inputs[i], inputs[i]);
-    }
-    iso_weights *outputs = iso_new_weights();
-    if (!problem)
-        problem = compute(program, (const iso_tensor *const *)inputs, outputs, report, user);
-    iso_free_all((iso_tensors){inputs, source->input_count});
-    free(inputs);
-    if (!problem) return outputs;
-    iso_weights_free(outputs);
-    return iso_failed_weights(problem);
+    int slot_count = own_slot(&program->source, program->source.own_slot_count);
+    r.slots = calloc((size_t)slot_count, sizeof *r.slots);
+    r.account = iso_open_account();
+    problem = r.slots && r.account ? fill_inputs(&r, given) : iso_out_of_memory("run");
+    if (!problem) problem = iso_execute(&r);
+    iso_weights *outputs = problem ? iso_failed_weights(problem) : collect_outputs(&r);
+    for (int i = 0; r.slots && i < slot_count; i++)
+        if (r.slots[i].value) iso_set_slot(&r, i, NULL);
+    free(r.slots);
+    iso_close_account(r.account);
+    return outputs;
 }
 
 iso_weights *iso_program_run_named(const iso_program *program, const iso_weights *inputs) {

@@ -1,32 +1,38 @@
-/* Where a program's graph comes from: a model function, or an ONNX file. */
-#ifndef ISO_GRAPH_SOURCE_H
-#define ISO_GRAPH_SOURCE_H
+/* Where a program's graphs come from: a model function, or an ONNX file. */
+#ifndef ISO_GRAPH_PROGRAM_SOURCE_H
+#define ISO_GRAPH_PROGRAM_SOURCE_H
 
-#include "graph/graph.h"
+#include "graph/trace.h"
 
 #include <isotensor/program.h>
 
-struct trace;
-
-/* A copy of a constant that belongs to the trace. What is computed from it is remembered for the
- * program's other shapes and counts against its memory limit. Give every weight this way. */
-iso_tensor *iso_trace_constant(struct trace *trace, const iso_tensor *value);
+/* A run's slots start with these. Then come a slot per input, a slot per output, and the source's
+ * own. */
+enum {
+    RANDOM_SLOT, /* two i64: the program's seed, and a number that no other stage of any run gets */
+    FIRST_INPUT_SLOT
+};
 
 typedef struct program_source {
     void *self;
     const iso_port *inputs, *outputs; /* lent by `self` */
     size_t input_count, output_count;
     bool takes_any_shape; /* the ports' shapes are only an example's */
-    /* Called for each new set of input shapes, with a placeholder per input, which it borrows. Puts
-     * in `results` each output and, if some have to wait for values, whatever `finish` will need.
-     */
-    iso_problem *(*trace)(void *self, struct trace *trace, const iso_tensor *const *inputs,
-                          iso_weights *results);
-    /* Optional. Called after a run whose results lack an output, by any number of threads at once,
-     * to add the missing outputs step by step. Its trace serves only to bound memory. */
-    iso_problem *(*finish)(void *self, struct trace *trace, iso_weights *results);
+    /* Stages start at positions from 0 to below this. The source gives them their meaning. */
+    int position_count;
+    int own_slot_count;
+    /* Traces the stage that starts at a position, for the slots that the trace was opened on. It
+     * sets t->stage.next unless it is the last, which writes the outputs. */
+    iso_problem *(*trace)(void *self, trace *t, int position);
     void (*free)(void *self);
 } program_source;
+
+static inline int output_slot(const program_source *source, size_t index) {
+    return FIRST_INPUT_SLOT + (int)(source->input_count + index);
+}
+static inline int own_slot(const program_source *source, int index) {
+    return output_slot(source, source->output_count) + index;
+}
 
 /* Takes the source over, even when it fails. Inputs are checked against their ports before the
  * source sees them: names, types, ranks and every extent that is not -1. */
@@ -35,8 +41,14 @@ iso_program *iso_program_new(program_source source, const iso_program_options *o
 iso_program *iso_failed_program(iso_problem *problem);
 const program_source *iso_program_source(const iso_program *program);
 
-/* Traces a program whose ports give whole shapes, as a compiled model's do, and gives its graph
- * before any pass, pruned. The caller clears it, whether or not this fails. */
+/* Gives a handle for the source to keep in the weight's place, so that the program can drop the
+ * original once it is packed. Only iso_trace_constant and iso_weight_values may read that handle.
+ */
+iso_tensor *iso_program_add_weight(iso_program *program, const iso_tensor *weight);
+iso_tensor *iso_weight_values(const iso_program *program, const iso_tensor *weight);
+
+/* Traces a compiled model at its example's shape, and gives its graph before any pass, pruned and
+ * with all its constants' values. The caller clears it, whether or not this fails. */
 iso_problem *iso_program_graph(const iso_program *program, graph *traced);
 
 #endif

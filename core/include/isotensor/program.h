@@ -7,10 +7,11 @@
 #include "weights.h"
 
 typedef struct iso_program_options {
-    int64_t memory_limit;   /* bytes for one run and the constants derived for it; default: none */
+    int64_t memory_limit;   /* bytes for one run and all derived constants; default: none */
     bool no_winograd;       /* convolve directly: slower, and a little more accurate */
     int64_t declared_types; /* true: outputs have their ports' declared types, not f32 or i64 */
-    int64_t reserved[7];
+    uint64_t seed;          /* of the numbers that random operators draw */
+    int64_t reserved[6];
 } iso_program_options;
 
 /* Copies the store and traces the model at the example's shape. A new shape calls the model again,

@@ -3,6 +3,7 @@
 
 #include "formats/paths.h"
 #include "onnx/load/inspect.h"
+#include "onnx/lower/source.h"
 #include "platform.h"
 #include "runtime/hash.h"
 

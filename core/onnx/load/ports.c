@@ -41,7 +41,7 @@ static void set_type(iso_port *port, iso_dtype declared) {
 static iso_dtype load_port(loader *l, span declared, const symbol *name, port_list *list) {
     const bool is_input = list == &l->model->inputs;
     iso_dtype type = ISO_F32;
-    if (is_blank(name) || name->text[0] == PRIVATE_MARK[0])
+    if (is_blank(name))
         iso_onnx_refuse(l->model, ISO_BAD_FORMAT, "an input or output has no proper name");
     if (has_failed(l)) return type;
     iso_port *port = &list->ports[list->count++];
@@ -73,7 +73,9 @@ void iso_onnx_load_ports(loader *l, const scope *s, span graph_bytes) {
         if (name->is_weight) continue;
         const int value = iso_onnx_add_value(m, load_port(l, input.bytes, name, &m->inputs), NULL);
         iso_onnx_bind(l, s, name, value, NO_PRODUCER);
-        if (!has_failed(l)) m->inputs.values[m->inputs.count - 1] = value;
+        if (has_failed(l)) break;
+        m->values[value].input_port = (int)m->inputs.count - 1;
+        m->inputs.values[m->inputs.count - 1] = value;
     }
     EACH(output, l, graph_bytes, GRAPH_OUTPUT) {
         symbol *name = symbol_at(l, output.bytes, PORT_NAME);

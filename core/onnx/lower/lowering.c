@@ -1,4 +1,4 @@
-#include "onnx/lower/lowering.h"
+#include "onnx/lower/values.h"
 
 #include <string.h>
 
@@ -26,17 +26,24 @@ iso_tensor *iso_node_refuse(lowering *l, iso_code code, const char *format, ...)
     return NULL;
 }
 
+static int value_at(const lowering *l, int index) {
+    if (index < 0) return l->model->value_count + index - FIRST_NOTE;
+    return index < l->node->input_count ? l->node->inputs[index] : NO_VALUE;
+}
+
 const iso_tensor *iso_node_peek(const lowering *l, int index) {
-    const int value = index < l->node->input_count ? l->node->inputs[index] : NO_VALUE;
-    if (value == NO_VALUE) return NULL;
-    return l->values[value] ? l->values[value] : l->model->values[value].constant;
+    const int value = value_at(l, index);
+    return value == NO_VALUE ? NULL : iso_value_peek(l, value);
 }
 
 iso_tensor *iso_node_stored(const lowering *l, int index) {
     const iso_tensor *t = iso_node_peek(l, index);
-    if (!t) return ISO_NONE;
-    return t->trace ? iso_copy(t) : iso_trace_constant(l->trace, t);
+    return t ? iso_trace_constant(l->trace, t) : ISO_NONE;
 }
+
+void iso_node_note(lowering *l, int note, iso_tensor *t) { iso_value_set(l, value_at(l, note), t); }
+
+iso_tensor *iso_node_random_state(lowering *l) { return iso_trace_read(l->trace, RANDOM_SLOT); }
 
 iso_tensor *iso_node_operand(const lowering *l, int index) {
     iso_tensor *t = iso_node_stored(l, index);
@@ -60,10 +67,7 @@ iso_tensor *iso_node_constant(const lowering *l, iso_tensor *t) {
 }
 
 void iso_node_set_output(lowering *l, int index, iso_tensor *t) {
-    if (iso_node_check(l, iso_problem_copy(iso_check(t))) && has_output(l, index))
-        l->values[l->node->outputs[index]] = t;
-    else
-        iso_free(t);
+    iso_value_set(l, has_output(l, index) ? l->node->outputs[index] : NO_VALUE, t);
 }
 
 static int readable_count(lowering *l, int index, size_t capacity) {

@@ -1,20 +1,40 @@
-/* What an operator sees of the node that it runs.
+/* What an operator sees of the node that it lowers.
  *
- * A failure stays on the step and outranks what the operator returns, which may then be NULL.
- * Readers give harmless values after one. An operator never asks whether it is being traced: when
- * it reads a placeholder's values the step fails, and the interpreter puts the node off. */
+ * A failure stays on the lowering and outranks what the operator returns, which may then be NULL.
+ * Readers give harmless values after one. An operator may read an operand's values without asking
+ * whether they are known. If they are not, the stage ends, and the next one lowers the node again.
+ */
 #ifndef ISO_ONNX_LOWERING_H
 #define ISO_ONNX_LOWERING_H
 
+#include "graph/program/source.h"
 #include "onnx/model.h"
 
 #include <isotensor.h>
 
+/* An operator whose result's shape depends on values of its own making leaves those in notes, which
+ * last until the node is done. They are read as operands with these numbers. */
+enum { NOTE_COUNT = 2, FIRST_NOTE = -NOTE_COUNT };
+
+/* What the stage that is being traced has of one value. */
+typedef struct traced_value {
+    iso_tensor *tensor; /* NULL until it is made or read, and after its last use */
+    bool is_in_slot, is_new, is_listed;
+} traced_value;
+
+/* The stage's values: the model's, and then the notes. Between stages they are all zero. */
+typedef struct value_table {
+    traced_value *at;
+    int *listed, listed_count; /* those that the stage has touched */
+    int first_own_slot;
+    /* Why a value could not be read. It outranks what an operator made of the failed tensor. */
+    iso_problem *failure;
+} value_table;
+
 typedef struct lowering {
     const onnx_model *model;
-    struct trace *trace;
-    iso_tensor **values; /* NULL for constants, and for those that are not live */
-    int64_t live_bytes;  /* in those, when nodes run after the compiled part */
+    trace *trace;
+    value_table *values;
     const onnx_node *node;
     iso_problem *problem;
 } lowering;
@@ -30,7 +50,7 @@ extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_c
     iso_onnx_indexing[], iso_onnx_layers[], iso_onnx_reductions[], iso_onnx_resizing[],
     iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_windows[];
 
-/* Uses up the problem, which may be NULL. True while the step has none. */
+/* Uses up the problem, which may be NULL. True while the lowering has none. */
 bool iso_node_check(lowering *l, iso_problem *problem);
 /* Gives NULL. */
 iso_tensor *iso_node_refuse(lowering *l, iso_code code, const char *format, ...) PRINTF_LIKE(3);
@@ -48,6 +68,12 @@ iso_tensor *iso_node_constant(const lowering *l, iso_tensor *t);
 /* Uses up t, whether or not the node has that output. */
 void iso_node_set_output(lowering *l, int index, iso_tensor *t);
 
+/* Uses up t. */
+void iso_node_note(lowering *l, int note, iso_tensor *t);
+/* A placeholder of two i64: the program's seed, and a number that is new each time that it is read.
+ */
+iso_tensor *iso_node_random_state(lowering *l);
+
 /* The values of operands: at most `capacity`, or just one. An absent operand has none. */
 int iso_node_integers(lowering *l, int index, int64_t *values, size_t capacity);
 int iso_node_reals(lowering *l, int index, float *values, size_t capacity);
@@ -59,7 +85,7 @@ int64_t iso_node_int_attribute(const lowering *l, attribute_id id, int64_t other
 float iso_node_float_attribute(const lowering *l, attribute_id id, float otherwise);
 /* The attribute `axis`, counted from the start of `rank` axes. */
 int iso_node_axis(lowering *l, int64_t otherwise, int rank);
-/* Counts the axes from the start. True while the step has no problem. */
+/* Counts the axes from the start. True while the lowering has no problem. */
 bool iso_node_resolve_axes(lowering *l, iso_dims *axes, int rank);
 
 static inline iso_tensor *operand(const lowering *l, int index) {

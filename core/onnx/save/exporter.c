@@ -86,25 +86,23 @@ static int translate(exporter *e) {
     return value;
 }
 
-static void connect_outputs(exporter *e) {
+static void connect_outputs(exporter *e, const iso_port *ports) {
     onnx_model *m = e->model;
     const size_t count = (size_t)e->traced->output_count;
     m->outputs = (port_list){iso_onnx_allocate(m, count, sizeof(iso_port)),
                              iso_onnx_allocate(m, count, sizeof(int)), count};
     for (size_t i = 0; i < count && !m->problem; i++) {
-        const int index = e->traced->outputs[i];
-        const iso_port port = {.name = e->traced->output_names[i],
-                               .shape = e->traced->nodes[index].value.shape};
+        const int index = e->traced->outputs[i].node;
+        const iso_port port = {.name = ports[i].name, .shape = e->traced->nodes[index].value.shape};
         m->outputs.ports[i] = port;
         m->outputs.values[i] = value_as(e, index, port.shape);
-        if (port.name[0] == '\0' || port.name[0] == PRIVATE_MARK[0] ||
-            (index != 0 && strcmp(port.name, m->inputs.ports->name) == 0))
+        if (port.name[0] == '\0' || (index != 0 && strcmp(port.name, m->inputs.ports->name) == 0))
             iso_onnx_refuse(m, ISO_UNSUPPORTED, "an output cannot be named \"%s\" in ONNX",
                             port.name);
     }
 }
 
-void iso_onnx_export(onnx_model *m, const graph *traced, const iso_port *input) {
+void iso_onnx_export(onnx_model *m, const graph *traced, const program_source *ports) {
     exporter e = {m, traced,
                   .translations = iso_onnx_allocate(m, (size_t)traced->count, sizeof(translation))};
     m->opsets[DEFAULT_DOMAIN] = EXPORTED_OPSET;
@@ -116,6 +114,7 @@ void iso_onnx_export(onnx_model *m, const graph *traced, const iso_port *input) 
         e.translations[i] = (translation){value, e.result_shape, NO_VALUE};
     }
     if (m->problem) return;
-    m->inputs = (port_list){copy_into(m, input, 1, sizeof *input), &e.translations[0].value, 1};
-    connect_outputs(&e);
+    m->inputs =
+        (port_list){copy_into(m, ports->inputs, 1, sizeof(iso_port)), &e.translations[0].value, 1};
+    connect_outputs(&e, ports->outputs);
 }

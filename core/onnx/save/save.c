@@ -2,21 +2,23 @@
 
 #include "formats/paths.h"
 #include "formats/replace.h"
+#include "onnx/lower/source.h"
 
 /* To the path if there is one, and else to the bytes. */
-static iso_problem *put_model(const onnx_model *m, const char *path, iso_bytes *bytes) {
-    if (m->problem) return iso_problem_copy(m->problem);
-    return path ? iso_save(path, iso_onnx_write, m) : iso_encode(iso_onnx_write, m, bytes);
+static iso_problem *put_model(saved_model saved, const char *path, iso_bytes *bytes) {
+    if (saved.model->problem) return iso_problem_copy(saved.model->problem);
+    return path ? iso_save(path, iso_onnx_write, &saved)
+                : iso_encode(iso_onnx_write, &saved, bytes);
 }
 
 static iso_problem *put_program(const iso_program *program, const char *path, iso_bytes *bytes) {
     const onnx_model *loaded = iso_onnx_model_of(program);
-    if (loaded) return put_model(loaded, path, bytes);
+    if (loaded) return put_model((saved_model){loaded, program}, path, bytes);
 
     graph traced;
     onnx_model exported = {.problem = iso_program_graph(program, &traced)};
-    if (!exported.problem) iso_onnx_export(&exported, &traced, iso_program_input(program, 0));
-    iso_problem *problem = put_model(&exported, path, bytes);
+    if (!exported.problem) iso_onnx_export(&exported, &traced, iso_program_source(program));
+    iso_problem *problem = put_model((saved_model){&exported, program}, path, bytes);
     iso_onnx_clear(&exported);
     iso_graph_clear(&traced);
     return problem;

@@ -3,12 +3,18 @@
 #define ISO_ONNX_SAVE_H
 
 #include "formats/writer.h"
+#include "graph/program/source.h"
 #include "onnx/model.h"
 
 /* Fills an empty model with a traced graph, which must outlive it. */
-void iso_onnx_export(onnx_model *m, const graph *traced, const iso_port *input);
+void iso_onnx_export(onnx_model *m, const graph *traced, const program_source *ports);
 
-/* An `encoder` of an onnx_model. */
-void iso_onnx_write(writer *w, const void *model);
+typedef struct saved_model {
+    const onnx_model *model;
+    const iso_program *program; /* it has the values of the model's weights */
+} saved_model;
+
+/* The subject is a saved_model. */
+encoder iso_onnx_write;
 
 #endif

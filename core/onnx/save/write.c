@@ -8,6 +8,7 @@
 
 typedef struct model_writer {
     const onnx_model *model;
+    const iso_program *program;
     messages *to;
     const char **names; /* by value, or NULL */
     bool *is_read;      /* by value */
@@ -30,7 +31,9 @@ static void put_tensor(const model_writer *w, int number, int value) {
         iso_proto_put_integer(w->to, TENSOR_DIMS, v->constant->shape.at[axis]);
     iso_proto_put_integer(w->to, TENSOR_TYPE, type_of(v->type)->onnx);
     put_name(w, TENSOR_NAME, value);
-    iso_proto_put_elements(w->to, TENSOR_RAW, v->constant);
+    iso_tensor *values = iso_weight_values(w->program, v->constant);
+    iso_proto_put_elements(w->to, TENSOR_RAW, values);
+    iso_free(values);
     iso_proto_end(w->to, tensor);
 }
 
@@ -70,12 +73,14 @@ static void put_attribute(const model_writer *w, const attribute *a) {
     if (info->kind == A_TENSOR) {
         put_tensor(w, number, (int)a->integer);
     } else if (is_held_as_constant(info)) {
-        const iso_tensor *t = w->model->values[a->integer].constant;
-        for (ptrdiff_t i = 0; i < shape_count(&t->shape); i++)
+        iso_tensor *t = iso_weight_values(w->program, w->model->values[a->integer].constant);
+        iso_fail_writer(w->to->out, iso_problem_copy(t->problem));
+        for (ptrdiff_t i = 0; i < iso_count(t); i++)
             if (t->dtype == ISO_I64)
                 iso_proto_put_integer(w->to, number, load_scalar(t, i).integer);
             else
                 iso_proto_put_float(w->to, number, (float)load_scalar(t, i).real);
+        iso_free(t);
     } else if (info->kind == SOME_STRINGS) {
         for (int i = 0; i < a->texts.count; i++) iso_proto_put_text(w->to, number, a->texts.at[i]);
     } else if (info->kind == A_STRING && !info->words) {
@@ -228,9 +233,11 @@ static void name_ports(model_writer *w, const port_list *list) {
     }
 }
 
-void iso_onnx_write(writer *out, const void *model) {
-    const onnx_model *m = model;
+void iso_onnx_write(writer *out, const void *subject) {
+    const saved_model *saved = subject;
+    const onnx_model *m = saved->model;
     model_writer w = {.model = m,
+                      .program = saved->program,
                       .names = (const char **)calloc((size_t)m->value_count + 1, sizeof(char *)),
                       .is_read = calloc((size_t)m->value_count + 1, sizeof(bool))};
     if (m->is_outline) {

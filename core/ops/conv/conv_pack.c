@@ -2,6 +2,7 @@
 
 #include "kernels/move.h"
 #include "ops/conv/conv.h"
+#include "ops/copy.h"
 #include "ops/product/product.h"
 #include "runtime/parallel.h"
 
@@ -88,5 +89,29 @@ static iso_problem *pack_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_pack_conv_op = {"pack", sizeof(int), .rule = pack_rule,
-                                    .compute = pack_compute};
+static void unpack(const call *c) {
+    const iso_tensor *weights = c->in[0];
+    int groups = *(const int *)c->params;
+    bool has_one_panel = is_depthwise(&weights->shape, groups);
+    if (has_one_panel) groups = 1;
+    ptrdiff_t outputs = (ptrdiff_t)weights->shape.at[0] / groups;
+    ptrdiff_t panel_width = has_one_panel ? outputs : c->kernels->product->panel_width;
+    ptrdiff_t depth = iso_extent_product(&weights->shape, 1, 4);
+    iso_tensor part = *weights, panel = c->out;
+    for (ptrdiff_t group = 0; group < groups; group++)
+        for (ptrdiff_t first = 0; first < outputs; first += panel_width) {
+            part.shape.at[0] = smaller(panel_width, outputs - first);
+            part.data = element_at(weights, (group * outputs + first) * depth);
+            ptrdiff_t width = round_up((ptrdiff_t)part.shape.at[0], c->kernels->lanes);
+            panel.shape = part.shape;
+            panel.strides[0] = 1;
+            panel.strides[1] = width;
+            panel.strides[3] = width * (ptrdiff_t)part.shape.at[1];
+            panel.strides[2] = panel.strides[3] * (ptrdiff_t)part.shape.at[3];
+            iso_copy_elements(c, &part, &panel);
+            panel.data = element_at(&panel, width * depth);
+        }
+}
+
+const operation iso_pack_conv_op = {"pack", sizeof(int), .rule = pack_rule, .compute = pack_compute,
+                                    .undo = unpack};

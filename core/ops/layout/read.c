@@ -15,8 +15,8 @@ static iso_problem *copy_out(const iso_tensor *t, iso_dtype dtype, void *values)
     iso_tensor *converted = NULL;
     if (t->dtype != dtype || !iso_has_layout(t, ROW_MAJOR))
         t = converted = iso_row_major(iso_cast(iso_copy(t), dtype));
-    iso_problem *problem = iso_problem_copy(t->problem);
-    if (iso_count(t)) memcpy(values, t->data, (size_t)byte_count(t));
+    iso_problem *problem = iso_check_values("to_list", t);
+    if (!problem && iso_count(t)) memcpy(values, t->data, (size_t)byte_count(t));
     iso_free(converted);
     return problem;
 }
@@ -85,13 +85,14 @@ float iso_item_or(const iso_tensor *t, float fallback) {
 }
 
 static iso_problem *hand_over(const iso_tensor *t, iso_storage *storage) {
-    if (t->problem) return iso_problem_copy(t->problem);
+    iso_problem *problem = iso_check_values("into_storage", t);
+    if (problem) return problem;
     size_t count = (size_t)iso_count(t);
     if (iso_buffer_is_exclusive(t->buffer)) {
         *storage = iso_buffer_into_storage(iso_buffer_retain(t->buffer), t->data, count, t->dtype);
         return NULL;
     }
-    iso_problem *problem = iso_new_storage(t->dtype, count, storage);
+    problem = iso_new_storage(t->dtype, count, storage);
     return problem ? problem : copy_out(t, t->dtype, storage->data);
 }
 

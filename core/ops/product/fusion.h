@@ -6,7 +6,8 @@
 #include "ops/operation.h"
 
 /* The operands of every product and convolution. Only a program's passes supply the last two: a
- * residual, which has the result's shape, and the weights packed ahead of time. */
+ * residual, which has the result's shape, and the weights packed ahead of time. With those,
+ * WEIGHTS gives only the shape, and has no values. */
 enum { INPUT, WEIGHTS, BIAS, RESIDUAL, PACKED, FUSED_OPERANDS };
 
 static inline const iso_tensor *fused_operand(const call *c, int operand) {

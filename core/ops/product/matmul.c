@@ -1,6 +1,7 @@
 #include "ops/product/matmul.h"
 
 #include "kernels/move.h"
+#include "ops/copy.h"
 #include "ops/product/division.h"
 #include "ops/product/product.h"
 #include "runtime/parallel.h"
@@ -86,6 +87,7 @@ static iso_problem *matmul_rule(call *c) {
     merge_batch_into_rows(&s);
     c->flops = 2.0 * (double)shape_count(&c->out.shape) * (double)s.depth;
     c->worker_scratch_bytes = iso_piece_bytes(s.depth);
+    if (s.depth_stride != 1 && fused_operand(c, PACKED)) c->needs_layout[INPUT] = ROW_MAJOR;
     if (s.depth_stride != 1)
         c->worker_scratch_bytes += smaller(s.rows, most_rows(c, &s)) *
                                    smaller(s.depth, LONGEST_PIECE) * (ptrdiff_t)sizeof(float);
@@ -145,7 +147,7 @@ static iso_problem *matmul_compute(const call *c) {
     measure(c, s, &result);
     merge_batch_into_rows(s);
     const iso_tensor *packed = fused_operand(c, PACKED);
-    if (packed && s->depth_stride == 1) s->right = (right_matrix){packed->data, .is_packed = true};
+    if (packed) s->right = (right_matrix){packed->data, .is_packed = true};
 
     workload w = {shape_count(&s->batch),
                   s->rows,
@@ -195,4 +197,19 @@ static iso_problem *pack_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_pack_matrix_op = {"pack", .rule = pack_rule, .compute = pack_compute};
+static void unpack(const call *c) {
+    const iso_tensor *t = c->in[0];
+    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0], columns = (ptrdiff_t)t->shape.at[1];
+    for (ptrdiff_t first = 0; first < columns; first += c->kernels->product->panel_width) {
+        iso_tensor part = *t, panel = c->out;
+        part.shape.at[1] = smaller(c->kernels->product->panel_width, columns - first);
+        part.data = element_at(t, first * t->strides[1]);
+        panel.shape = part.shape;
+        panel.strides[0] = round_up((ptrdiff_t)part.shape.at[1], c->kernels->lanes);
+        panel.data = element_at(&c->out, first * depth);
+        iso_copy_elements(c, &part, &panel);
+    }
+}
+
+const operation iso_pack_matrix_op = {"pack", .rule = pack_rule, .compute = pack_compute,
+                                      .undo = unpack};

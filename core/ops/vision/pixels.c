@@ -191,14 +191,14 @@ iso_problem *iso_to_image(const iso_tensor *t, uint8_t *pixels, size_t capacity)
     ptrdiff_t channels = (ptrdiff_t)t->shape.at[t->shape.rank - 3];
     iso_tensor *bytes =
         iso_row_major(iso_map(iso_mul_scalar(iso_copy(t), 255), (mapping){.function = MAP_ROUND}));
+    problem = iso_check_values("to_image", bytes);
     const float *values = bytes->data;
-    ptrdiff_t plane = (ptrdiff_t)iso_count(bytes) / channels;
+    ptrdiff_t plane = problem ? 0 : (ptrdiff_t)iso_count(bytes) / channels;
     for (ptrdiff_t i = 0; i < plane; i++)
         for (int k = 0; k < 4; k++) {
             float value = k == COLORS && channels < 4 ? 255 : values[k % channels * plane + i];
             pixels[4 * i + k] = value >= 255 ? 255 : value > 0 ? (uint8_t)value : 0;
         }
-    problem = iso_problem_copy(bytes->problem);
     iso_free(bytes);
     return problem;
 }

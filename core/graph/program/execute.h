@@ -1,0 +1,23 @@
+/* The one executor. All that a run changes is its own, so threads may share a program. */
+#ifndef ISO_GRAPH_PROGRAM_EXECUTE_H
+#define ISO_GRAPH_PROGRAM_EXECUTE_H
+
+#include "graph/program/program.h"
+
+typedef struct run {
+    iso_program *program;
+    engine engine;
+    slot *slots;
+    account *account; /* of the buffers that stages hand to later ones */
+    int64_t most_bytes;
+    int workers;              /* the inputs' limit on threads */
+    iso_node_reporter report; /* or NULL */
+    void *user;
+} run;
+
+/* Uses up the value, which may be NULL, and frees what the slot held. */
+void iso_set_slot(run *r, int slot, iso_tensor *value);
+/* Goes through the stages, from the inputs in their slots to the outputs in theirs. */
+iso_problem *iso_execute(run *r);
+
+#endif

@@ -1,0 +1,91 @@
+/* Finding, adding and forgetting a program's plans. */
+#include "graph/program/program.h"
+
+/* Puts the plan first in its list, and makes the caller one of its users. */
+static void promote(iso_program *program, int position, plan *p) {
+    p->next = program->plans[position];
+    program->plans[position] = p;
+    p->last_used = ++program->clock;
+    atomic_fetch_add(&p->users, 1);
+}
+
+static plan *look_up(iso_program *program, engine e, int position, const slot *slots) {
+    iso_lock(&program->listing);
+    plan **link = &program->plans[position], *p;
+    for (; (p = *link); link = &p->next)
+        if (p->engine.kernels == e.kernels && p->engine.threads == e.threads &&
+            iso_assumptions_hold(&p->stage, slots))
+            break;
+    if (p) {
+        *link = p->next;
+        promote(program, position, p);
+    }
+    iso_unlock(&program->listing);
+    return p;
+}
+
+/* Forgets the longest idle plan of some positions, sparing the first `spared` of each. */
+static bool evict_among(iso_program *program, int first, int end, int spared) {
+    plan **oldest = NULL;
+    iso_lock(&program->listing);
+    for (int position = first; position < end; position++) {
+        int rank = 0;
+        for (plan **link = &program->plans[position]; *link; link = &(*link)->next)
+            if (rank++ >= spared && !atomic_load(&(*link)->users) &&
+                (!oldest || (*link)->last_used < (*oldest)->last_used))
+                oldest = link;
+    }
+    plan *p = oldest ? *oldest : NULL;
+    if (p) *oldest = p->next;
+    iso_unlock(&program->listing);
+    if (p) iso_plan_free(p, &program->constants);
+    return p;
+}
+
+bool iso_evict_plan(void *program) {
+    return evict_among(program, 0, ((iso_program *)program)->source.position_count, 0);
+}
+
+bool iso_evict_plans(iso_program *program) {
+    bool has_evicted = false;
+    iso_lock(&program->planning);
+    for (int position = 0; position < program->source.position_count; position++)
+        while (evict_among(program, position, position + 1, 0)) has_evicted = true;
+    iso_unlock(&program->planning);
+    return has_evicted;
+}
+
+static iso_problem *add_plan(iso_program *program, engine e, int position, const slot *slots,
+                             plan **made) {
+    /* The old plan goes first, so that the new one can have its memory. */
+    while (evict_among(program, position, position + 1, MOST_PLANS - 1)) {
+    }
+    trace *t = iso_trace_open(&program->constants, e.kernels, slots);
+    if (!t) return iso_out_of_memory("compile");
+    iso_problem *problem = program->source.trace(program->source.self, t, position);
+    if (!problem) problem = iso_make_plan(t, &program->options, e, made);
+    iso_trace_close(t);
+    if (problem) return problem;
+    iso_lock(&program->listing);
+    promote(program, position, *made);
+    iso_unlock(&program->listing);
+    return NULL;
+}
+
+iso_problem *iso_find_plan(iso_program *program, engine e, int position, const slot *slots,
+                           plan **found) {
+    if ((*found = look_up(program, e, position, slots))) return NULL;
+    iso_lock(&program->planning);
+    *found = look_up(program, e, position, slots); /* another thread may just have made it */
+    iso_problem *problem = *found ? NULL : add_plan(program, e, position, slots, found);
+    iso_unlock(&program->planning);
+    return problem;
+}
+
+iso_problem *iso_program_make_room(iso_program *program, int64_t bytes) {
+    if (iso_has_room(&program->constants, bytes)) return NULL;
+    iso_lock(&program->planning);
+    iso_problem *problem = iso_make_room(&program->constants, "a run's live values", bytes);
+    iso_unlock(&program->planning);
+    return problem;
+}

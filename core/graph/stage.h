@@ -1,0 +1,43 @@
+/* How the stages of a run hand values to one another.
+ *
+ * A run keeps its values in numbered slots. A stage is planned for what the slots held when it was
+ * traced, and it serves any later run for which the same assumptions hold. */
+#ifndef ISO_GRAPH_STAGE_H
+#define ISO_GRAPH_STAGE_H
+
+#include "tensor/layout.h"
+
+enum { END_OF_RUN = -1 };
+
+typedef struct slot {
+    iso_tensor *value; /* NULL while it is empty */
+    /* For a constant: the plan that left it, and that keeps it in the cache meanwhile. */
+    struct plan *keeper;
+} slot;
+
+typedef enum assumed {
+    IS_EMPTY,
+    IS_VARIABLE, /* of the same type, shape and strides */
+    HAS_VALUES
+} assumed;
+
+typedef struct assumption {
+    int slot;
+    assumed kind;
+    iso_tensor like; /* it holds a reference to its buffer, if it has one */
+} assumption;
+
+typedef struct stage {
+    assumption *assumptions;
+    int *emptied; /* the slots that no later stage reads */
+    size_t assumption_capacity, emptied_capacity;
+    int assumption_count, emptied_count;
+    int next; /* the position in the source at which the run goes on, or END_OF_RUN */
+} stage;
+
+/* False when memory is short. `like` is NULL for an empty slot. */
+bool iso_assume(stage *s, int slot, assumed kind, const iso_tensor *like);
+bool iso_assumptions_hold(const stage *s, const slot *slots);
+void iso_stage_clear(stage *s);
+
+#endif

@@ -1,0 +1,66 @@
+#include "onnx/lower/values.h"
+
+static bool is_note(const lowering *l, int value) { return value >= l->model->value_count; }
+
+static int slot_of(const lowering *l, int value) {
+    const int port = is_note(l, value) ? NO_PORT : l->model->values[value].input_port;
+    return port == NO_PORT ? l->values->first_own_slot + value : FIRST_INPUT_SLOT + port;
+}
+
+static traced_value *touch(const lowering *l, int value) {
+    traced_value *v = &l->values->at[value];
+    if (!v->is_listed) l->values->listed[l->values->listed_count++] = value;
+    v->is_listed = true;
+    return v;
+}
+
+const iso_tensor *iso_value_peek(const lowering *l, int value) {
+    traced_value *v = touch(l, value);
+    /* A slot that was read and then dropped holds an earlier node's note. */
+    if (v->tensor || v->is_in_slot) return v->tensor;
+    const iso_tensor *constant = is_note(l, value) ? NULL : l->model->values[value].constant;
+    v->tensor = constant ? iso_trace_constant(l->trace, constant)
+                         : iso_trace_read(l->trace, slot_of(l, value));
+    v->is_in_slot = !constant && v->tensor;
+    if (v->tensor)
+        iso_keep_first_problem(&l->values->failure, iso_problem_copy(v->tensor->problem));
+    return v->tensor;
+}
+
+void iso_value_set(lowering *l, int value, iso_tensor *t) {
+    if (!iso_node_check(l, iso_problem_copy(iso_check(t))) || value == NO_VALUE) {
+        iso_free(t);
+        return;
+    }
+    traced_value *v = touch(l, value);
+    iso_free(v->tensor);
+    v->tensor = t;
+    v->is_new = true;
+}
+
+void iso_value_drop(lowering *l, int value) {
+    traced_value *v = &l->values->at[value];
+    iso_free(v->tensor);
+    v->tensor = NULL;
+}
+
+void iso_values_hand_over(lowering *l, int next) {
+    iso_keep_first_problem(&l->values->failure, l->problem);
+    l->problem = l->values->failure;
+    l->values->failure = NULL;
+    for (int i = 0; i < l->values->listed_count; i++) {
+        const int value = l->values->listed[i];
+        traced_value *v = &l->values->at[value];
+        const bool is_live =
+            v->tensor && (is_note(l, value) || l->model->values[value].last_use >= next);
+        if (!l->problem && l->trace->stage.next != END_OF_RUN) {
+            if (is_live && v->is_new)
+                l->problem = iso_trace_pass_on(l->trace, slot_of(l, value), v->tensor);
+            else if (!is_live && v->is_in_slot)
+                l->problem = iso_trace_empty(l->trace, slot_of(l, value));
+        }
+        iso_free(v->tensor);
+        *v = (traced_value){0};
+    }
+    l->values->listed_count = 0;
+}
