@@ -15,6 +15,9 @@
     X(move) \
     X(product) \
     X(winograd)
+/* These are compiled again for CPUs that have a dot product of bytes: see integer_vector.h. */
+#define QUADS_FAMILIES(X) \
+    X(integer_product)
 // clang-format on
 
 typedef struct kernel_set {
@@ -23,6 +26,7 @@ typedef struct kernel_set {
     int lanes;
 #define X(family) const struct family##_kernels *family;
     KERNEL_FAMILIES(X)
+    QUADS_FAMILIES(X)
 #undef X
 } kernel_set;
 
@@ -31,5 +35,11 @@ typedef struct kernel_set {
 #define KERNEL_TABLE(family) KERNEL_TABLE_OF(SIMD_SET, family)
 #define KERNEL_TABLE_OF(set, family) KERNEL_TABLE_NAME(set, family)
 #define KERNEL_TABLE_NAME(set, family) iso_##set##_##family
+/* The same for QUADS_FAMILIES and for the set itself: iso_avx2_fused_quads_set. */
+#if SIMD_QUADS
+#define QUADS_TABLE(family) KERNEL_TABLE(quads_##family)
+#else
+#define QUADS_TABLE(family) KERNEL_TABLE(family)
+#endif
 
 #endif

@@ -6,7 +6,13 @@
 KERNEL_FAMILIES(X)
 #undef X
 
-#define X(family) .family = &KERNEL_TABLE(family),
-const kernel_set KERNEL_TABLE(set) = {
-    .backend = VECTOR_NAME, .fused = SIMD_FUSED, .lanes = LANES, KERNEL_FAMILIES(X)};
+#define X(family) extern const struct family##_kernels QUADS_TABLE(family);
+QUADS_FAMILIES(X)
 #undef X
+
+#define X(family) .family = &KERNEL_TABLE(family),
+#define QUADS_X(family) .family = &QUADS_TABLE(family),
+const kernel_set QUADS_TABLE(set) = {.backend = VECTOR_NAME,
+                                     .fused = SIMD_FUSED,
+                                     .lanes = LANES,
+                                     KERNEL_FAMILIES(X) QUADS_FAMILIES(QUADS_X)};

@@ -51,11 +51,13 @@ static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b
 #undef _mm512_cvtepi32_ps
 #undef _mm512_srai_epi32
 #undef _mm512_shuffle_f32x4
+#undef _mm512_madd_epi16
 #define _mm512_maskz_loadu_ps emulated_masked_load
 #define _mm512_mask_storeu_ps emulated_masked_store
 #define _mm512_cvtepi32_ps emulated_convert
 #define _mm512_srai_epi32 emulated_shift_right
 #define _mm512_shuffle_f32x4 emulated_shuffle_quarters
+#define _mm512_madd_epi16 simde_mm512_madd_epi16 /* its alias takes the wrong arguments */
 // NOLINTEND(bugprone-reserved-identifier)
 
 #endif

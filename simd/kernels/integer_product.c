@@ -1,0 +1,176 @@
+#include "kernels/integer_product.h"
+
+#include "integer_vector.h"
+#include "kernel_set.h"
+
+#if defined(QUADS_ARE_SIGNED)
+#define LARGEST_QUAD_WEIGHT 128
+#define EACH_FORM(X) X(QUADS_FORM) X(DEPTHWISE_FORM)
+#else
+#define QUADS_ARE_SIGNED 0
+#define quads_dot quads_dot_small
+#ifdef HAS_PAIRWISE_QUADS
+#define LARGEST_QUAD_WEIGHT 64
+#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(QUADS_FORM) X(DEPTHWISE_FORM)
+#else
+#define LARGEST_QUAD_WEIGHT (-1)
+#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(DEPTHWISE_FORM)
+#endif
+#endif
+
+/* A tile's sums, a word of the panel, a splat and a product must all fit in registers. Pairwise
+ * quads need one more for a constant, and the depthwise form for its second operand. */
+#define TILE_ROWS(form)                                                                            \
+    (VECTOR_REGISTERS >= 32                              ? 8                                       \
+     : (form) == DEPTHWISE_FORM                          ? VECTOR_REGISTERS - 11                   \
+     : (form) == QUADS_FORM && LARGEST_QUAD_WEIGHT < 128 ? 5                                       \
+                                                         : VECTOR_REGISTERS - 10)
+
+enum {
+    MOST_ROWS = 8,
+    PANEL_WIDTH = 2 * LANES,
+    WORDS = 4, /* in one turn of the inner loop */
+    CACHE_LINE = 64
+};
+
+/* Some rows, across all the panels. */
+typedef struct tile {
+    const integer_product *product;
+    const char *const *rows;
+    int32_t *sums;
+    uintptr_t upcoming, upcoming_stride;
+} tile;
+
+#define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
+#define EACH_VECTOR UNROLLED for (int v = 0; v < 2; v++)
+#define EACH_SUM EACH_ROW EACH_VECTOR
+
+static inline const char *opaque_bytes(const char *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
+/* Integer sums may be regrouped, and gcc then forms all the products first and spills them. */
+static ALWAYS_INLINE vec_bits pinned(vec_bits sum) {
+#if defined(__AVX2__) && !defined(ISO_SIMDE)
+    __asm__("" : "+v"(sum));
+#endif
+    return sum;
+}
+
+/* It has the shape of the float kernel's loop, for the reasons that product.c gives. Returns where
+ * the panel goes on. */
+static ALWAYS_INLINE const char *multiply_segment(vec_bits sums[][2], const tile *t,
+                                                  const char *panel, ptrdiff_t offset,
+                                                  uintptr_t *upcoming, const int rows,
+                                                  const integer_form form) {
+    const ptrdiff_t bytes = form == PAIRS_FORM ? VECTOR_BYTES / 2 : VECTOR_BYTES;
+    const char *end = panel + t->product->segment_words * 2 * bytes, *left[MOST_ROWS];
+    EACH_ROW left[r] = t->rows[r] + offset;
+    for (ptrdiff_t remaining = t->product->segment_words;; remaining -= WORDS) {
+        vec_touch(*upcoming);
+        *upcoming += t->upcoming_stride;
+        UNROLLED
+        for (int k = 0; k < WORDS; k++) {
+            vec_bits right[2];
+            const char *word = panel + k * 2 * bytes;
+            EACH_VECTOR right[v] =
+                form == PAIRS_FORM ? pairs_load_i8(word + v * bytes) : bits_load(word + v * bytes);
+            EACH_ROW {
+                vec_bits splat = bits_load_splat(left[r] + 4 * k);
+                EACH_VECTOR sums[r][v] =
+                    pinned(form == QUADS_FORM ? quads_dot(sums[r][v], splat, right[v])
+                                              : pairs_dot(sums[r][v], splat, right[v]));
+            }
+            if (remaining == k + 1) return end;
+        }
+        panel = opaque_bytes(panel + WORDS * 2 * bytes);
+        EACH_ROW left[r] = opaque_bytes(left[r] + 4 * WORDS);
+    }
+}
+
+static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const integer_form form) {
+    const integer_product *p = t->product;
+    uintptr_t upcoming = t->upcoming;
+    for (ptrdiff_t index = 0; index < p->panel_count; index++) {
+        vec_bits sums[MOST_ROWS][2];
+        EACH_SUM sums[r][v] = bits_splat(0);
+        if (form == WIDE_FORM && p->resumes) {
+            const int32_t *from = t->sums + index * PANEL_WIDTH;
+            EACH_SUM sums[r][v] = bits_load(from + r * p->sums_stride + v * LANES);
+        }
+        const char *panel = p->panels + index * p->panel_stride;
+        ptrdiff_t segment = 0;
+        do {
+            panel = multiply_segment(sums, t, panel, p->offset + p->segment_offsets[segment],
+                                     &upcoming, rows, form);
+        } while (++segment < p->segment_count);
+        int32_t *out = t->sums + index * PANEL_WIDTH;
+        ptrdiff_t stride = p->sums_stride;
+        EACH_SUM bits_store(out + r * stride + v * LANES, sums[r][v]);
+    }
+    t->upcoming = upcoming;
+}
+
+/* Zipping two taps makes pairs of them, with a channel in each word. */
+static ALWAYS_INLINE void convolve_tile(const tile *t, const int rows) {
+    const integer_product *p = t->product;
+    for (ptrdiff_t index = 0; index < p->panel_count; index++) {
+        vec_bits sums[MOST_ROWS][2];
+        EACH_SUM sums[r][v] = bits_splat(0);
+        const char *panel = p->panels + index * p->panel_stride;
+        ptrdiff_t offset = p->offset + index * VECTOR_BYTES;
+        const ptrdiff_t *tap = p->segment_offsets, *end = tap + p->segment_count;
+        do {
+            vec_bits zero = bits_load(p->zero_points + index * PANEL_WIDTH);
+            vec_bits a = pairs_sub(pairs_load_i8(panel), zero);
+            vec_bits b = pairs_sub(pairs_load_i8(panel + PANEL_WIDTH), zero);
+            vec_bits low = pairs_zip_low(a, b), high = pairs_zip_high(a, b);
+            ptrdiff_t first = offset + tap[0], second = offset + tap[1];
+            EACH_ROW {
+                a = bits_load(t->rows[r] + first);
+                b = bits_load(t->rows[r] + second);
+                sums[r][0] = pinned(pairs_dot(sums[r][0], pairs_zip_low(a, b), low));
+                sums[r][1] = pinned(pairs_dot(sums[r][1], pairs_zip_high(a, b), high));
+            }
+            panel += 2 * PANEL_WIDTH;
+        } while ((tap += 2) < end);
+        int32_t *out = t->sums + index * PANEL_WIDTH;
+        ptrdiff_t stride = p->sums_stride;
+        EACH_ROW bits_store_zipped(out + r * stride, sums[r][0], sums[r][1]);
+    }
+}
+
+/* One function per tile shape. Those that this back end has no registers for are never emitted. */
+// clang-format off
+#define EACH_HEIGHT(X, f) X(1, f) X(2, f) X(3, f) X(4, f) X(5, f) X(6, f) X(7, f) X(8, f)
+#define DEFINE_TILE(r, form) static inline void tile_##r##_##form(tile *t) { \
+    (form) == DEPTHWISE_FORM ? convolve_tile(t, r) : multiply_tile(t, r, form); }
+#define LIST_TILE(r, form) [form][(r) - 1] = (r) <= TILE_ROWS(form) ? tile_##r##_##form : NULL,
+#define DEFINE_TILES(form) EACH_HEIGHT(DEFINE_TILE, form)
+#define LIST_TILES(form) EACH_HEIGHT(LIST_TILE, form)
+EACH_FORM(DEFINE_TILES)
+static void (*const tiles[INTEGER_FORMS][MOST_ROWS])(tile *t) = {EACH_FORM(LIST_TILES)};
+// clang-format on
+
+static void multiply(const integer_product *p) {
+    /* Tiles of nearly equal height, since a very low one is slow. */
+    int rows = (int)p->row_count, tallest = TILE_ROWS(p->form);
+    int count = (rows + tallest - 1) / tallest, low_height = rows / count, higher = rows % count;
+    tile t = {p, p->rows, p->sums, (uintptr_t)p->panels, 0};
+    if (p->next_bytes) {
+        ptrdiff_t turns = (p->segment_words + WORDS - 1) / WORDS * p->segment_count;
+        t.upcoming = (uintptr_t)p->next;
+        t.upcoming_stride =
+            (uintptr_t)fewer(p->next_bytes / (turns * p->panel_count * count), CACHE_LINE);
+    }
+    for (int index = 0; index < count; index++) {
+        int height = low_height + (index < higher);
+        tiles[p->form][height - 1](&t);
+        t.rows += height;
+        t.sums += height * p->sums_stride;
+    }
+}
+
+const integer_product_kernels QUADS_TABLE(integer_product) = {LARGEST_QUAD_WEIGHT, QUADS_ARE_SIGNED,
+                                                              multiply};

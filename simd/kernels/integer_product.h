@@ -1,0 +1,51 @@
+/* The one integer kernel, under every quantized product and convolution. Its sums are exact, and
+ * wrap at 32 bits. */
+#ifndef ISO_SIMD_KERNELS_INTEGER_PRODUCT_H
+#define ISO_SIMD_KERNELS_INTEGER_PRODUCT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The kernel takes a few terms of a sum at a time: a word. A panel of the right operand is two
+ * vectors of columns, word after word, and holds signed bytes unless the form says otherwise. */
+typedef enum integer_form {
+    PAIRS_FORM,     /* two terms to a word; the left operand has 16 bits */
+    WIDE_FORM,      /* the same, and the panels have 16 bits too */
+    QUADS_FORM,     /* four terms to a word; the left operand is bytes */
+    DEPTHWISE_FORM, /* one term to a word and a segment; each column reads its own 16-bit value */
+    INTEGER_FORMS
+} integer_form;
+
+/* sums[r][c] = the sum of left[r][k] * right[k][c]. Offsets and the panels' stride are in bytes. */
+typedef struct integer_product {
+    integer_form form;
+    /* Each row is a list of equally long segments, as a convolution's window is. DEPTHWISE_FORM
+     * needs an even number of them. */
+    const char *const *rows;
+    ptrdiff_t row_count, offset; /* the offset is added to every row */
+    const ptrdiff_t *segment_offsets;
+    ptrdiff_t segment_count, segment_words;
+
+    const char *panels;
+    ptrdiff_t panel_count, panel_stride;
+    const int16_t *zero_points; /* per column; only DEPTHWISE_FORM subtracts them */
+
+    int32_t *sums;
+    ptrdiff_t sums_stride;
+    bool resumes; /* in WIDE_FORM: the sums start from what is there */
+
+    /* Memory that is fetched while the arithmetic goes on. It must be readable. */
+    const char *next;
+    ptrdiff_t next_bytes;
+} integer_product;
+
+typedef struct integer_product_kernels {
+    /* QUADS_FORM is exact while no weight is further than this from zero. With 128, the back end
+     * has neither PAIRS_FORM nor WIDE_FORM; with -1, it has no QUADS_FORM. */
+    int largest_quad_weight;
+    bool quads_are_signed; /* the left operand's */
+    void (*multiply)(const integer_product *p);
+} integer_product_kernels;
+
+#endif
