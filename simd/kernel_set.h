@@ -10,6 +10,7 @@
     X(attention) \
     X(depthwise) \
     X(element) \
+    X(fourier) \
     X(reduce) \
     X(math) \
     X(move) \

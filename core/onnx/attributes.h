@@ -105,13 +105,35 @@
     X(VALUE_INTS, "value_ints", .kind = SOME_INTS, .operand = 1)
 
 /* LSTM, GRU and RNN. */
-#define RECURRENT_ATTRIBUTES(X)
+#define RECURRENT_ATTRIBUTES(X)                                                                    \
+    X(ACTIVATION_ALPHAS, "activation_alpha", .kind = SOME_FLOATS)                                  \
+    X(ACTIVATION_BETAS, "activation_beta", .kind = SOME_FLOATS)                                    \
+    X(ACTIVATIONS, "activations", .kind = SOME_STRINGS,                                            \
+      .words = "Sigmoid Tanh Relu Softplus LeakyRelu Softsign ThresholdedRelu Elu Affine "         \
+               "ScaledTanh HardSigmoid")                                                           \
+    X(BATCH_FIRST, "layout", .kind = AN_INT)                                                       \
+    X(CELL_CLIP, "clip", .kind = A_FLOAT)                                                          \
+    X(DIRECTION, "direction", .kind = A_STRING, .words = "forward reverse bidirectional")          \
+    X(HIDDEN_SIZE, "hidden_size", .kind = AN_INT)                                                  \
+    X(INPUT_FORGET, "input_forget", .kind = AN_INT)                                                \
+    X(LINEAR_BEFORE_RESET, "linear_before_reset", .kind = AN_INT)
 
 /* Fourier transforms and their windows. */
-#define SIGNAL_ATTRIBUTES(X)
+#define SIGNAL_ATTRIBUTES(X)                                                                       \
+    X(INVERSE, "inverse", .kind = AN_INT)                                                          \
+    X(ONE_SIDED, "onesided", .kind = AN_INT)                                                       \
+    X(OUTPUT_DATATYPE, "output_datatype", .kind = AN_INT)                                          \
+    X(PERIODIC, "periodic", .kind = AN_INT)
 
 /* Operators that draw random numbers. */
-#define RANDOM_ATTRIBUTES(X)
+#define RANDOM_ATTRIBUTES(X)                                                                       \
+    X(RANDOM_HIGH, "high", .kind = A_FLOAT)                                                        \
+    X(RANDOM_LOW, "low", .kind = A_FLOAT)                                                          \
+    X(RANDOM_MEAN, "mean", .kind = A_FLOAT)                                                        \
+    X(RANDOM_SCALE, "scale", .kind = A_FLOAT)                                                      \
+    X(RANDOM_SHAPE, "shape", .kind = SOME_INTS)                                                    \
+    X(SAMPLE_SIZE, "sample_size", .kind = AN_INT)                                                  \
+    X(SEED, "seed", .kind = A_FLOAT)
 
 /* Loops and sequences. */
 #define CONTROL_ATTRIBUTES(X)

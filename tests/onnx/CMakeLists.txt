@@ -12,6 +12,7 @@ endfunction()
 
 add_python_test(reading -m unittest test_reading)
 add_python_test(passes -m unittest test_passes)
+add_python_test(speech -m unittest test_random test_recurrent test_signals)
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")
   add_python_test(conformance conformance.py native)
 else()

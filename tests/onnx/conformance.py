@@ -17,12 +17,13 @@ import numpy as np
 import onnx
 from cases import HERE, HOSTS, Case, Result, Tensors, difference, run
 from onnx import TensorProto, numpy_helper
+from restated import restated
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
 KNOWN_GAPS = re.compile(
-    "(BatchNormalization|Dropout) .*training_mode"
+    "BatchNormalization .*training_mode"
     "|MaxPool .*unsupported output 1"
     "|ConvTranspose .*unsupported window of 3 axes"
 )
@@ -77,6 +78,7 @@ def fault_in(result: Result, folder: Path, model: onnx.ModelProto) -> str:
             onnx.checker.check_model(result.folder / "saved.onnx", full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
             return str(error)
+    expected = restated(folder.name, read_tensors(folder, model, "input"), result.outputs, expected)
     # The suite's own tolerances. A bfloat16's last place is wider than they are.
     types = {port.name: port.type.tensor_type.elem_type for port in model.graph.output}
     return "".join(

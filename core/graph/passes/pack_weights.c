@@ -6,6 +6,8 @@
 #include <isotensor/shaping.h>
 
 static iso_tensor *pack_conv(compiler *cx, int index, fused_node *f, iso_tensor *weights) {
+    if (f->operation == &iso_conv_transpose2d_op)
+        return iso_pack_transposed_conv(weights, f->params.conv.groups);
     winograd_kind kind;
     if (cx->options->no_winograd || !iso_choose_winograd(&f->params.conv, &weights->shape,
                                                          &node_at(cx, index)->value.shape, &kind))
@@ -16,9 +18,7 @@ static iso_tensor *pack_conv(compiler *cx, int index, fused_node *f, iso_tensor 
 
 void iso_pack_weights(compiler *cx, int index) {
     fused_node f;
-    if (!iso_read_fused(cx, index, &f) || f.operation == &iso_conv_transpose2d_op ||
-        !iso_is_constant(cx, f.operands[WEIGHTS]))
-        return;
+    if (!iso_read_fused(cx, index, &f) || !iso_is_constant(cx, f.operands[WEIGHTS])) return;
     const iso_dims *shape = &node_at(cx, f.operands[WEIGHTS])->value.shape;
     if (!shape_count(shape) || (!f.is_conv && shape->rank != 2)) return;
 

@@ -49,6 +49,7 @@ static inline iso_dtype working_type(iso_dtype declared) {
 extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_creation[],
     iso_onnx_indexing[], iso_onnx_layers[], iso_onnx_reductions[], iso_onnx_resizing[],
     iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_windows[];
+extern const onnx_operator iso_onnx_random[], iso_onnx_recurrent[], iso_onnx_signals[];
 
 /* Uses up the problem, which may be NULL. True while the lowering has none. */
 bool iso_node_check(lowering *l, iso_problem *problem);
@@ -145,6 +146,10 @@ static inline iso_tensor *integer_scalar(int64_t value) {
 /* Integer arithmetic wraps in the type of the first operand. */
 static inline iso_tensor *wrapped(const lowering *l, iso_tensor *t) {
     return has_integers(l) ? iso_onnx_cast(t, operand_type(l, 0)) : t;
+}
+/* Uses up t, and gives it in the type that the first output is declared to have. */
+static inline iso_tensor *as_declared(const lowering *l, iso_tensor *t) {
+    return has_output(l, 0) ? iso_onnx_cast(t, l->model->values[l->node->outputs[0]].type) : t;
 }
 /* 0, 1, ... rank - 1 */
 static inline iso_dims all_axes(int rank) {

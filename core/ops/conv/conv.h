@@ -13,6 +13,9 @@ typedef struct conv_params {
 
 extern const operation iso_conv2d_op, iso_conv_transpose2d_op;
 
+/* Uses up a transposed convolution's weights, and gives its PACKED operand. */
+iso_tensor *iso_pack_transposed_conv(iso_tensor *weights, int groups);
+
 /* A convolution's sizes, checked. Pairs are down, then across. */
 typedef struct conv_shape {
     ptrdiff_t batch, channels, outputs;

@@ -1,6 +1,7 @@
-/* Direct convolution, in bands of output lines. A channels-last input without padding is read in
- * place. Otherwise the few lines under a band are first copied, padded and channels-last, so that
- * every window is the same list of segments and the kernels never meet an edge. */
+/* Direct convolution, in bands: some lines of the output, or a stretch of its only line. A
+ * channels-last input without padding is read in place. Otherwise the pixels under a band are first
+ * copied, padded and channels-last, so that every window is the same list of segments and the
+ * kernels never meet an edge. */
 #include "kernels/depthwise.h"
 #include "kernels/move.h"
 #include "ops/conv/conv.h"
@@ -10,46 +11,83 @@
 
 #include <string.h>
 
+/* Lines up to this long are too short to keep the kernel busy, so a band has those of many items.
+ */
+enum { LONGEST_WHOLE_LINE = 2 * ROW_MULTIPLE };
+
 typedef struct conv_job {
     const call *call;
-    const conv_params *params;
+    conv_params params;
     conv_shape shape;
+    ptrdiff_t item_stride, channel_stride, strides[2]; /* of the input */
     bool is_depthwise, is_staged;
+    int axis; /* that bands are cut along */
     packing packing;
     ptrdiff_t depth, outputs;            /* of one group's product */
     ptrdiff_t pixel_stride, line_stride; /* of what the kernels read */
-    ptrdiff_t most_lines;                /* of output, in a band */
+    ptrdiff_t longest_band;              /* in outputs along that axis */
     ptrdiff_t segment_count;
 
     const float *weights;
     const ptrdiff_t *segment_offsets;
 } conv_job;
 
+/* A block as a rectangle of one item's output. */
+typedef struct band {
+    ptrdiff_t item, first[2], count[2];
+} band;
+
+static band band_of(const conv_job *job, block b) {
+    band at = {b.item, {0, 0}, {job->shape.output[0], job->shape.output[1]}};
+    at.first[job->axis] = b.first_row;
+    at.count[job->axis] = b.rows;
+    return at;
+}
+
+/* The input line or column under an output's first tap, which is negative in the padding. */
+static int64_t first_under(const conv_job *job, int axis, ptrdiff_t output) {
+    return (int64_t)output * job->params.stride[axis] - job->params.padding[axis];
+}
+
 /* The input lines or columns under so many outputs. */
 static ptrdiff_t reach(const conv_job *job, int axis, ptrdiff_t outputs) {
-    ptrdiff_t window = saturating_mul(job->shape.kernel[axis] - 1, job->params->dilation[axis]);
-    return saturating_add(saturating_mul(outputs - 1, job->params->stride[axis]),
+    ptrdiff_t window = saturating_mul(job->shape.kernel[axis] - 1, job->params.dilation[axis]);
+    return saturating_add(saturating_mul(outputs - 1, job->params.stride[axis]),
                           saturating_add(window, 1));
 }
 
-static void plan(conv_job *job, const call *c) {
-    const conv_params *p = c->params;
-    const iso_tensor *input = c->in[INPUT];
-    *job = (conv_job){c, p, iso_conv_shape(c),
-                      .is_depthwise = is_depthwise(&c->in[WEIGHTS]->shape, p->groups)};
+/* Where the pixels or the items are all alike, bands need not follow lines or items. */
+static void choose_bands(conv_job *job) {
     conv_shape *s = &job->shape;
-    job->is_staged = p->padding[0] || p->padding[1] || p->padding[2] || p->padding[3] ||
-                     !iso_has_layout(input, CHANNELS_LAST);
+    conv_params *p = &job->params;
     bool is_pointwise = s->kernel[0] * s->kernel[1] == 1 && p->stride[0] == 1 && p->stride[1] == 1;
+    bool is_line = s->input[0] == 1 && !p->padding[0] && !p->padding[2];
     if (is_pointwise && !job->is_staged && !job->is_depthwise) {
-        /* All pixels are alike, so bands need not follow lines or items. */
         s->input[0] = s->output[0] = s->batch * s->output[0] * s->output[1];
         s->batch = s->input[1] = s->output[1] = 1;
+    } else if (is_line && s->output[1] <= LONGEST_WHOLE_LINE) {
+        s->input[0] = s->output[0] = s->batch;
+        s->batch = p->stride[0] = 1;
+        job->strides[0] = job->item_stride;
+    } else if (is_line) {
+        job->axis = 1;
     }
+}
+
+static void plan(conv_job *job, const call *c) {
+    const iso_tensor *input = c->in[INPUT];
+    const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
+    *job = (conv_job){
+        c,          *(const conv_params *)c->params,    iso_conv_shape(c), input->strides[0],
+        strides[0], .strides = {strides[1], strides[2]}};
+    const conv_params *p = &job->params;
+    const conv_shape *s = &job->shape;
+    job->is_depthwise = is_depthwise(&c->in[WEIGHTS]->shape, p->groups);
+    job->is_staged = p->padding[0] || p->padding[1] || p->padding[2] || p->padding[3] ||
+                     !iso_has_layout(input, CHANNELS_LAST);
+    choose_bands(job);
 
     job->pixel_stride = job->is_staged ? s->channels : iso_pixel_stride(input);
-    job->line_stride = saturating_mul(job->pixel_stride,
-                                      job->is_staged ? reach(job, 1, s->output[1]) : s->input[1]);
     job->depth = iso_extent_product(&c->in[WEIGHTS]->shape, 1, 4);
     job->outputs = job->is_depthwise ? 1 : s->outputs / p->groups;
     bool taps_are_adjacent = job->pixel_stride == s->channels / p->groups && p->dilation[1] == 1;
@@ -61,8 +99,11 @@ static void plan(conv_job *job, const call *c) {
     ptrdiff_t pixels = iso_rows_per_block(floats_per_pixel, job->depth, s->outputs);
     /* Neighbouring bands copy the lines that they share twice. */
     ptrdiff_t fewest_lines = job->is_staged ? 2 * (s->kernel[0] - 1) / p->stride[0] : 1;
-    job->most_lines = smaller(larger(divide_up(pixels, s->output[1]), fewest_lines), s->output[0]);
-    bool has_one_band = s->batch == 1 && job->most_lines == s->output[0];
+    ptrdiff_t most = job->axis ? pixels : larger(divide_up(pixels, s->output[1]), fewest_lines);
+    job->longest_band = smaller(most, s->output[job->axis]);
+    ptrdiff_t width = reach(job, 1, job->axis ? job->longest_band : s->output[1]);
+    job->line_stride = saturating_mul(job->pixel_stride, job->is_staged ? width : s->input[1]);
+    bool has_one_band = s->batch == 1 && job->longest_band == s->output[job->axis];
     if (job->depth && !fused_operand(c, PACKED))
         job->packing = iso_plan_packing(c->kernels, &c->in[WEIGHTS]->shape, p->groups, has_one_band,
                                         saturating_mul(s->output[0], s->output[1]));
@@ -86,9 +127,9 @@ static iso_problem *conv_rule(call *c) {
     if (!job.is_depthwise && job.depth && job.depth <= LONGEST_PIECE) iso_offer_residual(c);
     ptrdiff_t packed = job.packing.floats - own_floats(&job);
     c->shared_scratch_bytes = saturating_add(offsets_bytes(&job), float_bytes(packed));
-    ptrdiff_t band =
-        job.is_staged ? saturating_mul(reach(&job, 0, job.most_lines), job.line_stride) : 0;
-    c->worker_scratch_bytes = float_bytes(saturating_add(own_floats(&job), band));
+    ptrdiff_t lines = job.axis ? 1 : reach(&job, 0, job.longest_band);
+    ptrdiff_t staged = job.is_staged ? saturating_mul(lines, job.line_stride) : 0;
+    c->worker_scratch_bytes = float_bytes(saturating_add(own_floats(&job), staged));
     return NULL;
 }
 
@@ -96,62 +137,71 @@ static void clear(float *floats, ptrdiff_t count) {
     if (count > 0) memset(floats, 0, (size_t)count * sizeof(float));
 }
 
-static void stage(const conv_job *job, float *band, const float *item, block b) {
+static void stage(const conv_job *job, float *to, const float *item, band at) {
     const conv_shape *s = &job->shape;
-    const iso_tensor *input = job->call->in[INPUT];
-    const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
-    ptrdiff_t width = reach(job, 1, s->output[1]);
-    ptrdiff_t left = smaller(job->params->padding[1], width),
-              inside = smaller(s->input[1], width - left);
-    int64_t y = (int64_t)b.first_row * job->params->stride[0] - job->params->padding[0];
-    for (ptrdiff_t n = reach(job, 0, b.rows); n; n--, y++, band += job->line_stride) {
-        if (y < 0 || y >= s->input[0]) {
-            clear(band, job->line_stride);
+    int64_t y = first_under(job, 0, at.first[0]), x = first_under(job, 1, at.first[1]);
+    ptrdiff_t width = reach(job, 1, at.count[1]), left = (ptrdiff_t)clamp_integer(-x, 0, width);
+    ptrdiff_t inside = (ptrdiff_t)clamp_integer(s->input[1] - x, left, width) - left;
+    for (ptrdiff_t n = reach(job, 0, at.count[0]); n; n--, y++, to += job->line_stride) {
+        if (y < 0 || y >= s->input[0] || !inside) {
+            clear(to, width * s->channels);
             continue;
         }
-        clear(band, left * s->channels);
-        job->call->kernels->move->copy_block(band + left * s->channels, s->channels,
-                                             item + y * strides[1], strides[2], strides[0], inside,
-                                             s->channels);
-        clear(band + (left + inside) * s->channels, (width - left - inside) * s->channels);
+        clear(to, left * s->channels);
+        job->call->kernels->move->copy_block(
+            to + left * s->channels, s->channels,
+            item + y * job->strides[0] + (x + left) * job->strides[1], job->strides[1],
+            job->channel_stride, inside, s->channels);
+        clear(to + (left + inside) * s->channels, (width - left - inside) * s->channels);
     }
+}
+
+/* A stretch that is clear of a line's ends may already lie as its copy would. */
+static bool lies_as_staged(const conv_job *job, band at) {
+    int64_t x = first_under(job, 1, at.first[1]);
+    return job->axis && (job->channel_stride == 1 || job->shape.channels == 1) &&
+           job->strides[1] == job->pixel_stride && x >= 0 &&
+           x + reach(job, 1, at.count[1]) <= job->shape.input[1];
 }
 
 /* Where a band's first window starts. */
 static const float *band_input(const conv_job *job, block b, int worker) {
-    const iso_tensor *input = job->call->in[INPUT];
-    const float *data = input->data;
+    const float *data = job->call->in[INPUT]->data;
     if (!job->depth) return data;
-    data += b.item * input->strides[0];
-    if (!job->is_staged) return data + b.first_row * job->params->stride[0] * job->line_stride;
-    float *band = (float *)scratch_of(job->call, worker) + own_floats(job);
-    if (!b.repeats_rows) stage(job, band, data, b);
-    return band;
+    band at = band_of(job, b);
+    data += at.item * job->item_stride;
+    if (!job->is_staged || lies_as_staged(job, at))
+        return data + first_under(job, 0, at.first[0]) * job->line_stride +
+               first_under(job, 1, at.first[1]) * job->pixel_stride;
+    float *staged = (float *)scratch_of(job->call, worker) + own_floats(job);
+    if (!b.repeats_rows) stage(job, staged, data, at);
+    return staged;
 }
 
-/* The input lines that the next band adds: one stretch if channels-last, else one per channel. */
-static upcoming next_lines(const conv_job *job, block b) {
-    const iso_tensor *input = job->call->in[INPUT];
-    const ptrdiff_t *strides = &input->strides[input->shape.rank - 3];
-    ptrdiff_t stride = job->params->stride[0];
-    int64_t first = (int64_t)b.first_row * stride + reach(job, 0, b.rows) - job->params->padding[0];
-    if (first < 0 || first >= job->shape.input[0] || !job->depth) return (upcoming){0};
-    ptrdiff_t line = job->is_staged ? strides[1] : job->line_stride;
-    ptrdiff_t lines =
-        smaller(saturating_mul(b.rows, stride), job->shape.input[0] - (ptrdiff_t)first);
-    upcoming next = floats_after(input->data, b.item * input->strides[0] + (ptrdiff_t)first * line,
-                                 lines * line);
-    if (strides[0] > line)
-        next = (upcoming){next.start, next.bytes, job->shape.channels, float_bytes(strides[0])};
+/* The input that the next band adds: one stretch if channels-last, else one per channel. */
+static upcoming next_input(const conv_job *job, block b) {
+    int axis = job->axis;
+    ptrdiff_t extent = job->shape.input[axis];
+    int64_t first = first_under(job, axis, b.first_row) + reach(job, axis, b.rows);
+    if (first < 0 || first >= extent || !job->depth) return (upcoming){0};
+    ptrdiff_t stride = job->is_staged || axis ? job->strides[axis] : job->line_stride;
+    ptrdiff_t count =
+        smaller(saturating_mul(b.rows, job->params.stride[axis]), extent - (ptrdiff_t)first);
+    upcoming next =
+        floats_after(job->call->in[INPUT]->data,
+                     b.item * job->item_stride + (ptrdiff_t)first * stride, count * stride);
+    if (job->channel_stride > stride)
+        next = (upcoming){next.start, next.bytes, job->shape.channels,
+                          float_bytes(job->channel_stride)};
     return next;
 }
 
 /* `whole` holds the band's rows and its place in the result. */
 static void multiply_groups(const conv_job *job, const product *whole) {
     const kernel_set *k = job->call->kernels;
-    for (ptrdiff_t group = 0; group < job->params->groups; group++) {
+    for (ptrdiff_t group = 0; group < job->params.groups; group++) {
         product p = *whole;
-        p.left.data += group * (job->shape.channels / job->params->groups);
+        p.left.data += group * (job->shape.channels / job->params.groups);
         p.right.data += group * round_up(job->outputs, k->lanes) * job->depth;
         p.out += group * job->outputs;
         p.finish = epilogue_at(p.finish, 0, group * job->outputs);
@@ -181,16 +231,17 @@ static void multiply_sheets(const conv_job *job, const product *whole, float *sh
 static void convolve_channels(const conv_job *job, const product *whole) {
     const conv_shape *s = &job->shape;
     const kernel_set *k = job->call->kernels;
-    for (ptrdiff_t y = 0, pixel = 0; pixel < whole->left.count; y++, pixel += s->output[1]) {
+    ptrdiff_t width = whole->left.line_length;
+    for (ptrdiff_t y = 0, pixel = 0; pixel < whole->left.count; y++, pixel += width) {
         depthwise_line line = {whole->left.data + y * whole->left.line_stride,
                                job->segment_offsets,
                                whole->left.row_stride,
-                               saturating_mul(job->params->dilation[1], job->pixel_stride),
+                               saturating_mul(job->params.dilation[1], job->pixel_stride),
                                {s->kernel[0], s->kernel[1]},
                                whole->right.data,
                                round_up(s->channels, k->lanes),
                                s->channels,
-                               s->output[1],
+                               width,
                                whole->out + pixel * whole->out_stride,
                                whole->out_stride,
                                epilogue_at(whole->finish, pixel, 0)};
@@ -201,7 +252,7 @@ static void convolve_channels(const conv_job *job, const product *whole) {
 static const float *own_copy(const conv_job *job, block b, int worker) {
     const call *c = job->call;
     float *copy = scratch_of(c, worker);
-    if (b.is_first) iso_pack_conv(c->kernels, 1, copy, c->in[WEIGHTS], job->params->groups);
+    if (b.is_first) iso_pack_conv(c->kernels, 1, copy, c->in[WEIGHTS], job->params.groups);
     return copy;
 }
 
@@ -210,10 +261,11 @@ static void convolve_band(void *context, block b, int worker) {
     const call *c = job->call;
     const conv_shape *s = &job->shape;
     const float *weights = job->packing.place == OWN_COPY ? own_copy(job, b, worker) : job->weights;
-    ptrdiff_t pixel = (b.item * s->output[0] + b.first_row) * s->output[1];
-    product p = {{band_input(job, b, worker), b.rows * s->output[1],
-                  saturating_mul(job->params->stride[1], job->pixel_stride), s->output[1],
-                  saturating_mul(job->params->stride[0], job->line_stride), job->segment_offsets,
+    band at = band_of(job, b);
+    ptrdiff_t pixel = (at.item * s->output[0] + at.first[0]) * s->output[1] + at.first[1];
+    product p = {{band_input(job, b, worker), at.count[0] * at.count[1],
+                  saturating_mul(job->params.stride[1], job->pixel_stride), at.count[1],
+                  saturating_mul(job->params.stride[0], job->line_stride), job->segment_offsets,
                   job->segment_count, job->depth ? job->depth / job->segment_count : 0},
                  {weights, .is_packed = true},
                  b.first_column,
@@ -221,7 +273,7 @@ static void convolve_band(void *context, block b, int worker) {
                  .out = (float *)c->out.data + pixel * iso_pixel_stride(&c->out),
                  .out_stride = iso_pixel_stride(&c->out),
                  .finish = epilogue_at(conv_epilogue(c), pixel, 0),
-                 .next = iso_right_stays_cached(job->depth, job->outputs) ? next_lines(job, b)
+                 .next = iso_right_stays_cached(job->depth, job->outputs) ? next_input(job, b)
                                                                           : (upcoming){0}};
     if (job->is_depthwise)
         convolve_channels(job, &p);
@@ -237,25 +289,25 @@ static iso_problem *conv_compute(const call *c) {
     const conv_shape *s = &job.shape;
     ptrdiff_t *offsets = c->shared_scratch, segments_per_line = job.segment_count / s->kernel[0];
     for (ptrdiff_t segment = 0; segment < job.segment_count; segment++)
-        offsets[segment] = segment / segments_per_line * job.params->dilation[0] * job.line_stride +
-                           segment % segments_per_line * job.params->dilation[1] * job.pixel_stride;
+        offsets[segment] = segment / segments_per_line * job.params.dilation[0] * job.line_stride +
+                           segment % segments_per_line * job.params.dilation[1] * job.pixel_stride;
     job.segment_offsets = offsets;
 
     const iso_tensor *packed = fused_operand(c, PACKED);
     job.weights = (packed ? packed : c->in[WEIGHTS])->data;
     if (job.packing.place == SHARED_COPY) {
         float *fresh = (float *)((char *)c->shared_scratch + offsets_bytes(&job));
-        iso_pack_conv(c->kernels, c->threads, fresh, c->in[WEIGHTS], job.params->groups);
+        iso_pack_conv(c->kernels, c->threads, fresh, c->in[WEIGHTS], job.params.groups);
         job.weights = fresh;
     }
 
     bool packs_sheets = job.packing.place == OWN_SHEET;
     workload w = {s->batch,
-                  s->output[0],
+                  s->output[job.axis],
                   job.depth,
                   job.outputs,
-                  .row_weight = s->output[1],
-                  job.most_lines,
+                  .row_weight = s->output[!job.axis],
+                  job.longest_band,
                   packs_sheets ? job.packing.sheet_width : SHEET_WIDTH,
                   packs_sheets};
     iso_divide(c, w, convolve_band, &job);

@@ -1,10 +1,13 @@
-/* Transposed convolution, an output line at a time. Each tap is a product of one input line that
- * carries on the chains of every stride-th output, so no zeros are inserted or multiplied. */
+/* Transposed convolution, a stretch of an output line at a time. Each tap is a product of input
+ * pixels that carries on the chains of every stride-th output, so no zeros are inserted or
+ * multiplied. */
 #include "ops/conv/conv.h"
 #include "ops/product/division.h"
+#include "ops/product/matmul.h"
 #include "ops/product/product.h"
 #include "runtime/parallel.h"
 
+#include <isotensor/shaping.h>
 #include <string.h>
 
 typedef struct transposed_job {
@@ -13,6 +16,7 @@ typedef struct transposed_job {
     conv_shape shape;
     ptrdiff_t channels, outputs; /* per group */
     ptrdiff_t tap_floats;        /* in one group's packed matrix for one tap */
+    const float *weights;        /* such a matrix for each tap and group */
 } transposed_job;
 
 static transposed_job job_for(const call *c) {
@@ -30,10 +34,19 @@ static iso_problem *transposed_rule(call *c) {
     c->needs_layout[INPUT] = CHANNELS_LAST;
     transposed_job job = job_for(c);
     ptrdiff_t matrices = saturating_mul(s.kernel[0] * s.kernel[1], job.params->groups);
-    c->shared_scratch_bytes = float_bytes(saturating_mul(matrices, job.tap_floats));
+    if (!fused_operand(c, PACKED))
+        c->shared_scratch_bytes = float_bytes(saturating_mul(matrices, job.tap_floats));
     return NULL;
 }
 
+iso_tensor *iso_pack_transposed_conv(iso_tensor *weights, int groups) {
+    iso_dims w = iso_shape(weights);
+    weights = iso_reshape(weights, ISO_DIMS(groups, w.at[0] / groups, w.at[1], w.at[2], w.at[3]));
+    return iso_operate(&iso_pack_matrix_op, NULL,
+                       ISO_TENSORS(iso_transpose(weights, ISO_DIMS(3, 4, 0, 1, 2))));
+}
+
+/* The same, into the scratch. */
 static void pack_taps(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
     (void)worker;
     const transposed_job *job = context;
@@ -49,62 +62,89 @@ static void pack_taps(void *context, ptrdiff_t begin, ptrdiff_t end, int worker)
     }
 }
 
-static void add_tap(const transposed_job *job, float *out, const float *in, ptrdiff_t tap) {
+/* Pixels `first` to `end` of an output line, and the outputs of each group that the block has. */
+typedef struct stretch {
+    float *line;
+    ptrdiff_t first, end;
+    block block;
+} stretch;
+
+/* The first input pixel that lands on `output` or after it, when pixel x lands on x * stride. */
+static ptrdiff_t landing_from(const transposed_job *job, int64_t output) {
+    int64_t stride = job->params->stride[1];
+    return (ptrdiff_t)clamp_integer((output + stride - 1) / stride, 0, job->shape.input[1]);
+}
+
+static void add_tap(const transposed_job *job, const stretch *to, const float *in, ptrdiff_t tap) {
     const call *c = job->call;
     const conv_params *p = job->params;
-    /* Input pixel x lands on output x * stride + shift. */
-    int64_t stride = p->stride[1];
     int64_t shift = (int64_t)(tap % job->shape.kernel[1]) * p->dilation[1] - p->padding[1];
-    int64_t first = shift < 0 ? (stride - 1 - shift) / stride : 0;
-    int64_t end = (job->shape.output[1] - shift + stride - 1) / stride;
-    if (end > job->shape.input[1]) end = job->shape.input[1];
+    ptrdiff_t first = landing_from(job, to->first - shift),
+              end = landing_from(job, to->end - shift);
     ptrdiff_t in_stride = iso_pixel_stride(c->in[INPUT]), out_stride = iso_pixel_stride(&c->out);
     for (ptrdiff_t group = 0; first < end && group < p->groups; group++) {
-        const float *packed =
-            (float *)c->shared_scratch + (tap * p->groups + group) * job->tap_floats;
-        product part = {matrix_rows(in + first * in_stride + group * job->channels,
-                                    (ptrdiff_t)(end - first), in_stride, job->channels),
-                        {packed, .is_packed = true},
-                        0,
-                        job->outputs,
-                        .out = out + (first * stride + shift) * out_stride + group * job->outputs,
-                        .out_stride = saturating_mul(out_stride, p->stride[1]),
-                        .resumes = true};
+        product part = {
+            matrix_rows(in + first * in_stride + group * job->channels, end - first, in_stride,
+                        job->channels),
+            {job->weights + (tap * p->groups + group) * job->tap_floats, .is_packed = true},
+            to->block.first_column,
+            to->block.end_column,
+            .out = to->line + ((int64_t)first * p->stride[1] + shift) * out_stride +
+                   group * job->outputs,
+            .out_stride = saturating_mul(out_stride, p->stride[1]),
+            .resumes = true};
         iso_multiply(c->kernels, &part, NULL);
     }
 }
 
-static void convolve_line(void *context, ptrdiff_t line, int worker) {
+/* A block's item is an output line, and each of its rows as many pixels as the stride. */
+static void convolve_stretch(void *context, block b, int worker) {
     (void)worker;
     const transposed_job *job = context;
     const call *c = job->call;
     const conv_params *p = job->params;
     const conv_shape *s = &job->shape;
-    ptrdiff_t out_stride = iso_pixel_stride(&c->out), item = line / s->output[0];
-    float *out = (float *)c->out.data + line * s->output[1] * out_stride;
-    for (ptrdiff_t x = 0; x < s->output[1]; x++)
-        memset(out + x * out_stride, 0, (size_t)s->outputs * sizeof(float));
+    ptrdiff_t out_stride = iso_pixel_stride(&c->out), item = b.item / s->output[0];
+    stretch to = {(float *)c->out.data + b.item * s->output[1] * out_stride,
+                  b.first_row * p->stride[1],
+                  smaller(saturating_mul(b.first_row + b.rows, p->stride[1]), s->output[1]), b};
+    /* Only a convolution with one group has its outputs divided. */
+    ptrdiff_t columns = (b.end_column - b.first_column) * p->groups;
+    float *corner = to.line + to.first * out_stride + b.first_column;
+    for (ptrdiff_t x = 0; x < to.end - to.first; x++)
+        memset(corner + x * out_stride, 0, (size_t)columns * sizeof(float));
 
     for (ptrdiff_t row = 0; job->channels && row < s->kernel[0]; row++) {
         int64_t spread =
-            (int64_t)(line % s->output[0]) + p->padding[0] - (int64_t)row * p->dilation[0];
+            (int64_t)(b.item % s->output[0]) + p->padding[0] - (int64_t)row * p->dilation[0];
         int64_t y = spread / p->stride[0];
         if (spread < 0 || spread % p->stride[0] || y >= s->input[0]) continue;
         const float *in = c->in[INPUT]->data;
         in += (item * s->input[0] + y) * s->input[1] * iso_pixel_stride(c->in[INPUT]);
-        for (ptrdiff_t x = 0; x < s->kernel[1]; x++) add_tap(job, out, in, row * s->kernel[1] + x);
+        for (ptrdiff_t x = 0; x < s->kernel[1]; x++) add_tap(job, &to, in, row * s->kernel[1] + x);
     }
-    epilogue finish = epilogue_at(conv_epilogue(c), line * s->output[1], 0);
-    c->kernels->product->finish(&finish, out, out_stride, s->output[1], s->outputs);
+    epilogue finish =
+        epilogue_at(conv_epilogue(c), b.item * s->output[1] + to.first, b.first_column);
+    c->kernels->product->finish(&finish, corner, out_stride, to.end - to.first, columns);
 }
 
 static iso_problem *transposed_compute(const call *c) {
     transposed_job job = job_for(c);
     const conv_shape *s = &job.shape;
-    if (job.channels)
-        iso_parallel_ranges(c->threads, s->kernel[0] * s->kernel[1] * job.params->groups, 1,
-                            job.tap_floats, pack_taps, &job);
-    iso_parallel_for(iso_threads_for(c), s->batch * s->output[0], convolve_line, &job);
+    const iso_tensor *packed = fused_operand(c, PACKED);
+    ptrdiff_t taps = s->kernel[0] * s->kernel[1], depth = taps * job.channels;
+    job.weights = packed ? packed->data : c->shared_scratch;
+    if (job.channels && !packed)
+        iso_parallel_ranges(c->threads, taps * job.params->groups, 1, job.tap_floats, pack_taps,
+                            &job);
+    workload w = {s->batch * s->output[0],
+                  divide_up(s->output[1], job.params->stride[1]),
+                  depth,
+                  job.outputs,
+                  .row_weight = 1,
+                  iso_rows_per_block(s->channels, depth, s->outputs),
+                  .column_multiple = job.params->groups > 1 ? job.outputs : SHEET_WIDTH};
+    iso_divide(c, w, convolve_stretch, &job);
     return NULL;
 }
 

@@ -175,37 +175,50 @@ iso_tensor *iso_linear(iso_tensor *x, iso_tensor *weight, iso_tensor *bias) {
 }
 
 static iso_problem *pack_rule(call *c) {
-    const iso_dims *matrix = &c->in[0]->shape;
-    c->out.shape = ISO_DIMS(round_up((ptrdiff_t)matrix->at[1], c->kernels->lanes), matrix->at[0]);
+    c->out.shape = c->in[0]->shape;
+    int64_t *matrix = &c->out.shape.at[c->out.shape.rank - 2], depth = matrix[0];
+    matrix[0] = round_up((ptrdiff_t)matrix[1], c->kernels->lanes);
+    matrix[1] = depth;
     return NULL;
 }
 
-static void pack_panels(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+/* Each item is a sheet of one matrix. */
+static void pack_sheets(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
     (void)worker;
     const call *c = context;
     const iso_tensor *t = c->in[0];
-    right_matrix from = {t->data, false, t->strides[0], t->strides[1]};
-    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0];
-    iso_pack_panels(c->kernels, (float *)c->out.data + begin * depth, from, depth, begin,
-                    end - begin);
+    int axis = t->shape.rank - 2;
+    ptrdiff_t depth = (ptrdiff_t)t->shape.at[axis], columns = (ptrdiff_t)t->shape.at[axis + 1];
+    for (ptrdiff_t sheets = divide_up(columns, SHEET_WIDTH); begin < end; begin++) {
+        ptrdiff_t matrix = begin / sheets, first = begin % sheets * SHEET_WIDTH;
+        right_matrix from = {element_at(t, iso_offset_of(&t->shape, t->strides, axis, matrix)),
+                             false, t->strides[axis], t->strides[axis + 1]};
+        float *to =
+            element_at(&c->out, (matrix * (ptrdiff_t)c->out.shape.at[axis] + first) * depth);
+        iso_pack_panels(c->kernels, to, from, depth, first, smaller(SHEET_WIDTH, columns - first));
+    }
 }
 
 static iso_problem *pack_compute(const call *c) {
-    const iso_dims *matrix = &c->in[0]->shape;
-    iso_parallel_ranges(c->threads, (ptrdiff_t)matrix->at[1], SHEET_WIDTH, (ptrdiff_t)matrix->at[0],
-                        pack_panels, (void *)c);
+    const iso_dims *shape = &c->in[0]->shape;
+    int axis = shape->rank - 2;
+    ptrdiff_t sheets = divide_up((ptrdiff_t)shape->at[axis + 1], SHEET_WIDTH);
+    iso_parallel_ranges(c->threads, iso_extent_product(shape, 0, axis) * sheets, 1,
+                        saturating_mul((ptrdiff_t)shape->at[axis], SHEET_WIDTH), pack_sheets,
+                        (void *)c);
     return NULL;
 }
 
 static void unpack(const call *c) {
     const iso_tensor *t = c->in[0];
-    ptrdiff_t depth = (ptrdiff_t)t->shape.at[0], columns = (ptrdiff_t)t->shape.at[1];
+    int axis = t->shape.rank - 2;
+    ptrdiff_t depth = (ptrdiff_t)t->shape.at[axis], columns = (ptrdiff_t)t->shape.at[axis + 1];
     for (ptrdiff_t first = 0; first < columns; first += c->kernels->product->panel_width) {
         iso_tensor part = *t, panel = c->out;
-        part.shape.at[1] = smaller(c->kernels->product->panel_width, columns - first);
-        part.data = element_at(t, first * t->strides[1]);
+        part.shape.at[axis + 1] = smaller(c->kernels->product->panel_width, columns - first);
+        part.data = element_at(t, first * t->strides[axis + 1]);
         panel.shape = part.shape;
-        panel.strides[0] = round_up((ptrdiff_t)part.shape.at[1], c->kernels->lanes);
+        panel.strides[axis] = round_up((ptrdiff_t)part.shape.at[axis + 1], c->kernels->lanes);
         panel.data = element_at(&c->out, first * depth);
         iso_copy_elements(c, &part, &panel);
     }

@@ -7,7 +7,8 @@
 /* As traced, neither has an activation, and matmul has no bias. */
 extern const operation iso_matmul_op, iso_linear_op;
 
-/* Packs a matrix, [depth, columns] with any strides, to be their PACKED operand. */
+/* Packs a matrix, [depth, columns] with any strides, to be their PACKED operand. Further axes in
+ * front hold further matrices. */
 extern const operation iso_pack_matrix_op;
 
 #endif

@@ -1,0 +1,154 @@
+/* RNN, GRU and LSTM: one product for the inputs of all times and directions, then one record. */
+#include "ops/recurrent/recurrent.h"
+#include "onnx/lower/lowering.h"
+#include "ops/product/matmul.h"
+
+#include <math.h>
+
+enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P };
+/* The words of DIRECTION. Those of ACTIVATIONS are in the order of gate_function. */
+enum { FORWARD, BACKWARD, BOTH_WAYS };
+enum { LARGEST_HIDDEN_SIZE = 1 << 24 };
+
+typedef struct layer {
+    recurrent_params params;
+    int64_t times, batch, features, directions, gates, hidden;
+} layer;
+
+/* The next of a list that the activations take their numbers from in turn. */
+static float next_number(const lowering *l, attribute_id id, int *taken, float otherwise) {
+    const iso_tensor *list = tensor_attribute(l, id);
+    return list && *taken < iso_count(list) ? (float)load_scalar(list, (*taken)++).real : otherwise;
+}
+
+static void read_cells(lowering *l, layer *y) {
+    static const float default_alphas[] = {
+        [GATE_LEAKY_RELU] = 0.01F, [GATE_THRESHOLDED_RELU] = 1, [GATE_ELU] = 1,
+        [GATE_AFFINE] = 1,         [GATE_SCALED_TANH] = 1,      [GATE_HARD_SIGMOID] = 0.2F};
+    static const float default_betas[] = {[GATE_SCALED_TANH] = 1, [GATE_HARD_SIGMOID] = 0.5F};
+    const cell_kind kind = (cell_kind)y->gates;
+    const int roles = kind == RNN_CELL ? 1 : (int)kind - 1;
+    const int given = texts_attribute(l, ACTIVATIONS).count;
+    /* An RNN's default has two, even for one direction. */
+    if (given && given != roles * y->directions && given != 2 * roles)
+        iso_node_refuse(l, ISO_BAD_FORMAT, "it needs %d activations for each direction", roles);
+    for (int direction = 0, alphas = 0, betas = 0; direction < y->directions; direction++) {
+        cell *c = &y->params.cells[direction];
+        *c = (cell){kind, .clip = float_attribute(l, CELL_CLIP, INFINITY),
+                    has_flag(l, INPUT_FORGET), has_flag(l, LINEAR_BEFORE_RESET)};
+        if (!(c->clip > 0)) iso_node_refuse(l, ISO_INVALID_ARGUMENT, "clip must be above 0");
+        for (int role = 0; role < roles; role++) {
+            const gate_function f =
+                word_attribute(l, ACTIVATIONS, direction * roles + role,
+                               role || kind == RNN_CELL ? GATE_TANH : GATE_SIGMOID);
+            gate_activation *a = &c->activations[role];
+            a->function = f;
+            if (default_alphas[f] != 0)
+                a->alpha = next_number(l, ACTIVATION_ALPHAS, &alphas, default_alphas[f]);
+            if (f >= GATE_AFFINE)
+                a->beta = next_number(l, ACTIVATION_BETAS, &betas, default_betas[f]);
+        }
+    }
+}
+
+static void expect_shape(lowering *l, int index, iso_dims wanted) {
+    const iso_tensor *t = iso_node_peek(l, index);
+    if (t && !iso_same_dims(&t->shape, &wanted))
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d must have shape %s, not %s", index,
+                        iso_dims_text(wanted).text, iso_dims_text(t->shape).text);
+}
+
+static layer read_layer(lowering *l) {
+    const iso_dims x = operand_shape(l, X), r = operand_shape(l, R);
+    const bool is_batch_first = has_flag(l, BATCH_FIRST);
+    const int64_t way = int_attribute(l, DIRECTION, FORWARD);
+    const int64_t directions = way == BOTH_WAYS ? 2 : 1, gates = variant_of(l);
+    const int64_t hidden = int_attribute(l, HIDDEN_SIZE, r.rank == 3 ? r.at[2] : 0);
+    if (x.rank != 3) iso_node_refuse(l, ISO_SHAPE_MISMATCH, "its input must have three axes");
+    if (hidden < 1 || hidden > LARGEST_HIDDEN_SIZE)
+        iso_node_refuse(l, ISO_INVALID_ARGUMENT, "%lld is out of range for hidden_size",
+                        (long long)hidden);
+    if (l->problem) return (layer){0};
+
+    layer y = {{(int32_t)hidden, (int32_t)directions, .is_reversed = way == BACKWARD},
+               x.at[is_batch_first],
+               x.at[!is_batch_first],
+               x.at[2],
+               directions,
+               gates,
+               hidden};
+    read_cells(l, &y);
+    expect_shape(l, B, ISO_DIMS(directions, 2 * gates * hidden));
+    expect_shape(l, SEQUENCE_LENS, ISO_DIMS(y.batch));
+    for (int state = INITIAL_H; state <= INITIAL_C; state++)
+        expect_shape(l, state,
+                     is_batch_first ? ISO_DIMS(y.batch, directions, hidden)
+                                    : ISO_DIMS(directions, y.batch, hidden));
+    expect_shape(l, P, ISO_DIMS(directions, 3 * hidden));
+    return y;
+}
+
+/* Swaps the first two axes if the node's `layout` is `swapped_layout`. Passes ISO_NONE on. */
+static iso_tensor *turned(const lowering *l, iso_tensor *t, bool swapped_layout) {
+    return t != ISO_NONE && has_flag(l, BATCH_FIRST) == swapped_layout ? iso_swap_axes(t, 0, 1) : t;
+}
+
+/* The biases of the inputs (half 0) or of the state (half 1). */
+static iso_tensor *biases(const lowering *l, const layer *y, int half) {
+    return iso_slice(operand(l, B), 1, half * y->gates * y->hidden, y->gates * y->hidden, 1);
+}
+
+/* Both biases go with the inputs, except the one that a GRU's reset gate may act on. */
+static iso_tensor *input_bias(const lowering *l, const layer *y) {
+    if (!has_operand(l, B)) return ISO_NONE;
+    iso_tensor *of_state = biases(l, y, 1);
+    if (y->params.cells->resets_product)
+        of_state = iso_pad(iso_slice(of_state, 1, 0, 2 * y->hidden, 1), ISO_DIMS(0, 0),
+                           ISO_DIMS(0, y->hidden), 0);
+    return iso_reshape(iso_add(biases(l, y, 0), of_state), ISO_DIMS(-1));
+}
+
+/* Uses up the record's first two operands, and sets the node's outputs from its result. */
+static iso_tensor *recur(lowering *l, const layer *y, iso_tensor *inputs, iso_tensor *weights) {
+    const bool has_state_biases = y->params.cells->resets_product && has_operand(l, B);
+    iso_tensor *all = iso_operate(&iso_recurrent_op, &y->params,
+                                  ISO_TENSORS(inputs, weights, operand(l, SEQUENCE_LENS),
+                                              turned(l, operand(l, INITIAL_H), false),
+                                              turned(l, operand(l, INITIAL_C), false),
+                                              has_state_biases ? biases(l, y, 1) : operand(l, P)));
+    for (int i = 1; i <= 2; i++) {
+        if (!has_output(l, i)) continue;
+        iso_tensor *last = iso_reshape(iso_slice(iso_copy(all), 0, y->times + i - 1, 1, 1),
+                                       ISO_DIMS(y->batch, y->directions, y->hidden));
+        iso_node_set_output(l, i, turned(l, last, false));
+    }
+    all = iso_slice(all, 0, 0, y->times, 1);
+    return has_flag(l, BATCH_FIRST) ? iso_swap_axes(all, 0, 1) : iso_swap_axes(all, 1, 2);
+}
+
+static iso_tensor *recurrent(lowering *l) {
+    const layer y = read_layer(l);
+    const int64_t width = y.gates * y.hidden;
+    expect_shape(l, W, ISO_DIMS(y.directions, width, y.features));
+    expect_shape(l, R, ISO_DIMS(y.directions, width, y.hidden));
+    if (l->problem) return NULL;
+    iso_tensor *inputs = iso_linear(
+        turned(l, operand(l, X), true),
+        iso_reshape(operand(l, W), ISO_DIMS(y.directions * width, y.features)), input_bias(l, &y));
+    iso_tensor *matrices =
+        iso_reshape(operand(l, R), ISO_DIMS(y.directions * y.gates, y.hidden, y.hidden));
+    return recur(
+        l, &y, inputs,
+        iso_operate(&iso_pack_matrix_op, NULL, ISO_TENSORS(iso_swap_axes(matrices, 1, 2))));
+}
+
+#define LAYER ACTIVATION_ALPHAS, ACTIVATION_BETAS, ACTIVATIONS, CELL_CLIP, DIRECTION, HIDDEN_SIZE
+
+const onnx_operator iso_onnx_recurrent[] = {
+    {"GRU", "FFFfif>tt", recurrent, .attributes = {LAYER, BATCH_FIRST, LINEAR_BEFORE_RESET},
+     .variant = GRU_CELL},
+    {"LSTM", "FFFfifff>ttt", recurrent, .attributes = {LAYER, BATCH_FIRST, INPUT_FORGET},
+     .variant = LSTM_CELL},
+    {"RNN", "FFFfif>tt", recurrent, .attributes = {LAYER, BATCH_FIRST}, .variant = RNN_CELL},
+    {0},
+};

@@ -1,0 +1,55 @@
+/* What RNN, GRU and LSTM cells do at one time, on the element-wise kernels. */
+#ifndef ISO_OPS_CELLS_H
+#define ISO_OPS_CELLS_H
+
+#include "kernels/element.h"
+#include "ops/operation.h"
+
+/* Each one's value is its number of gates. Those are in ONNX's order: update, reset and candidate
+ * in a GRU; input, output, forget and candidate in an LSTM. */
+typedef enum cell_kind { RNN_CELL = 1, GRU_CELL = 3, LSTM_CELL = 4 } cell_kind;
+
+typedef enum gate_function {
+    GATE_SIGMOID,
+    GATE_TANH,
+    GATE_RELU,
+    GATE_SOFTPLUS,
+    GATE_LEAKY_RELU,
+    /* Only those above have a kernel. */
+    GATE_SOFTSIGN,
+    GATE_THRESHOLDED_RELU,
+    GATE_ELU,
+    GATE_AFFINE,
+    GATE_SCALED_TANH,
+    GATE_HARD_SIGMOID
+} gate_function;
+
+typedef struct gate_activation {
+    gate_function function;
+    float alpha, beta;
+} gate_activation;
+
+typedef struct cell {
+    cell_kind kind;
+    gate_activation activations[3]; /* of the gates, of the candidate, and of an LSTM's output */
+    float clip;                     /* bounds the inputs of the first two; may be infinite */
+    int32_t couples_gates;          /* an LSTM forgets as much as it lets in */
+    int32_t resets_product;         /* a GRU's reset gate acts after the product, not before */
+} cell;
+
+/* Some sequences of a batch, at one time. Each grid has a row for each. */
+typedef struct moment {
+    const struct kernel_set *kernels;
+    const cell *cell;
+    ptrdiff_t rows, hidden;
+    grid inputs, sums; /* a column for each gate and unit */
+    grid hidden_state, cell_state;
+    grid next_hidden, next_cell; /* the results */
+    float *vectors;              /* peepholes or state biases, or NULL */
+    /* Sets the sums of some gates to `state` times their weights. */
+    void (*multiply)(const struct moment *m, grid state, int first_gate, int gates);
+} moment;
+
+void iso_advance_cells(const moment *m);
+
+#endif

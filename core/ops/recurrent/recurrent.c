@@ -1,0 +1,173 @@
+/* Directions, and groups of a batch's sequences, go through time on a thread each. Where there is
+ * only one such strand, the threads share each of its products instead. */
+#include "ops/recurrent/recurrent.h"
+
+#include "kernels/move.h"
+#include "ops/product/division.h"
+#include "ops/product/product.h"
+#include "runtime/parallel.h"
+
+#include <string.h>
+
+/* Threads meet at every time, which only a large product repays. */
+enum { MOST_ROWS = 48, SMALLEST_SHARED_WEIGHTS = 1 << 17 };
+
+typedef struct strand {
+    moment now; /* first, so that its `multiply` can find the rest */
+    const call *call;
+    ptrdiff_t direction;
+    int threads;
+} strand;
+
+typedef struct gate_products {
+    const strand *strand;
+    grid state;
+    int first_gate;
+} gate_products;
+
+static iso_problem *recurrent_rule(call *c) {
+    const recurrent_params *p = c->params;
+    const int64_t *extents = c->in[GATE_INPUTS]->shape.at;
+    c->out.shape = ISO_DIMS(extents[0] + 2, extents[1], p->directions, p->hidden);
+    c->needs_layout[GATE_INPUTS] = c->needs_layout[CELL_VECTORS] = ROW_MAJOR;
+    c->flops = 2.0 * (double)shape_count(&c->in[GATE_INPUTS]->shape) * p->hidden;
+    /* The sums of each gate, and the next cell state. */
+    const ptrdiff_t rows = smaller((ptrdiff_t)extents[1], MOST_ROWS);
+    c->worker_scratch_bytes = float_bytes(saturating_mul(rows * (p->cells->kind + 1), p->hidden));
+    return NULL;
+}
+
+/* Each item is a sheet of one gate's columns. */
+static void multiply_sheets(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const gate_products *job = context;
+    const moment *m = &job->strand->now;
+    const iso_tensor *weights = job->strand->call->in[STATE_WEIGHTS];
+    const ptrdiff_t sheets = divide_up(m->hidden, SHEET_WIDTH);
+    for (ptrdiff_t count; begin < end; begin += count) {
+        const ptrdiff_t gate = job->first_gate + begin / sheets, sheet = begin % sheets;
+        const ptrdiff_t matrix = job->strand->direction * m->cell->kind + gate;
+        count = smaller(end - begin, sheets - sheet);
+        const product p = {matrix_rows(job->state.data, m->rows, job->state.row, m->hidden),
+                           {element_at(weights, matrix * weights->strides[0]), .is_packed = true},
+                           sheet * SHEET_WIDTH,
+                           smaller((sheet + count) * SHEET_WIDTH, m->hidden),
+                           .out = m->sums.data + gate * m->hidden,
+                           .out_stride = m->sums.row};
+        iso_multiply(m->kernels, &p, NULL);
+    }
+}
+
+static void multiply(const moment *m, grid state, int first_gate, int gates) {
+    gate_products job = {(const strand *)m, state, first_gate};
+    iso_parallel_ranges(job.strand->threads, gates * divide_up(m->hidden, SHEET_WIDTH), 1,
+                        WORTH_SHARING, multiply_sheets, &job);
+}
+
+static int64_t length_of(const call *c, ptrdiff_t sequence) {
+    const iso_tensor *lengths = c->in[LENGTHS];
+    return lengths ? *(const int64_t *)element_at(lengths, sequence * lengths->strides[0])
+                   : c->in[GATE_INPUTS]->shape.at[0];
+}
+
+static void copy_row(const moment *m, grid to, const grid *from, ptrdiff_t row) {
+    const size_t bytes = (size_t)float_bytes(m->hidden);
+    if (from)
+        memcpy(to.data + row * to.row, from->data + row * from->row, bytes);
+    else
+        memset(to.data + row * to.row, 0, bytes);
+}
+
+static void start_state(const strand *s, grid state, const iso_tensor *initial, ptrdiff_t first) {
+    for (ptrdiff_t r = 0; r < s->now.rows; r++) {
+        copy_row(&s->now, state, NULL, r);
+        if (!initial || !length_of(s->call, first + r)) continue;
+        const ptrdiff_t *strides = initial->strides;
+        s->now.kernels->move->copy_block(
+            state.data + r * state.row, 0,
+            element_at(initial, (first + r) * strides[0] + s->direction * strides[1]), 0,
+            strides[2], 1, s->now.hidden);
+    }
+}
+
+/* A strand's rows of a [time, batch, directions * width] tensor. */
+static grid rows_at(const strand *s, const iso_tensor *t, ptrdiff_t time, ptrdiff_t first,
+                    ptrdiff_t width) {
+    const ptrdiff_t row = iso_extent_product(&t->shape, 2, t->shape.rank);
+    const ptrdiff_t sequence = time * (ptrdiff_t)t->shape.at[1] + first;
+    return (grid){element_at(t, sequence * row + s->direction * width), row, 1};
+}
+
+/* The states are kept where the result has the last ones. */
+static void follow_strand(const call *c, block b, int worker, int threads) {
+    const recurrent_params *p = c->params;
+    const ptrdiff_t times = (ptrdiff_t)c->in[GATE_INPUTS]->shape.at[0], hidden = p->hidden;
+    const ptrdiff_t width = p->cells->kind * hidden;
+    float *scratch = scratch_of(c, worker);
+    strand s = {{c->kernels, &p->cells[b.item], b.rows, hidden, .sums = {scratch, width, 1},
+                 .next_cell = {scratch + b.rows * width, hidden, 1}, .multiply = multiply},
+                c,
+                b.item,
+                threads};
+    moment *m = &s.now;
+    if (c->in[CELL_VECTORS]) m->vectors = element_at(c->in[CELL_VECTORS], b.item * 3 * hidden);
+    m->hidden_state = rows_at(&s, &c->out, times, b.first_row, hidden);
+    m->cell_state = rows_at(&s, &c->out, times + 1, b.first_row, hidden);
+    start_state(&s, m->hidden_state, c->in[INITIAL_HIDDEN], b.first_row);
+    start_state(&s, m->cell_state, c->in[INITIAL_CELL], b.first_row);
+
+    for (ptrdiff_t done = 0; done < times; done++) {
+        const ptrdiff_t time = p->is_reversed || b.item ? times - 1 - done : done;
+        m->inputs = rows_at(&s, c->in[GATE_INPUTS], time, b.first_row, width);
+        m->next_hidden = rows_at(&s, &c->out, time, b.first_row, hidden);
+        iso_advance_cells(m);
+        for (ptrdiff_t r = 0; r < b.rows; r++) {
+            if (time >= length_of(c, b.first_row + r)) {
+                copy_row(m, m->next_hidden, NULL, r);
+                continue;
+            }
+            copy_row(m, m->hidden_state, &m->next_hidden, r);
+            if (m->cell->kind == LSTM_CELL) copy_row(m, m->cell_state, &m->next_cell, r);
+        }
+    }
+}
+
+typedef struct recurrent_job {
+    const call *call;
+    ptrdiff_t batch, groups;
+} recurrent_job;
+
+static void follow_alone(void *context, ptrdiff_t index, int worker) {
+    const recurrent_job *job = context;
+    const ptrdiff_t group = index % job->groups, first = part_start(job->batch, job->groups, group);
+    const block b = {index / job->groups, first,
+                     .rows = part_start(job->batch, job->groups, group + 1) - first};
+    follow_strand(job->call, b, worker, 1);
+}
+
+static iso_problem *recurrent_compute(const call *c) {
+    const recurrent_params *p = c->params;
+    const ptrdiff_t batch = (ptrdiff_t)c->out.shape.at[1];
+    const int64_t times = c->in[GATE_INPUTS]->shape.at[0];
+    for (ptrdiff_t i = 0; i < batch; i++)
+        if (length_of(c, i) < 0 || length_of(c, i) > times)
+            return iso_refuse(c, ISO_INVALID_ARGUMENT, "a length must be from 0 to %lld, not %lld",
+                              (long long)times, (long long)length_of(c, i));
+
+    const int threads = iso_threads_for(c);
+    const bool is_large = shape_count(&c->in[STATE_WEIGHTS]->shape) >= SMALLEST_SHARED_WEIGHTS;
+    if (is_large && p->directions == 1 && batch <= MOST_ROWS) {
+        follow_strand(c, (block){.rows = batch}, 0, threads);
+        return NULL;
+    }
+    recurrent_job job = {
+        c, batch,
+        larger(divide_up(batch, MOST_ROWS), smaller(divide_up(threads, p->directions), batch))};
+    iso_parallel_for(threads, p->directions * job.groups, follow_alone, &job);
+    return NULL;
+}
+
+const operation iso_recurrent_op = {"recurrent", sizeof(recurrent_params),
+                                    OPERAND(LENGTHS) | OPERAND(INITIAL_HIDDEN) |
+                                        OPERAND(INITIAL_CELL) | OPERAND(CELL_VECTORS),
+                                    .rule = recurrent_rule, .compute = recurrent_compute};

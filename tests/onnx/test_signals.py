@@ -1,0 +1,148 @@
+"""Fourier transforms against NumPy, their tables, and convolutions along one axis."""
+
+import itertools
+
+import numpy as np
+from cases import Case, run
+from harness import HOST, ModelTest, noise, parse
+from onnx import numpy_helper
+
+
+def numbers(parts):
+    return parts[..., 0] + 1j * parts[..., 1] if parts.shape[-1] == 2 else parts[..., 0] + 0j
+
+
+def parts_of(values):
+    return np.stack([values.real, values.imag][: 1 + np.iscomplexobj(values)], -1)
+
+
+def model_of(node, opset=20, result="float", **constants):
+    model = parse(f"g (float[] x) => ({result}[] y) {{ y = {node} }}", opset)
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()
+    )
+    return model
+
+
+class Transforms(ModelTest):
+    def assert_near(self, *triples):
+        """Each is a model, its input and NumPy's answer. Errors count against the largest bin."""
+        with run([Case(model, {"x": x}) for model, x, _ in triples], HOST) as results:
+            for (model, x, expected), result in zip(triples, results, strict=True):
+                with self.subTest(shape=x.shape, node=str(model.graph.node[0])):
+                    self.assertEqual(result.problem, "")
+                    (actual,), wanted = result.outputs.values(), parts_of(expected)
+                    self.assertEqual(actual.shape, wanted.shape)
+                    self.assertLess(abs(actual - wanted).max(), 1e-6 * abs(wanted).max())
+
+    def test_every_kind_of_length(self):
+        lengths = [*range(1, 33), 61, 67, 134, 400, 512, 1009, 61 * 59, 65537, 100000]
+        signals = [noise(35 if n < 1000 else 1, n, 2) for n in lengths]
+        self.assert_near(
+            *((model_of("DFT(x)"), x, np.fft.fft(numbers(x.astype("f8")))) for x in signals),
+            *((model_of("DFT<inverse = 1>(x)"), x, np.fft.ifft(numbers(x))) for x in signals),
+        )
+
+    def test_one_sided_cut_and_padded_along_any_axis(self):
+        real, spectrum = noise(9, 3, 12, 1), noise(9, 3, 12, 2)
+        for axis, n in itertools.product([0, 1, 2], [1, 4, 7, 20, 67]):
+            forward = model_of("DFT<onesided = 1>(x, n, axis)", n=n, axis=axis - 4)
+            back = model_of(f"DFT<onesided = 1, inverse = 1, axis = {axis}>(x, n)", 17, n=n)
+            self.assert_near(
+                (forward, real, np.fft.rfft(real[..., 0], n, axis)),
+                (back, spectrum, np.fft.irfft(numbers(spectrum), n, axis)),
+            )
+
+    def test_defaults_follow_the_opset(self):
+        x = noise(2, 5, 6, 2)
+        self.assert_near(
+            (model_of("DFT(x)", 17), x, np.fft.fft(numbers(x), axis=1)),
+            (model_of("DFT(x)", 20), x, np.fft.fft(numbers(x), axis=2)),
+            (model_of("DFT<onesided = 1, inverse = 1>(x)"), x, np.fft.irfft(numbers(x))),
+        )
+
+    def test_frames(self):
+        def frames(x, length, hop):
+            return np.lib.stride_tricks.sliding_window_view(x, length, 1)[:, ::hop]
+
+        x, z, w = noise(2, 8000, 1), noise(2, 90, 2), noise(400)
+        speech = np.fft.rfft(frames(x[..., 0], 400, 160) * w)
+        both = model_of("STFT<onesided = 0>(x, hop, , n)", hop=5, n=20)
+        self.assert_near(
+            (model_of("STFT(x, hop, w)", hop=160, w=w), x, speech),
+            (model_of("STFT(x, hop, w, n)", hop=160, w=w, n=400), x[..., 0], speech),
+            (both, z, np.fft.fft(frames(numbers(z), 20, 5))),
+        )
+
+    def test_refusals(self):
+        for node, n, x, cause in [
+            ("DFT(x, n)", 0, noise(1, 4, 2), "from 1 to"),
+            ("DFT(x, n)", 2**40, noise(1, 4, 2), "from 1 to"),
+            ("DFT(x, n)", 4, noise(1, 4, 3), "1 or 2 parts"),
+            ("DFT<onesided = 1>(x, n)", 4, noise(1, 4, 2), "1 part"),
+            ("DFT(x, , n)", -1, noise(1, 4, 2), "last axis"),
+            ("STFT(x, n, , n)", 5, noise(1, 4, 1), "no frames of 5"),
+            ("STFT(x, n)", 2, noise(1, 4, 1), "a window or a frame length"),
+        ]:
+            self.assert_refused(model_of(node, n=n), cause, inputs={"x": x})
+
+
+class Tables(ModelTest):
+    def test_windows(self):
+        for name, window in [("Hann", np.hanning), ("Blackman", np.blackman)]:
+            for n, periodic in [(400, 1), (21, 0), (1, 0)]:
+                model = model_of(f"{name}Window<periodic = {periodic}>(n)", n=n)
+                result = self.result_of(model, {"x": noise(1)})
+                self.assert_outputs(result, [window(n + periodic)[:n]], 6e-8)
+        self.assert_like_onnx_runtime((model_of("HammingWindow(n)", n=20), {"x": noise(1)}))
+
+    def test_mel_bands(self):
+        def bands(count, n, rate, low, high):
+            edges = {"low": np.float32(low), "high": np.float32(high)}
+            node = "MelWeightMatrix(count, n, rate, low, high)"
+            return model_of(node, count=count, n=n, rate=rate, **edges), {"x": noise(1)}
+
+        self.assert_like_onnx_runtime(
+            bands(80, 400, 16000, 0, 8000), bands(128, 2048, 44100, 30, 16000)
+        )
+        self.assert_refused(bands(8, 400, 16000, 0, 9000)[0], "half the sample rate")
+
+
+class Lines(ModelTest):
+    """Long lines are cut into stretches, and short ones share a band with other items'."""
+
+    def twice(self, operator, attributes, shape, kernel):
+        """The first reads its input row-major, and the second channels-last."""
+        node = f"{operator}<{attributes}>"
+        model = parse(f"""g (float[] x) => (float[] y) {{
+            a = {node}(x, w, b)
+            r = LeakyRelu(a)
+            c = {node}(r, w, b)
+            d = {node}(r, v, b)
+            y = Add(c, d) }}""")
+        w = noise(*kernel) / np.float32(np.sqrt(kernel[1] * kernel[2]))
+        for name, value in {"w": w, "v": w[::-1], "b": noise(shape[1])}.items():
+            model.graph.initializer.append(numpy_helper.from_array(value, name))
+        return model, {"x": noise(*shape)}
+
+    def test_convolutions(self):
+        shapes = [(2, 32, 1700), (1, 3, 9000), (70, 20, 9), (1, 130, 60)]
+        forms = [
+            "pads = [18, 18], dilations = [9]",
+            "pads = [3, 1], strides = [2]",
+            "pads = [700, 0]",
+            "pads = [0, 0]",
+        ]
+        self.assert_like_onnx_runtime(
+            *(self.twice("Conv", f, s, (s[1], s[1], 5)) for f in forms for s in shapes),
+            *(self.twice("Conv", f"{f}, group = 32", shapes[0], (32, 1, 5)) for f in forms),
+            self.twice("Conv", "group = 2", shapes[0], (32, 16, 1)),
+        )
+
+    def test_transposed_convolutions(self):
+        shapes = [(2, 32, 300), (1, 130, 20)]
+        forms = ["pads = [2, 2], strides = [4]", "dilations = [3], strides = [2], pads = [0, 5]"]
+        self.assert_like_onnx_runtime(
+            *(self.twice("ConvTranspose", f, s, (s[1], s[1], 8)) for f in forms for s in shapes),
+            *(self.twice("ConvTranspose", f"{f}, group = 4", shapes[0], (32, 8, 3)) for f in forms),
+        )
