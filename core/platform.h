@@ -23,6 +23,8 @@ void iso_host_leave_float_mode(uint64_t saved);
 enum { HOST_ALIGNMENT = 64 };
 void *iso_host_allocate(size_t bytes);
 void iso_host_release(void *memory, size_t bytes);
+/* Gives the system the released memory that the host has kept for reuse, if it keeps any. */
+void iso_host_trim(void);
 
 /* The CPUs that the process may really use. Quick to call. */
 int iso_host_cpu_count(void);

@@ -80,6 +80,12 @@ static void *reuse(size_t bytes) {
     return memory;
 }
 
+void iso_host_trim(void) {
+    if (!enter()) return;
+    while (kept_count) unmap_oldest();
+    leave();
+}
+
 void *iso_host_allocate(size_t bytes) {
     void *memory = NULL;
     if (!is_mapped(bytes))
@@ -88,9 +94,8 @@ void *iso_host_allocate(size_t bytes) {
     bytes = block_size(bytes);
     memory = reuse(bytes);
     if (!memory) memory = map(bytes);
-    if (memory || !enter()) return memory;
-    while (kept_count) unmap_oldest();
-    leave();
+    if (memory) return memory;
+    iso_host_trim();
     return map(bytes);
 }
 

@@ -46,6 +46,8 @@ void iso_host_release(void *memory, size_t bytes) {
     free(memory);
 }
 
+void iso_host_trim(void) {}
+
 /* A browser starts workers only between tasks, so the loader has seated them all beforehand. */
 bool iso_host_start_worker(int seat) { return seat < iso_host_cpu_count(); }
 

@@ -13,6 +13,7 @@ enum {
     /* Bringing a result back recurses through its operands, so a long chain keeps some in memory.
      */
     LONGEST_CHAIN = 8,
+    OUTSIZE_BYTES = 32 << 20,
     FIRST_BUCKET_COUNT = 64,
     ABSENT = -1 /* the rank of an operand that is left out */
 };
@@ -121,6 +122,8 @@ void iso_release_constants(constant_cache *cache, constant_list *list) {
 
 void iso_drop_unread(constant_cache *cache, const constant_list *list) {
     for (size_t i = 0; i < list->count; i++) drop_if_unread(cache, list->holds[i].constant);
+    if (cache->has_dropped_weights) iso_host_trim();
+    cache->has_dropped_weights = false;
 }
 
 static bool reserve_hold(constant_list *holder) {
@@ -201,6 +204,8 @@ iso_problem *iso_make_room(constant_cache *cache, const char *what, int64_t byte
 static iso_tensor *compute(constant_cache *cache, call *c) {
     ptrdiff_t bytes = saturating_add(byte_count(&c->out), iso_scratch_bytes(c));
     iso_problem *problem = iso_make_room(cache, c->operation->name, bytes);
+    /* Packed weights reuse the blocks of dropped ones, but an outsize one finds none that fits. */
+    if (cache->has_dropped_weights && bytes > OUTSIZE_BYTES) iso_host_trim();
     /* The key's address must go on meaning the same values. */
     c->may_overwrite = 0;
     return problem ? iso_failed(problem) : iso_compute(c);
@@ -298,6 +303,7 @@ static void remember_call(constant_cache *cache, constant *k, const recorder *ow
     if (stands_for_weight) {
         if (first->packed) release(cache, (hold){first->packed, true});
         first->packed = k;
+        cache->has_dropped_weights = true;
         k->holders++;
         k->readers++;
     }

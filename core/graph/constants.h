@@ -15,6 +15,7 @@ typedef struct constant_cache {
     constant **buckets;
     size_t bucket_count, count;
     uint64_t last_serial;
+    bool has_dropped_weights; /* since iso_drop_unread last gave their memory back */
     /* All values in memory, less the size of the weights. */
     atomic_llong derived_bytes;
     int64_t memory_limit; /* 0 for none */

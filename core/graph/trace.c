@@ -172,6 +172,12 @@ iso_tensor *iso_trace_read(trace *t, int slot) {
     return problem ? iso_failed(problem) : iso_trace_constant(t, value);
 }
 
+iso_problem *iso_trace_flags(trace *t, int slot, const bool **flags) {
+    const iso_tensor *value = t->slots[slot].value;
+    *flags = value ? value->data : NULL;
+    return iso_assume(&t->stage, slot, value ? HAS_VALUES : IS_EMPTY, value) ? NULL : no_memory();
+}
+
 static iso_problem *add_output(trace *t, const iso_tensor *value, graph_output output) {
     graph *g = &t->graph;
     iso_problem *problem = iso_check_operand("compile", value);

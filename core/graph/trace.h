@@ -33,6 +33,8 @@ iso_tensor *iso_trace_constant(trace *t, const iso_tensor *value);
 
 /* What a slot holds, as a placeholder or a constant; NULL if it is empty. */
 iso_tensor *iso_trace_read(trace *t, int slot);
+/* Lends the bools in a slot, or NULL if it is empty. The stage only serves runs with the same. */
+iso_problem *iso_trace_flags(trace *t, int slot, const bool **flags);
 /* The stage leaves a tensor in a slot, in whatever layout suits it, and a constant as a constant.
  */
 iso_problem *iso_trace_pass_on(trace *t, int slot, const iso_tensor *value);

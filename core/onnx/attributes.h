@@ -136,7 +136,14 @@
     X(SEED, "seed", .kind = A_FLOAT)
 
 /* Loops and sequences. */
-#define CONTROL_ATTRIBUTES(X)
+#define CONTROL_ATTRIBUTES(X)                                                                      \
+    X(BODY, "body", .kind = A_GRAPH)                                                               \
+    X(NEW_AXIS, "new_axis", .kind = AN_INT)                                                        \
+    X(SCAN_INPUT_AXES, "scan_input_axes", .kind = SOME_INTS)                                       \
+    X(SCAN_INPUT_COUNT, "num_scan_inputs", .kind = AN_INT)                                         \
+    X(SCAN_INPUT_DIRECTIONS, "scan_input_directions", .kind = SOME_INTS)                           \
+    X(SCAN_OUTPUT_AXES, "scan_output_axes", .kind = SOME_INTS)                                     \
+    X(SCAN_OUTPUT_DIRECTIONS, "scan_output_directions", .kind = SOME_INTS)
 
 /* Operators on quantized tensors. */
 #define QUANTIZED_ATTRIBUTES(X)

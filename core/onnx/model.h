@@ -1,4 +1,4 @@
-/* An ONNX model in the form that is quick to interpret: one list of nodes in the order in which
+/* An ONNX model in the form that is quick to lower: one list of nodes in the order in which
  * they run, with functions inlined, names resolved to numbers, and types checked. */
 #ifndef ISO_ONNX_MODEL_H
 #define ISO_ONNX_MODEL_H
@@ -13,6 +13,7 @@
 
 enum { NO_VALUE = -1, NO_PORT = -1, MAX_ATTRIBUTES = 24 };
 
+struct action;
 struct lowering;
 struct onnx_model;
 struct onnx_node;
@@ -23,6 +24,7 @@ typedef struct onnx_operator {
      * repeats the last.
      *   T any type, N a number, F a float: all of these in one node have the same type;
      *   I an integer (as an output: int64), B a bool, R any float (float32), A anything;
+     *   S a sequence of T; V any tensor or sequence (only as an input);
      *   J int32, U uint8, Q int8 or uint8 (only as an input);
      *   x an input or output that is not implemented, and that `lacks` names.
      * Only for outputs:
@@ -30,7 +32,7 @@ typedef struct onnx_operator {
      *   a digit: the type of that input, or uint8 if it is left out; ? what `output_type` says. */
     const char *signature;
     /* Gives the first output, and sets any others. Without it, the output is operand `variant`. */
-    iso_tensor *(*lower)(struct lowering *s);
+    iso_tensor *(*lower)(struct lowering *l);
     uint16_t attributes[MAX_ATTRIBUTES];
     /* For operators that share `lower`. */
     union {
@@ -40,6 +42,8 @@ typedef struct onnx_operator {
     /* Called while loading, once the inputs have passed their check. It may refuse the node. */
     iso_dtype (*output_type)(struct onnx_model *m, const struct onnx_node *n, int index);
     const char *lacks; /* a word for each x in the signature, between spaces */
+    /* In place of `lower`, for an operator that only moves whole tensors, between two stages. */
+    void (*act)(struct action *a);
 } onnx_operator;
 
 /* NULL if it is not implemented. */
@@ -51,14 +55,37 @@ const onnx_operator *iso_onnx_operator(const char *name);
  * condition, the results of the one branch and those of the other, and passes one set on. */
 extern const onnx_operator iso_onnx_then_guard, iso_onnx_else_guard;
 
+/* A Loop or Scan is laid out as
+ *     an entry, the body's nodes, the Loop or Scan, an exit.
+ * The entry reads the operator's inputs, and its outputs are the body's inputs. The Loop or Scan
+ * reads the body's results, and either starts another turn or writes the operator's outputs. The
+ * exit reads the outer values that the body reads, so that they last through all turns. */
+extern const onnx_operator iso_onnx_loop_entry, iso_onnx_loop_exit;
+
+typedef struct onnx_loop {
+    int entry, end; /* node numbers; the end is the Loop or Scan */
+    bool is_scan;
+    int carried_count, scanned_count, collected_count;
+    /* The first of some values that no node reads: the count of turns, the inputs that are scanned,
+     * and a sequence for each output that is collected. */
+    int first_state;
+    iso_port *body_inputs, *body_outputs; /* only their declared shapes are set */
+} onnx_loop;
+
+/* A Loop's inputs start with the count and the condition, and its body's results with the
+ * condition. */
+static inline int first_carried(const onnx_loop *loop) { return loop->is_scan ? 0 : 2; }
+static inline int first_result(const onnx_loop *loop) { return loop->is_scan ? 0 : 1; }
+
 typedef struct onnx_node {
     const onnx_operator *op;
     const char *name;
     int *inputs, *outputs; /* values, or NO_VALUE */
     attribute *attributes;
     int input_count, output_count, attribute_count;
-    int opset;      /* of its operator's domain */
-    int branch_end; /* a guard's: the first node after its branch */
+    int opset;             /* of its operator's domain */
+    int branch_end;        /* a guard's: the first node after its branch */
+    const onnx_loop *loop; /* of an entry, a Loop or a Scan */
 } onnx_node;
 
 static inline bool is_guard(const onnx_node *n) { return n->branch_end > 0; }
@@ -70,7 +97,8 @@ static inline const attribute *find_attribute(const onnx_node *n, attribute_id i
 }
 
 typedef struct onnx_value {
-    iso_dtype type;
+    iso_dtype type; /* of the items, for a sequence */
+    bool is_sequence;
     int last_use;   /* the last node that reads or writes it; INT_MAX for an output */
     int input_port; /* its number among the inputs, or NO_PORT */
     iso_tensor *constant;
@@ -80,6 +108,7 @@ typedef struct port_list {
     iso_port *ports;
     int *values;
     size_t count;
+    size_t optional_count; /* of the further inputs that have an initializer as their default */
 } port_list;
 
 typedef struct onnx_model {
@@ -90,10 +119,23 @@ typedef struct onnx_model {
     int node_count, value_count;
     size_t node_capacity, value_capacity;
     port_list inputs, outputs;
+    iso_metadata *metadata;
+    size_t metadata_count;
     int opsets[DOMAIN_COUNT]; /* 0 for a domain that is not imported */
     bool is_outline;          /* it was loaded without its constants, and cannot run */
     struct chunk *chunks;
 } onnx_model;
+
+static inline bool have_same_type(const onnx_model *m, int a, int b) {
+    return m->values[a].type == m->values[b].type &&
+           m->values[a].is_sequence == m->values[b].is_sequence;
+}
+/* `to` may be NO_VALUE. */
+static inline void copy_type(onnx_model *m, int to, int from) {
+    if (to == NO_VALUE) return;
+    m->values[to].type = m->values[from].type;
+    m->values[to].is_sequence = m->values[from].is_sequence;
+}
 
 /* Uses up the problem, which may be NULL. The first one stays. */
 void iso_onnx_fail(onnx_model *m, iso_problem *problem);

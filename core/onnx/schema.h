@@ -10,6 +10,7 @@ enum {
     MODEL_PRODUCER_VERSION = 3,
     MODEL_GRAPH = 7,
     MODEL_OPSET = 8,
+    MODEL_METADATA = 14,
     MODEL_FUNCTION = 25
 };
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
@@ -56,7 +57,8 @@ enum {
 };
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { PORT_NAME = 1, PORT_TYPE = 2 };
-enum { TYPE_OF_TENSOR = 1 };
+enum { SEQUENCE_ITEM_TYPE = 1 };
+enum { TYPE_OF_TENSOR = 1, TYPE_OF_SEQUENCE = 4 };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1 };
 enum { DIM_VALUE = 1, DIM_NAME = 2 };

@@ -68,9 +68,13 @@ static iso_dtype check_inputs(onnx_model *m, const onnx_node *n) {
             iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has too many inputs");
         else if (letter == 'x')
             refuse_lacking(m, n, side, i);
+        else if (upper_case(letter) != 'V' &&
+                 m->values[n->inputs[i]].is_sequence != (letter == 'S'))
+            iso_onnx_refuse(m, ISO_TYPE_MISMATCH, "input %d must be a %s", i,
+                            letter == 'S' ? "sequence" : "tensor");
         else if (!accepts(upper_case(letter), type))
             iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported type %s for input %d", name, i);
-        else if (!strchr("TNF", upper_case(letter)))
+        else if (!strchr("TNFS", upper_case(letter)))
             continue;
         else if (!is_set)
             shared = type, is_set = true;
@@ -107,8 +111,9 @@ static iso_dtype type_of_output(onnx_model *m, const onnx_node *n, int index, is
         if (!find_attribute(n, CAST_TO))
             iso_onnx_refuse(m, ISO_BAD_FORMAT, "it needs the attribute \"to\"");
         return iso_onnx_type_attribute(m, n, CAST_TO, shared);
-    case 'D': return iso_onnx_type_attribute(m, n, DTYPE, shared);
     case '?': return n->op->output_type(m, n, index);
+    case 'D':
+    case 'S': return iso_onnx_type_attribute(m, n, DTYPE, shared);
     default: return shared;
     }
 }
@@ -116,7 +121,10 @@ static iso_dtype type_of_output(onnx_model *m, const onnx_node *n, int index, is
 void iso_onnx_type_node(onnx_model *m, onnx_node *n) {
     const iso_dtype shared = check_inputs(m, n);
     if (!n->output_count) iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has no output");
-    for (int i = 0; i < n->output_count && !m->problem; i++)
-        if (n->outputs[i] != NO_VALUE)
-            n->outputs[i] = iso_onnx_add_value(m, type_of_output(m, n, i, shared), NULL);
+    for (int i = 0; i < n->output_count && !m->problem; i++) {
+        if (n->outputs[i] == NO_VALUE) continue;
+        n->outputs[i] = iso_onnx_add_value(m, type_of_output(m, n, i, shared), NULL);
+        if (!m->problem && letter_of(strchr(n->op->signature, '>') + 1, i) == 'S')
+            m->values[n->outputs[i]].is_sequence = true;
+    }
 }

@@ -5,7 +5,7 @@
 #include "onnx/schema.h"
 #include "tensor/dtype.h"
 
-enum { ONNX_FLOAT = 1 };
+enum { ONNX_FLOAT = 1, ONNX_STRING = 8 };
 
 /* Finds the type that a file's number stands for, or refuses it by name. */
 iso_problem *iso_onnx_dtype(uint64_t number, iso_dtype *dtype);

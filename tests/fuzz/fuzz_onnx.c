@@ -4,7 +4,7 @@
 #include "loaded.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const iso_program_options options = {.memory_limit = 1 << 20};
+    const iso_program_options options = {.memory_limit = 1 << 20, .max_iterations = 100};
     iso_program *program = iso_decode_program(data, size, &options);
     if (!iso_check_program(program)) {
         iso_weights *inputs = sample_inputs(program, 1 + (int64_t)size % 3);

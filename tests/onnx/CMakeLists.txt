@@ -1,5 +1,7 @@
 iso_add_test(onnx SOURCES test_onnx.c ../files/scratch.c)
 target_link_libraries(test_onnx PRIVATE iso_failing_allocations)
+iso_add_test(stages SOURCES test_stages.c ../files/scratch.c)
+target_link_libraries(test_stages PRIVATE iso_failing_allocations)
 
 add_executable(run_cases run_cases.c)
 target_link_libraries(run_cases PRIVATE isotensor::isotensor)
@@ -11,6 +13,7 @@ function(add_python_test name)
 endfunction()
 
 add_python_test(reading -m unittest test_reading)
+add_python_test(flow -m unittest test_flow)
 add_python_test(passes -m unittest test_passes)
 add_python_test(speech -m unittest test_random test_recurrent test_signals)
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")

@@ -54,4 +54,11 @@ static inline iso_tensor *small_model(iso_weights *w, iso_tensor *x, void *calls
     return iso_softmax(iso_linear(x, iso_mul_scalar(iso_take(w, "linear"), 0.5f), ISO_NO_BIAS), 1);
 }
 
+static inline int has_leaked(void **state) {
+    (void)state;
+    return iso_memory().tensors || iso_memory().bytes;
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, has_leaked)
+
 #endif

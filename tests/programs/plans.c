@@ -128,13 +128,6 @@ static void any_allocation_may_fail(void **state) {
     iso_free(t.inputs[1]);
 }
 
-static int nothing_leaks(void **state) {
-    (void)state;
-    return iso_memory().tensors || iso_memory().bytes;
-}
-
-#define TEST(name) cmocka_unit_test_teardown(name, nothing_leaks)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_shape_is_traced_once_and_weights_are_folded_once), TEST(ports_and_inputs),

@@ -65,7 +65,10 @@ static iso_problem *trace_model(void *self, trace *t, int position) {
     iso_weights_free(w);
     if (!problem) problem = iso_problem_copy(iso_check_weights(results));
     if (!problem && !m->outputs) problem = learn_outputs(m, results);
+    const bool *is_wanted = NULL;
+    if (!problem) problem = iso_trace_flags(t, WANTED_SLOT, &is_wanted);
     for (size_t i = 0; !problem && i < m->source->output_count; i++) {
+        if (is_wanted && !is_wanted[i]) continue;
         iso_tensor *result = iso_get(results, m->outputs[i].name);
         problem = iso_check_operand(m->outputs[i].name, result);
         if (!problem) problem = iso_trace_write(t, output_slot(m->source, i), result);

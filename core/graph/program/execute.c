@@ -119,13 +119,27 @@ static iso_problem *update_slots(const workspace *w) {
     return NULL;
 }
 
-static iso_problem *follow_plan(run *r, plan *p) {
+iso_problem *iso_run_make_room(run *r, int64_t bytes) {
     int64_t live = iso_account_bytes(r->account);
-    int64_t bytes = p->bytes > INT64_MAX - live ? INT64_MAX : live + p->bytes;
+    bytes = bytes > INT64_MAX - live ? INT64_MAX : live + bytes;
     iso_problem *problem = iso_program_make_room(r->program, bytes);
-    if (problem) return problem;
-    if (bytes > r->most_bytes) r->most_bytes = bytes;
+    if (!problem && bytes > r->most_bytes) r->most_bytes = bytes;
+    return problem;
+}
 
+iso_problem *iso_run_iterate(run *r, int64_t count) {
+    int64_t most = r->program->options.max_iterations;
+    if (count > most - r->iterations)
+        return iso_problem_new(ISO_LIMIT_EXCEEDED,
+                               "the run passes the program's max_iterations of %lld",
+                               (long long)most);
+    r->iterations += count;
+    return NULL;
+}
+
+static iso_problem *follow_plan(run *r, plan *p) {
+    iso_problem *problem = iso_run_make_room(r, p->bytes);
+    if (problem) return problem;
     workspace w = {.run = r, .plan = p};
     problem = allocate(&w) ? take_steps(&w) : iso_out_of_memory("run");
     if (!problem) problem = update_slots(&w);
@@ -150,6 +164,10 @@ iso_problem *iso_execute(run *r) {
     iso_set_slot(r, RANDOM_SLOT, random);
     iso_problem *problem = iso_problem_copy(random->problem);
     for (int position = 0; !problem && position != END_OF_RUN;) {
+        if (position < END_OF_RUN) {
+            problem = r->program->source.act(r->program->source.self, r, &position);
+            continue;
+        }
         problem = go_through_stage(r, &position);
         /* The plans for other shapes may be what fills the memory. */
         if (iso_problem_code(problem) == ISO_OUT_OF_MEMORY && iso_evict_plans(r->program)) {

@@ -9,7 +9,7 @@ typedef struct run {
     engine engine;
     slot *slots;
     account *account; /* of the buffers that stages hand to later ones */
-    int64_t most_bytes;
+    int64_t most_bytes, iterations;
     int workers;              /* the inputs' limit on threads */
     iso_node_reporter report; /* or NULL */
     void *user;
@@ -17,6 +17,10 @@ typedef struct run {
 
 /* Uses up the value, which may be NULL, and frees what the slot held. */
 void iso_set_slot(run *r, int slot, iso_tensor *value);
+/* Refuses `bytes` more, beside the run's live values, if they would pass the memory limit. */
+iso_problem *iso_run_make_room(run *r, int64_t bytes);
+/* Counts turns of a loop, and refuses those that pass the program's max_iterations. */
+iso_problem *iso_run_iterate(run *r, int64_t count);
 /* Goes through the stages, from the inputs in their slots to the outputs in theirs. */
 iso_problem *iso_execute(run *r);
 

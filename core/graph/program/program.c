@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { DEFAULT_ITERATIONS = 1000000 };
+
 static iso_program no_memory = {.problem = &iso_no_memory_problem};
 
 iso_program *iso_failed_program(iso_problem *problem) {
@@ -20,6 +22,9 @@ iso_program *iso_program_new(program_source source, const iso_program_options *o
     if (options && options->memory_limit < 0)
         problem = iso_problem_new(ISO_INVALID_ARGUMENT, "the memory limit %lld is negative",
                                   (long long)options->memory_limit);
+    else if (options && options->max_iterations < 0)
+        problem = iso_problem_new(ISO_INVALID_ARGUMENT, "max_iterations %lld is negative",
+                                  (long long)options->max_iterations);
     iso_program *program = iso_failed_program(problem);
     if (!program->problem) {
         program->plans = calloc((size_t)source.position_count, sizeof(plan *));
@@ -31,6 +36,7 @@ iso_program *iso_program_new(program_source source, const iso_program_options *o
     }
     program->source = source;
     if (options) program->options = *options;
+    if (!program->options.max_iterations) program->options.max_iterations = DEFAULT_ITERATIONS;
     program->constants.memory_limit = program->options.memory_limit;
     program->constants.evict = iso_evict_plan;
     program->constants.program = program;
@@ -65,6 +71,11 @@ const iso_port *iso_program_input(const iso_program *program, size_t index) {
 
 const iso_port *iso_program_output(const iso_program *program, size_t index) {
     return index < iso_program_output_count(program) ? &program->source.outputs[index] : NULL;
+}
+
+const iso_metadata *iso_program_metadata(const iso_program *program, size_t index) {
+    return program && index < program->source.metadata_count ? &program->source.metadata[index]
+                                                             : NULL;
 }
 
 int64_t iso_program_memory(const iso_program *program) {

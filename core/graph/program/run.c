@@ -18,11 +18,14 @@ static void append(listing *list, const char *separator, const char *item) {
                    item);
 }
 
-static listing input_names(const program_source *source) {
+static listing names_of(const iso_port *ports, size_t count) {
     listing names = {""};
-    for (size_t i = 0; i < source->input_count; i++)
-        append(&names, "\", \"", source->inputs[i].name);
+    for (size_t i = 0; i < count; i++) append(&names, "\", \"", ports[i].name);
     return names;
+}
+
+static listing input_names(const program_source *source) {
+    return names_of(source->inputs, source->input_count);
 }
 
 static listing extents_of(const iso_port *port) {
@@ -55,10 +58,16 @@ static iso_problem *check_input(const program_source *source, const iso_port *po
                            port->name, extents_of(port).text, iso_dims_text(t->shape).text);
 }
 
+/* The number of the port with that name, or else `count`. */
+static size_t find_port(const iso_port *ports, size_t count, const char *name) {
+    size_t i = 0;
+    while (i < count && strcmp(ports[i].name, name) != 0) i++;
+    return i;
+}
+
 static bool is_input(const program_source *source, const char *name) {
-    for (size_t i = 0; i < source->input_count; i++)
-        if (!strcmp(source->inputs[i].name, name)) return true;
-    return false;
+    size_t count = source->input_count + source->optional_count;
+    return find_port(source->inputs, count, name) < count;
 }
 
 static iso_problem *check_names(const program_source *source, const iso_weights *given) {
@@ -80,7 +89,8 @@ static iso_problem *check_names(const program_source *source, const iso_weights 
 
 static iso_problem *fill_inputs(run *r, const iso_weights *given) {
     const program_source *source = &r->program->source;
-    for (size_t i = 0; i < source->input_count; i++) {
+    for (size_t i = 0; i < source->input_count + source->optional_count; i++) {
+        if (!iso_find_weight(given, source->inputs[i].name)) continue;
         iso_tensor *input = iso_row_major(iso_get(given, source->inputs[i].name));
         iso_set_slot(r, FIRST_INPUT_SLOT + (int)i, input);
         iso_problem *problem = check_input(source, &source->inputs[i], input);
@@ -90,19 +100,41 @@ static iso_problem *fill_inputs(run *r, const iso_weights *given) {
     return NULL;
 }
 
+static iso_problem *mark_wanted(run *r, const iso_run_options *options) {
+    const program_source *source = &r->program->source;
+    if (!options || !options->outputs) return NULL;
+    iso_tensor *flags = iso_new_tensor("run", ISO_DIMS((int64_t)source->output_count), ISO_BOOL);
+    iso_set_slot(r, WANTED_SLOT, flags);
+    if (flags->problem) return iso_problem_copy(flags->problem);
+    bool *is_wanted = memset(flags->data, false, source->output_count);
+    for (size_t i = 0; i < options->output_count; i++) {
+        const char *name = options->outputs[i] ? options->outputs[i] : "";
+        size_t port = find_port(source->outputs, source->output_count, name);
+        if (port == source->output_count)
+            return iso_problem_new(ISO_MISSING_NAME,
+                                   "run: there is no output \"%s\"; the program gives \"%s\"", name,
+                                   names_of(source->outputs, source->output_count).text);
+        is_wanted[port] = true;
+    }
+    return NULL;
+}
+
 static iso_weights *collect_outputs(const run *r) {
     const program_source *source = &r->program->source;
     iso_weights *outputs = iso_new_weights();
-    for (size_t i = 0; i < source->output_count; i++)
-        iso_put(outputs, source->outputs[i].name, iso_copy(r->slots[output_slot(source, i)].value));
+    for (size_t i = 0; i < source->output_count; i++) {
+        const iso_tensor *output = r->slots[output_slot(source, i)].value;
+        if (output) iso_put(outputs, source->outputs[i].name, iso_copy(output));
+    }
     iso_problem *problem = iso_problem_copy(iso_check_weights(outputs));
     if (!problem) return outputs;
     iso_weights_free(outputs);
     return iso_failed_weights(problem);
 }
 
-iso_weights *iso_program_profile(const iso_program *program, const iso_weights *given,
-                                 iso_node_reporter report, void *user) {
+static iso_weights *run_program(const iso_program *program, const iso_weights *given,
+                                const iso_run_options *options, iso_node_reporter report,
+                                void *user) {
     run r = {guarded(program), .report = report, .user = user};
     iso_problem *problem = iso_problem_copy(iso_check_program(program));
     if (!problem) problem = iso_problem_copy(iso_check_weights(given));
@@ -114,6 +146,7 @@ iso_weights *iso_program_profile(const iso_program *program, const iso_weights *
     r.slots = calloc((size_t)slot_count, sizeof *r.slots);
     r.account = iso_open_account();
     problem = r.slots && r.account ? fill_inputs(&r, given) : iso_out_of_memory("run");
+    if (!problem) problem = mark_wanted(&r, options);
     if (!problem) problem = iso_execute(&r);
     iso_weights *outputs = problem ? iso_failed_weights(problem) : collect_outputs(&r);
     for (int i = 0; r.slots && i < slot_count; i++)
@@ -124,7 +157,17 @@ iso_weights *iso_program_profile(const iso_program *program, const iso_weights *
 }
 
 iso_weights *iso_program_run_named(const iso_program *program, const iso_weights *inputs) {
-    return iso_program_profile(program, inputs, NULL, NULL);
+    return run_program(program, inputs, NULL, NULL, NULL);
+}
+
+iso_weights *iso_program_run_with(const iso_program *program, const iso_weights *inputs,
+                                  const iso_run_options *options) {
+    return run_program(program, inputs, options, NULL, NULL);
+}
+
+iso_weights *iso_program_profile(const iso_program *program, const iso_weights *inputs,
+                                 iso_node_reporter report, void *user) {
+    return run_program(program, inputs, NULL, report, user);
 }
 
 iso_tensor *iso_program_run(const iso_program *program, iso_tensor *input) {

@@ -10,13 +10,19 @@
  * own. */
 enum {
     RANDOM_SLOT, /* two i64: the program's seed, and a number that no other stage of any run gets */
+    WANTED_SLOT, /* a bool per output, or empty if the caller wants them all */
     FIRST_INPUT_SLOT
 };
+
+struct run;
 
 typedef struct program_source {
     void *self;
     const iso_port *inputs, *outputs; /* lent by `self` */
     size_t input_count, output_count;
+    size_t optional_count; /* further ports after the inputs, whose slots a run may leave empty */
+    const iso_metadata *metadata;
+    size_t metadata_count;
     bool takes_any_shape; /* the ports' shapes are only an example's */
     /* Stages start at positions from 0 to below this. The source gives them their meaning. */
     int position_count;
@@ -24,11 +30,15 @@ typedef struct program_source {
     /* Traces the stage that starts at a position, for the slots that the trace was opened on. It
      * sets t->stage.next unless it is the last, which writes the outputs. */
     iso_problem *(*trace)(void *self, trace *t, int position);
+    /* Optional. A position below END_OF_RUN is an action: something that only moves tensors among
+     * the slots and chooses the next position, as the head of a loop does. Runs call this at once.
+     */
+    iso_problem *(*act)(void *self, struct run *r, int *position);
     void (*free)(void *self);
 } program_source;
 
 static inline int output_slot(const program_source *source, size_t index) {
-    return FIRST_INPUT_SLOT + (int)(source->input_count + index);
+    return FIRST_INPUT_SLOT + (int)(source->input_count + source->optional_count + index);
 }
 static inline int own_slot(const program_source *source, int index) {
     return output_slot(source, source->output_count) + index;

@@ -11,7 +11,8 @@ typedef struct iso_program_options {
     bool no_winograd;       /* convolve directly: slower, and a little more accurate */
     int64_t declared_types; /* true: outputs have their ports' declared types, not f32 or i64 */
     uint64_t seed;          /* of the numbers that random operators draw */
-    int64_t reserved[6];
+    int64_t max_iterations; /* of all the loops of one run together; default: 1,000,000 */
+    int64_t reserved[5];
 } iso_program_options;
 
 /* Copies the store and traces the model at the example's shape. A new shape calls the model again,
@@ -32,8 +33,19 @@ ISO_API void iso_program_free(iso_program *program);
 
 /* The first output for the only input. Any number of threads may run one program at once. */
 ISO_API iso_tensor *iso_program_run(const iso_program *program, iso_tensor *input);
-/* A new store of all outputs, for a store of all inputs. */
+/* A new store of all outputs, for a store of all inputs. That may also name an ONNX initializer
+ * which the model lists as an input, to override it. */
 ISO_API iso_weights *iso_program_run_named(const iso_program *program, const iso_weights *inputs);
+
+typedef struct iso_run_options {
+    /* The outputs to compute and give, by name; default: all. */
+    const char *const *outputs;
+    size_t output_count;
+    int64_t reserved[8];
+} iso_run_options;
+
+ISO_API iso_weights *iso_program_run_with(const iso_program *program, const iso_weights *inputs,
+                                          const iso_run_options *options);
 
 /* An input or output. The program lends it. */
 typedef struct iso_port {
@@ -49,6 +61,15 @@ ISO_API size_t iso_program_output_count(const iso_program *program);
 /* NULL past the end. */
 ISO_API const iso_port *iso_program_input(const iso_program *program, size_t index);
 ISO_API const iso_port *iso_program_output(const iso_program *program, size_t index);
+
+/* An entry of an ONNX model's metadata, such as an OCR model's alphabet. The program lends it. */
+typedef struct iso_metadata {
+    const char *key, *value;
+    size_t value_size; /* in bytes, without the NUL that follows them */
+} iso_metadata;
+
+/* NULL past the end. */
+ISO_API const iso_metadata *iso_program_metadata(const iso_program *program, size_t index);
 
 /* The bytes that a run needs for its intermediate results and outputs, at the latest input shapes;
  * 0 before a loaded program's first run. */

@@ -20,6 +20,10 @@ static void bind_own_names(loader *l, const scope *s, span branch) {
     EACH(tensor, l, branch, GRAPH_INITIALIZER) {
         iso_onnx_bind(l, s, symbol_at(l, tensor.bytes, TENSOR_NAME), NO_VALUE, NO_PRODUCER);
     }
+    EACH(input, l, branch, GRAPH_INPUT) {
+        symbol *name = symbol_at(l, input.bytes, PORT_NAME);
+        if (name->binding.depth != s->depth) iso_onnx_bind(l, s, name, NO_VALUE, NO_PRODUCER);
+    }
     EACH(n, l, branch, GRAPH_NODE) {
         EACH(output, l, n.bytes, NODE_OUTPUT) {
             iso_onnx_bind(l, s, iso_onnx_symbol(l, output.bytes), NO_VALUE, NO_PRODUCER);

@@ -7,7 +7,8 @@ void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes) {
         iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "unsupported sparse initializer");
     EACH(tensor, l, graph_bytes, GRAPH_INITIALIZER) {
         symbol *name = symbol_at(l, tensor.bytes, TENSOR_NAME);
-        const int value = iso_onnx_load_tensor(l, tensor.bytes);
+        const bool is_string = last_field(l, tensor.bytes, TENSOR_TYPE).value == ONNX_STRING;
+        const int value = is_string ? STRING_VALUE : iso_onnx_load_tensor(l, tensor.bytes);
         blame(l, "initializer", name->text);
         iso_onnx_bind(l, s, name, value, NO_PRODUCER);
     }
@@ -80,10 +81,9 @@ static void load_if(loader *l, const scope *s, const span branches[2], onnx_node
     load_branch(l, s, branches[0], &iso_onnx_then_guard, n);
     load_branch(l, s, branches[1], &iso_onnx_else_guard, n);
     for (int i = 0; i < n->output_count && !has_failed(l); i++) {
-        const iso_dtype type = m->values[inputs[1 + i]].type;
-        if (type != m->values[inputs[1 + n->output_count + i]].type)
+        if (!have_same_type(m, inputs[1 + i], inputs[1 + n->output_count + i]))
             iso_onnx_refuse(m, ISO_TYPE_MISMATCH, "its branches give output %d different types", i);
-        if (n->outputs[i] != NO_VALUE) m->values[n->outputs[i]].type = type;
+        copy_type(m, n->outputs[i], inputs[1 + i]);
     }
 }
 
@@ -93,7 +93,11 @@ static void load_operator(loader *l, const scope *s, span node_bytes, onnx_node 
     iso_onnx_load_node(l, s, node_bytes, n, branches);
     iso_onnx_type_node(m, n);
     if (has_failed(l)) return;
-    if (!n->op->lower) {
+    if (n->op->attributes[0] == BODY) {
+        iso_onnx_load_loop(l, s, branches[0], n);
+        return;
+    }
+    if (!n->op->lower && !n->op->act) {
         /* Identity and Constant only give a value another name. */
         n->outputs[0] = n->inputs[n->op->variant];
         if (n->outputs[0] == NO_VALUE) iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has no value");

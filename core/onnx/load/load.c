@@ -9,6 +9,27 @@
 
 #include <stdlib.h>
 
+/* Unlike a name, it may be long and hold any bytes. */
+static const char *load_text(loader *l, span bytes) {
+    const int64_t words =
+        clamp_integer(span_size(bytes) / (int64_t)sizeof(int64_t) + 1, 0, INT32_MAX);
+    char *text = iso_onnx_allocate(l->model, (size_t)words, sizeof(int64_t));
+    if (text) iso_proto_copy(l->decoder, bytes, text);
+    return text;
+}
+
+static void load_metadata(loader *l, span model) {
+    onnx_model *m = l->model;
+    const size_t count = iso_proto_count(l->decoder, model, MODEL_METADATA);
+    m->metadata = iso_onnx_allocate(m, count, sizeof *m->metadata);
+    EACH(entry, l, model, MODEL_METADATA) {
+        const span value = last_field(l, entry.bytes, ENTRY_VALUE).bytes;
+        const iso_metadata loaded = {load_text(l, last_field(l, entry.bytes, ENTRY_KEY).bytes),
+                                     load_text(l, value), (size_t)span_size(value)};
+        if (!has_failed(l) && m->metadata_count < count) m->metadata[m->metadata_count++] = loaded;
+    }
+}
+
 static void load_model(loader *l, const reader *source) {
     onnx_model *m = l->model;
     const span whole = {0, source->size};
@@ -40,8 +61,10 @@ static void load_model(loader *l, const reader *source) {
     iso_onnx_fail(m, of_ports);
 
     iso_onnx_load_initializers(l, &s, graph_bytes);
+    iso_onnx_connect_defaults(l, graph_bytes);
     iso_onnx_load_nodes(l, &s, graph_bytes, GRAPH_NODE);
     iso_onnx_connect_outputs(l, &s, graph_bytes);
+    load_metadata(l, whole);
 }
 
 static void load_from(onnx_model *m, const reader *source, const char *path, writer *needs) {

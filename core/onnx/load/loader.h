@@ -8,6 +8,8 @@
 #include "onnx/model.h"
 
 enum { MAX_NESTING = 32, NO_PRODUCER = -1 };
+/* The value of a string initializer, which is only refused if something reads it. */
+enum { STRING_VALUE = NO_VALUE - 1 };
 /* A loader's `allowance`: a fixed part, and a part for each byte of the model's files. */
 enum { BASE_ALLOWANCE = 4 << 20, ALLOWANCE_PER_BYTE = 4 };
 
@@ -124,10 +126,14 @@ iso_dims iso_onnx_load_dims(loader *l, numbers list);
 
 /* ports.c */
 void iso_onnx_load_ports(loader *l, const scope *s, span graph_bytes);
+/* Lets runs override the initializers that are listed as inputs. They have been loaded. */
+void iso_onnx_connect_defaults(loader *l, span graph_bytes);
+/* The declared shape of an input or output of a body; of rank -1 unless it is a tensor's. */
+void iso_onnx_load_shape(loader *l, span declared, iso_port *port);
 void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
 
 /* nodes.c */
-/* Sets the opset, operands and attributes of `n`, whose `op` is set. An If's graphs go to
+/* Sets the opset, operands and attributes of `n`, whose `op` is set. Its graphs go to
  * `branches`. */
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
 
@@ -138,6 +144,10 @@ typedef struct capture {
 } capture;
 /* The nodes of scope `s`, not yet built, whose results the node's branches read. */
 const capture *iso_onnx_captures(loader *l, const scope *s, span node_bytes);
+
+/* loops.c */
+/* Adds the nodes of a Loop or Scan whose operands and attributes are loaded. */
+void iso_onnx_load_loop(loader *l, const scope *outer, span body, onnx_node *n);
 
 /* graphs.c */
 void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes);

@@ -139,5 +139,8 @@ int iso_onnx_look_up(loader *l, const scope *s, const symbol *name) {
     else if (name->binding.producer != NO_PRODUCER)
         iso_onnx_refuse(l->model, ISO_BAD_FORMAT,
                         "\"%s\" is read before it is written: the graph has a cycle", name->text);
+    else if (name->binding.value == STRING_VALUE)
+        iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "initializer \"%s\": unsupported type string",
+                        name->text);
     return has_failed(l) ? NO_VALUE : name->binding.value;
 }

@@ -15,8 +15,9 @@ static uint64_t declared_type(loader *l, span port) {
     return last_field(l, tensor_type_of(l, port).bytes, TENSOR_TYPE_ELEMENT).value;
 }
 
-static void load_shape(loader *l, span declared, iso_port *port) {
-    const field shape = last_field(l, tensor_type_of(l, declared).bytes, TENSOR_TYPE_SHAPE);
+void iso_onnx_load_shape(loader *l, span declared, iso_port *port) {
+    const field tensor = last_field(l, last_field(l, declared, PORT_TYPE).bytes, TYPE_OF_TENSOR);
+    const field shape = last_field(l, tensor.bytes, TENSOR_TYPE_SHAPE);
     port->shape.rank = shape.number ? 0 : -1;
     EACH(dim, l, shape.bytes, SHAPE_DIM) {
         if (port->shape.rank == ISO_MAX_RANK) {
@@ -48,7 +49,7 @@ static iso_dtype load_port(loader *l, span declared, const symbol *name, port_li
     port->name = name->text;
     const uint64_t number = declared_type(l, declared);
     if (number || is_input) iso_onnx_fail(l->model, iso_onnx_dtype(number, &type));
-    load_shape(l, declared, port);
+    iso_onnx_load_shape(l, declared, port);
     blame(l, is_input ? "input" : "output", name->text);
     set_type(port, type);
     return type;
@@ -79,12 +80,26 @@ void iso_onnx_load_ports(loader *l, const scope *s, span graph_bytes) {
     }
     EACH(output, l, graph_bytes, GRAPH_OUTPUT) {
         symbol *name = symbol_at(l, output.bytes, PORT_NAME);
-        load_port(l, output.bytes, name, &m->outputs);
-        if (name->is_output)
-            iso_onnx_refuse(m, ISO_BAD_FORMAT, "two outputs are named \"%s\"", name->text);
+        if (!name->is_output) load_port(l, output.bytes, name, &m->outputs);
         name->is_output = true;
     }
     if (!m->outputs.count) iso_onnx_refuse(m, ISO_BAD_FORMAT, "the graph has no outputs");
+}
+
+void iso_onnx_connect_defaults(loader *l, span graph_bytes) {
+    port_list *inputs = &l->model->inputs;
+    EACH(input, l, graph_bytes, GRAPH_INPUT) {
+        const symbol *name = symbol_at(l, input.bytes, PORT_NAME);
+        if (has_failed(l) || is_blank(name) || name->binding.value == STRING_VALUE) continue;
+        onnx_value *value = &l->model->values[name->binding.value];
+        if (value->input_port != NO_PORT) continue;
+        value->input_port = (int)(inputs->count + inputs->optional_count++);
+        inputs->values[value->input_port] = name->binding.value;
+        iso_port *port = &inputs->ports[value->input_port];
+        port->name = name->text;
+        set_type(port, value->type);
+        iso_onnx_load_shape(l, input.bytes, port);
+    }
 }
 
 void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes) {
@@ -95,7 +110,11 @@ void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes) {
         const int value = iso_onnx_look_up(l, s, name);
         const uint64_t declared = declared_type(l, output.bytes);
         if (value == NO_VALUE || index == m->outputs.count) break;
+        if (name->text != m->outputs.ports[index].name) continue; /* it is listed twice */
         const iso_dtype type = m->values[value].type;
+        if (m->values[value].is_sequence)
+            iso_onnx_refuse(m, ISO_UNSUPPORTED, "unsupported type: output \"%s\" is a sequence",
+                            name->text);
         if (declared && declared != type_of(type)->onnx)
             iso_onnx_refuse(m, ISO_BAD_FORMAT,
                             "output \"%s\" is %s, which is not its declared type", name->text,

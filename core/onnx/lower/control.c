@@ -14,7 +14,7 @@ static iso_tensor *choose_branch(lowering *l) {
 const onnx_operator iso_onnx_control[] = {
     {"Constant", "at>T", .attributes = {VALUE, VALUE_FLOAT, VALUE_FLOATS, VALUE_INT, VALUE_INTS},
      .variant = 1},
-    {"Identity", "T>T", .variant = 0},
+    {"Identity", "V>T", .variant = 0},
     {"If", "B>A*", choose_branch, .attributes = {THEN_BRANCH, ELSE_BRANCH}},
     {0},
 };

@@ -1,8 +1,10 @@
 /* Each node calls the ordinary operations, under a trace. A stage ends before the first node that
  * needs values which the stage itself computes, and the next stage starts with that node. An If
- * needs its condition, so a stage holds only the branch that is taken. */
+ * needs its condition, so a stage holds only the branch that is taken. A stage also ends at a node
+ * that acts on the run itself, such as the end of a loop's turn. */
 #include "onnx/lower/source.h"
 
+#include "onnx/lower/action.h"
 #include "onnx/lower/values.h"
 
 #include <stdlib.h>
@@ -11,16 +13,19 @@ typedef struct onnx_source {
     onnx_model model;
     const program_source *ports;
     value_table values;
+    int first_argument_slot; /* a stage leaves an action its inputs here */
 } onnx_source;
 
 /* Position 0 converts the inputs, and the nodes follow it. */
 static int position_of(int node) { return node + 1; }
+/* From a node to the position of its action, and back. */
+static int mirrored(int number) { return END_OF_RUN - 1 - number; }
 
 /* An input may come as f32 or i64, and must then be rounded or wrapped as its declared type asks.
  */
 static void convert_inputs(lowering *l) {
     const port_list *inputs = &l->model->inputs;
-    for (size_t i = 0; i < inputs->count; i++) {
+    for (size_t i = 0; i < inputs->count + inputs->optional_count; i++) {
         const iso_dtype declared = inputs->ports[i].declared_dtype;
         if (declared == inputs->ports[i].dtype) continue;
         const iso_tensor *t = iso_value_peek(l, inputs->values[i]);
@@ -29,9 +34,10 @@ static void convert_inputs(lowering *l) {
     }
 }
 
-static void write_outputs(lowering *l, const program_source *ports) {
+static void write_outputs(lowering *l, const program_source *ports, const bool *is_wanted) {
     const port_list *outputs = &l->model->outputs;
     for (size_t i = 0; i < outputs->count && !l->problem; i++) {
+        if (is_wanted && !is_wanted[i]) continue;
         const iso_port *port = &outputs->ports[i];
         iso_tensor *t = iso_trace_constant(l->trace, iso_value_peek(l, outputs->values[i]));
         if (is_float_type(port->declared_dtype) && !iso_is_wider(port->declared_dtype, t->dtype))
@@ -68,18 +74,56 @@ static bool has_new_note(const lowering *l) {
     return false;
 }
 
-/* Gives the number of the node that has to wait for the next stage, or else the node count. */
-static int lower_nodes(lowering *l, int index, int position) {
+static bool is_needed(const onnx_node *n, const bool *is_value_needed) {
+    if (!is_value_needed || is_guard(n) || n->op->act || n->op == &iso_onnx_loop_exit) return true;
+    for (int i = 0; i < n->output_count; i++)
+        if (n->outputs[i] != NO_VALUE && is_value_needed[n->outputs[i]]) return true;
+    return false;
+}
+
+/* A flag per value, for the caller to free: whether the wanted outputs, or the flow, depend on it.
+ */
+static bool *find_needed_values(lowering *l, const bool *is_wanted) {
+    const onnx_model *m = l->model;
+    bool *needed = calloc((size_t)m->value_count, sizeof *needed);
+    if (!needed) {
+        iso_node_check(l, iso_out_of_memory("the graph"));
+        return NULL;
+    }
+    for (size_t i = 0; i < m->outputs.count; i++) needed[m->outputs.values[i]] |= is_wanted[i];
+    for (int index = m->node_count - 1; index >= 0; index--) {
+        const onnx_node *n = &m->nodes[index];
+        for (int i = is_needed(n, needed) ? n->input_count : 0; i--;)
+            if (n->inputs[i] != NO_VALUE) needed[n->inputs[i]] = true;
+    }
+    return needed;
+}
+
+static void pass_arguments(lowering *l, int first_slot) {
+    for (int i = 0; i < l->node->input_count && !l->problem; i++)
+        if (has_operand(l, i))
+            l->problem = iso_trace_write(l->trace, first_slot + i, iso_node_peek(l, i));
+}
+
+/* Sets the position that follows the stage, and gives the first node that it has not lowered. */
+static int lower_nodes(const onnx_source *source, lowering *l, int position, const bool *needed) {
+    int index = position ? position - position_of(0) : 0;
     while (index < l->model->node_count && !l->problem) {
         const onnx_node *n = l->node = &l->model->nodes[index];
         l->trace->origin = (origin){n->op->name, n->name};
-        const int next = lower_node(l, index);
+        if (n->op->act) {
+            pass_arguments(l, source->first_argument_slot);
+            l->trace->stage.next = mirrored(index);
+            return index + 1;
+        }
+        const int next = is_needed(n, needed) ? lower_node(l, index) : index + 1;
         /* A stage that has got nowhere must fail, or the run would repeat it for ever. */
         if (iso_problem_code(l->problem) == ISO_NO_VALUES &&
             (position_of(index) != position || has_new_note(l))) {
             iso_problem_free(l->problem);
             l->problem = NULL;
             drop_dead(l, n->outputs, n->output_count, INT32_MAX);
+            l->trace->stage.next = position_of(index);
             return index;
         }
         l->problem = iso_problem_within(l->problem, "%s \"%s\"", n->op->name, n->name);
@@ -95,18 +139,42 @@ static iso_problem *trace_stage(void *self, trace *t, int position) {
     onnx_source *source = self;
     const onnx_model *m = &source->model;
     if (m->is_outline) return iso_problem_new(ISO_UNSUPPORTED, "only the ports were loaded");
-    lowering l = {.model = m, .trace = t, .values = &source->values};
     t->can_wait = true;
     t->follows_values = position > 0;
+    const bool *is_wanted;
+    lowering l = {m, t, &source->values, .problem = iso_trace_flags(t, WANTED_SLOT, &is_wanted)};
+    bool *needed = is_wanted ? find_needed_values(&l, is_wanted) : NULL;
     if (position == 0) convert_inputs(&l);
-    const int next = lower_nodes(&l, position ? position - position_of(0) : 0, position);
+    const int next = lower_nodes(source, &l, position, needed);
+    free(needed);
     t->origin = (origin){0};
-    if (next < m->node_count)
-        t->stage.next = position_of(next);
-    else
-        write_outputs(&l, source->ports);
+    if (t->stage.next == END_OF_RUN) write_outputs(&l, source->ports, is_wanted);
     iso_values_hand_over(&l, next);
     return l.problem;
+}
+
+static iso_problem *act(void *self, run *r, int *position) {
+    const onnx_source *source = self;
+    const int index = mirrored(*position);
+    const onnx_node *n = &source->model.nodes[index];
+    action a = {r,
+                &source->model,
+                n,
+                source->values.first_own_slot,
+                source->first_argument_slot,
+                .next = index + 1};
+    n->op->act(&a);
+    for (int i = 0; i < n->input_count; i++) iso_set_slot(r, a.first_argument_slot + i, NULL);
+    *position = position_of(a.next);
+    if (n->loop) n = &source->model.nodes[n->loop->end];
+    return iso_problem_within(a.problem, "%s \"%s\"", n->op->name, n->name);
+}
+
+static int most_arguments(const onnx_model *m) {
+    int most = 0;
+    for (int i = 0; i < m->node_count; i++)
+        if (m->nodes[i].op->act) most = (int)larger(most, m->nodes[i].input_count);
+    return most;
 }
 
 static void free_source(void *self) {
@@ -144,14 +212,19 @@ iso_program *iso_onnx_program(onnx_model *m, const iso_program_options *options)
                                   .outputs = m->outputs.ports,
                                   .input_count = m->inputs.count,
                                   .output_count = m->outputs.count,
-                                  .position_count = position_of(m->node_count),
-                                  .own_slot_count = (int)count,
+                                  .position_count = position_of(m->node_count) + 1,
+                                  .own_slot_count = (int)count + most_arguments(m),
+                                  .optional_count = m->inputs.optional_count,
+                                  .metadata = m->metadata,
+                                  .metadata_count = m->metadata_count,
                                   .trace = trace_stage,
+                                  .act = act,
                                   .free = free_source};
     source->model = *m;
     source->values.at = (traced_value *)(source + 1);
     source->values.listed = (int *)(source->values.at + count);
     source->values.first_own_slot = own_slot(&ports, 0);
+    source->first_argument_slot = own_slot(&ports, (int)count);
 
     iso_program *program = iso_program_new(ports, options);
     if (iso_check_program(program)) return program;

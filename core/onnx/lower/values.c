@@ -18,10 +18,13 @@ const iso_tensor *iso_value_peek(const lowering *l, int value) {
     traced_value *v = touch(l, value);
     /* A slot that was read and then dropped holds an earlier node's note. */
     if (v->tensor || v->is_in_slot) return v->tensor;
-    const iso_tensor *constant = is_note(l, value) ? NULL : l->model->values[value].constant;
-    v->tensor = constant ? iso_trace_constant(l->trace, constant)
-                         : iso_trace_read(l->trace, slot_of(l, value));
-    v->is_in_slot = !constant && v->tensor;
+    const onnx_value *known = is_note(l, value) ? NULL : &l->model->values[value];
+    const iso_tensor *constant = known ? known->constant : NULL;
+    /* A run may override a constant that is also an input. */
+    if (!constant || known->input_port != NO_PORT)
+        v->tensor = iso_trace_read(l->trace, slot_of(l, value));
+    v->is_in_slot = v->tensor;
+    if (!v->tensor && constant) v->tensor = iso_trace_constant(l->trace, constant);
     if (v->tensor)
         iso_keep_first_problem(&l->values->failure, iso_problem_copy(v->tensor->problem));
     return v->tensor;

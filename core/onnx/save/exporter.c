@@ -90,7 +90,7 @@ static void connect_outputs(exporter *e, const iso_port *ports) {
     onnx_model *m = e->model;
     const size_t count = (size_t)e->traced->output_count;
     m->outputs = (port_list){iso_onnx_allocate(m, count, sizeof(iso_port)),
-                             iso_onnx_allocate(m, count, sizeof(int)), count};
+                             iso_onnx_allocate(m, count, sizeof(int)), .count = count};
     for (size_t i = 0; i < count && !m->problem; i++) {
         const int index = e->traced->outputs[i].node;
         const iso_port port = {.name = ports[i].name, .shape = e->traced->nodes[index].value.shape};
@@ -114,7 +114,7 @@ void iso_onnx_export(onnx_model *m, const graph *traced, const program_source *p
         e.translations[i] = (translation){value, e.result_shape, NO_VALUE};
     }
     if (m->problem) return;
-    m->inputs =
-        (port_list){copy_into(m, ports->inputs, 1, sizeof(iso_port)), &e.translations[0].value, 1};
+    m->inputs = (port_list){copy_into(m, ports->inputs, 1, sizeof(iso_port)),
+                            &e.translations[0].value, .count = 1};
     connect_outputs(&e, ports->outputs);
 }

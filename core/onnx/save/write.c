@@ -40,8 +40,14 @@ static void put_tensor(const model_writer *w, int number, int value) {
 /* The type of a ValueInfoProto. `port` gives the shape, if it is set. */
 static void put_type(const model_writer *w, int value, const iso_port *port) {
     messages *to = w->to;
-    const size_t type = iso_proto_begin(to, PORT_TYPE),
-                 tensor = iso_proto_begin(to, TYPE_OF_TENSOR);
+    const bool is_sequence = w->model->values[value].is_sequence;
+    size_t nested[4], depth = 0;
+    nested[depth++] = iso_proto_begin(to, PORT_TYPE);
+    if (is_sequence) {
+        nested[depth++] = iso_proto_begin(to, TYPE_OF_SEQUENCE);
+        nested[depth++] = iso_proto_begin(to, SEQUENCE_ITEM_TYPE);
+    }
+    nested[depth++] = iso_proto_begin(to, TYPE_OF_TENSOR);
     iso_proto_put_integer(to, TENSOR_TYPE_ELEMENT, type_of(w->model->values[value].type)->onnx);
     if (port && port->shape.rank >= 0) {
         const size_t shape = iso_proto_begin(to, TENSOR_TYPE_SHAPE);
@@ -55,8 +61,7 @@ static void put_type(const model_writer *w, int value, const iso_port *port) {
         }
         iso_proto_end(to, shape);
     }
-    iso_proto_end(to, tensor);
-    iso_proto_end(to, type);
+    while (depth) iso_proto_end(to, nested[--depth]);
 }
 
 static size_t begin_attribute(const model_writer *w, const attribute_info *info) {
@@ -109,7 +114,9 @@ static int written_input(const onnx_node *n, int index) {
 /* Leaves the node open. */
 static size_t begin_node(const model_writer *w, const onnx_node *n, int input_count) {
     const size_t message = iso_proto_begin(w->to, GRAPH_NODE);
-    while (input_count && written_input(n, input_count - 1) == NO_VALUE) input_count--;
+    /* A Loop must list its count and its condition, even when they are left out. */
+    const int fewest = n->loop ? first_carried(n->loop) : 0;
+    while (input_count > fewest && written_input(n, input_count - 1) == NO_VALUE) input_count--;
     for (int i = 0; i < input_count; i++) put_name(w, NODE_INPUT, written_input(n, i));
     for (int i = 0; i < n->output_count; i++) put_name(w, NODE_OUTPUT, n->outputs[i]);
     iso_proto_put_text(w->to, NODE_OPERATOR, iso_onnx_short_name(n->op->name));
@@ -130,47 +137,81 @@ static size_t begin_identity(const model_writer *w, int value) {
 
 static void put_nodes(const model_writer *w, int first, int end);
 
-/* A branch must write its results itself, so each passes through an Identity. */
-static void put_branch(const model_writer *w, attribute_id id, int guard, const int *results,
-                       int count) {
-    const size_t holder = begin_attribute(w, iso_onnx_attribute_info(id));
-    const size_t branch = iso_proto_begin(w->to, field_of_kind(A_GRAPH));
-    iso_proto_put_text(w->to, GRAPH_NAME, iso_onnx_attribute_info(id)->name);
-    put_nodes(w, guard + 1, w->model->nodes[guard].branch_end);
-    for (int i = 0; i < count; i++) {
-        const int64_t fresh = ((int64_t)guard + 1) * INT32_MAX + i;
-        const size_t identity = begin_identity(w, results[i]);
+/* A branch or a loop's body: the nodes after `head` and before `end`. */
+typedef struct subgraph {
+    attribute_id id;
+    int head, end;
+    const int *results;
+    int result_count;
+} subgraph;
+
+static void put_value_info(const model_writer *w, int number, int64_t name, int value,
+                           const iso_port *port) {
+    const size_t message = iso_proto_begin(w->to, number);
+    put_name(w, PORT_NAME, name);
+    put_type(w, value, port);
+    iso_proto_end(w->to, message);
+}
+
+/* A subgraph must write its results itself, so each passes through an Identity. */
+static void put_subgraph(const model_writer *w, subgraph g) {
+    const onnx_node *head = &w->model->nodes[g.head];
+    const size_t holder = begin_attribute(w, iso_onnx_attribute_info(g.id));
+    const size_t message = iso_proto_begin(w->to, field_of_kind(A_GRAPH));
+    iso_proto_put_text(w->to, GRAPH_NAME, iso_onnx_attribute_info(g.id)->name);
+    for (int i = 0; i < head->output_count; i++)
+        put_value_info(w, GRAPH_INPUT, head->outputs[i], head->outputs[i],
+                       &head->loop->body_inputs[i]);
+    put_nodes(w, g.head + 1, g.end);
+    for (int i = 0; i < g.result_count; i++) {
+        const int64_t fresh = ((int64_t)g.head + 1) * INT32_MAX + i;
+        const size_t identity = begin_identity(w, g.results[i]);
         put_name(w, NODE_OUTPUT, fresh);
         iso_proto_end(w->to, identity);
-        const size_t port = iso_proto_begin(w->to, GRAPH_OUTPUT);
-        put_name(w, PORT_NAME, fresh);
-        put_type(w, results[i], NULL);
-        iso_proto_end(w->to, port);
+        put_value_info(w, GRAPH_OUTPUT, fresh, g.results[i],
+                       head->loop ? &head->loop->body_outputs[i] : NULL);
     }
-    iso_proto_end(w->to, branch);
+    iso_proto_end(w->to, message);
     iso_proto_end(w->to, holder);
 }
 
-/* It recurses as deep as branches nest, which loading has limited. */
-static void put_nodes(const model_writer *w, int first, int end) {
+/* These two give the number of the last node that they have written. */
+static int put_if(const model_writer *w, int then_guard) {
     const onnx_node *nodes = w->model->nodes;
+    const int else_guard = nodes[then_guard].branch_end, end = nodes[else_guard].branch_end;
+    const int count = nodes[end].output_count, *results = nodes[end].inputs + 1;
+    const size_t message = begin_node(w, &nodes[end], 1);
+    put_subgraph(w, (subgraph){THEN_BRANCH, then_guard, else_guard, results, count});
+    put_subgraph(w, (subgraph){ELSE_BRANCH, else_guard, end, results + count, count});
+    iso_proto_end(w->to, message);
+    return end;
+}
+
+static int put_loop(const model_writer *w, const onnx_loop *loop) {
+    const onnx_node *entry = &w->model->nodes[loop->entry], *end = &w->model->nodes[loop->end];
+    onnx_node whole = *end;
+    whole.inputs = entry->inputs;
+    const size_t message = begin_node(w, &whole, entry->input_count);
+    put_subgraph(w, (subgraph){BODY, loop->entry, loop->end, end->inputs, end->input_count});
+    iso_proto_end(w->to, message);
+    return loop->end + 1;
+}
+
+/* It recurses as deep as subgraphs nest, which loading has limited. */
+static void put_nodes(const model_writer *w, int first, int end) {
     for (int index = first; index < end; index++) {
-        if (!is_guard(&nodes[index])) {
-            iso_proto_end(w->to, begin_node(w, &nodes[index], nodes[index].input_count));
-            continue;
-        }
-        const int then_guard = index, else_guard = nodes[then_guard].branch_end;
-        index = nodes[else_guard].branch_end;
-        const onnx_node *n = &nodes[index];
-        const size_t message = begin_node(w, n, 1);
-        put_branch(w, THEN_BRANCH, then_guard, n->inputs + 1, n->output_count);
-        put_branch(w, ELSE_BRANCH, else_guard, n->inputs + 1 + n->output_count, n->output_count);
-        iso_proto_end(w->to, message);
+        const onnx_node *n = &w->model->nodes[index];
+        if (is_guard(n))
+            index = put_if(w, index);
+        else if (n->loop)
+            index = put_loop(w, n->loop);
+        else
+            iso_proto_end(w->to, begin_node(w, n, n->input_count));
     }
 }
 
 static void put_ports(const model_writer *w, int number, const port_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < list->count + list->optional_count; i++) {
         const iso_port *port = &list->ports[i];
         const int value = list->values[i];
         if (strcmp(w->names[value], port->name) != 0) {
@@ -218,11 +259,18 @@ static void put_model(messages *to, void *subject) {
     put_ports(w, GRAPH_OUTPUT, &m->outputs);
     iso_proto_end(to, main_graph);
 
+    for (size_t i = 0; i < m->metadata_count; i++) {
+        const iso_metadata *item = &m->metadata[i];
+        const size_t entry = iso_proto_begin(to, MODEL_METADATA);
+        iso_proto_put_text(to, ENTRY_KEY, item->key);
+        iso_proto_put_bytes(to, ENTRY_VALUE, item->value, item->value_size);
+        iso_proto_end(to, entry);
+    }
     put_opsets(to, m);
 }
 
 static void name_ports(model_writer *w, const port_list *list) {
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < list->count + list->optional_count; i++) {
         const char *name = list->ports[i].name;
         if (!w->names[list->values[i]]) w->names[list->values[i]] = name;
         w->is_read[list->values[i]] = true;
