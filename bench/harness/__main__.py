@@ -3,6 +3,7 @@
 Filters take lists with commas, and any beginning of a task's name. For example:
 
     bench/run -n resnet18 -H native -c isotensor,onnxruntime,openvino -t 1
+    bench/run -n piper,silero -H native,node --seconds 5
     bench/run -s operations -n sum,exp
 """
 
@@ -22,6 +23,7 @@ from .sections import Contest
 from .worker import Entry
 
 PAGE, SAVED = c.REPOSITORY / "docs" / "performance.md", c.BUILT / "results.json"
+TIMED_SECTIONS = ("networks", "published", "operations")
 BEGIN, END = "<!-- bench/run writes from here -->", "<!-- bench/run writes up to here -->"
 
 
@@ -46,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    add = parser.add_argument
+    add, tasks = parser.add_argument, [*c.NETWORKS, *c.PUBLISHED, *c.OPERATIONS]
     for flags, choices in (
         (("-s", "--section"), [contest.section for contest in everything]),
         (("-H", "--host"), list(c.HOSTS)),
@@ -55,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
         names = list(dict.fromkeys(choices))
         add(*flags, type=some_of(names), metavar="LIST", help=", ".join(names))
     add("-n", "--network", "--task", type=lambda text: tuple(text.split(",")), metavar="LIST",
-        help=f"{', '.join([*c.NETWORKS, *c.OPERATIONS])}; skips the checks")  # fmt: skip
+        help=f"{', '.join(tasks)}; skips the checks")  # fmt: skip
     add("-t", "--threads", type=some_of(["1", "2"]), metavar="LIST", help="for the networks: 1, 2")
     add("-r", "--rounds", type=positive, default=40, help="the most turns for a contestant (40)")
     add("--seconds", type=positive, default=40, help="a contest starts no round after this (40)")
@@ -73,7 +75,7 @@ def choose(options: argparse.Namespace) -> list[Contest]:
             return False
         if section == "limit":
             return bool(options.section) or not (options.network or options.contestant)
-        if options.network and not options.section and section not in ("networks", "operations"):
+        if options.network and not options.section and section not in TIMED_SECTIONS:
             return False
         if options.network and not entry.task.startswith(options.network):
             return False
@@ -118,6 +120,7 @@ def main() -> int:
         sys.exit("bench: --update needs the figures of a whole run")
     entries = [entry for contest in contests for entry in contest.entries]
     c.BUILT.mkdir(parents=True, exist_ok=True)
+    prepare.install_peers(entries)
     prepare.write_tasks(entries)
     if not options.no_build:
         prepare.build(entries)

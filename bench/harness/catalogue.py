@@ -9,6 +9,8 @@ BUILT = REPOSITORY / "build" / "bench"
 C_WORKER = REPOSITORY / "build" / "native" / "bench" / "bench_worker"
 CACHE = Path(os.environ["ISO_CACHE"])
 MODELS, TASKS = CACHE / "models", CACHE / "bench" / "tasks"
+PUBLISHED_MODELS = CACHE / "published_models"
+PEERS_PYTHON = CACHE / "bench" / "python" / "bin" / "python"
 CONVERTED = CACHE / "bench" / "converted"
 WASM_PEERS = CACHE / "bench" / "node" / "node_modules"
 
@@ -38,11 +40,35 @@ SCALES = {"batch10": "a batch of 10", "area10": "ten times the area"}
 CROWDED = ("yolov5n", "mobilenet_v2")
 SEARCH, PRETRAINED = "search", "resnet18_pretrained"
 
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Published:
+    """A model of bench/published, and how many times faster than ONNX Runtime it should be."""
+
+    title: str
+    native_target: float
+    wasm_target: float
+    tolerance: float = TOLERANCE
+
+
+PUBLISHED = {
+    "piper": Published("Piper", 1.1, 1.8),
+    "silero_vad_sequence": Published("Silero VAD", 1.1, 1.8),
+}
+
 HOSTS = {"native": "native", "node": "Node", "chromium": "Chromium"}
 WASM_HOSTS = ("node", "chromium")
 
 
+def tolerance(task: str) -> float:
+    return PUBLISHED[task].tolerance if task in PUBLISHED else TOLERANCE
+
+
 def task_folder(task: str) -> Path:
+    if task in PUBLISHED:
+        return PUBLISHED_MODELS / task
     return (TASKS if task in (*OPERATIONS, SEARCH, PRETRAINED) else MODELS) / task
 
 
@@ -81,6 +107,7 @@ UNFUSED_LIMIT = Contestant("limit-unfused", "unfused", "limit", arithmetic="unfu
 NATIVE_PEERS = (ORT, OPENVINO, NCNN, PYTORCH, EAGER)
 WASM_FIELD = (OURS, UNFUSED, STEPS, ORT_WEB, LITERT)
 FIELDS = {"native": (OURS, AVX2, STEPS, *NATIVE_PEERS), "node": WASM_FIELD, "chromium": WASM_FIELD}
+PUBLISHED_PEERS = {"native": ORT, "node": ORT_WEB, "chromium": ORT_WEB}
 OPERATION_PEERS = {"native": NUMPY, "node": TFJS}
 
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .browser import BrowserWorker
-from .catalogue import CONVERTED, task_folder
-from .results import TOLERANCE, Result
+from .catalogue import CONVERTED, task_folder, tolerance
+from .results import Result
 from .worker import Entry, Worker, WorkerError
 
 # A peer that is a little less accurate than we must be still counts, with a note.
-PEER_TOLERANCE = 100 * TOLERANCE
+PEER_LENIENCE = 100
 FEWEST_ROUNDS, SLOW_RUN_MS = 6, 400
 SPARE_BYTES = 128 << 20
 
@@ -79,7 +79,8 @@ class Seat:
         self.worker.ask("save")
         self.result.digest = hashlib.sha256(self.worker.output.read_bytes()).hexdigest()
         error = self.result.figures["error"] = self.error()
-        if not error <= (TOLERANCE if self.worker.entry.contestant.is_ours else PEER_TOLERANCE):
+        lenience = 1 if self.worker.entry.contestant.is_ours else PEER_LENIENCE
+        if not error <= lenience * tolerance(self.result.task):
             raise WorkerError(f"wrong output: its error is {error:.1e}")
 
     def error(self) -> float:

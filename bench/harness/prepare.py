@@ -8,7 +8,12 @@ from . import catalogue as c
 from .worker import Entry
 
 BENCH = c.REPOSITORY / "bench"
-WORKERS = BENCH / "workers"
+WORKERS, WITH = BENCH / "workers", c.REPOSITORY / "scripts" / "with"
+WRITERS = {
+    c.MODELS: "make_models.py",
+    c.TASKS: "make_tasks.py",
+    c.PUBLISHED_MODELS: "make_answers.py",
+}
 
 
 def quietly(*command: str | Path) -> None:
@@ -19,22 +24,34 @@ def quietly(*command: str | Path) -> None:
         sys.exit(f"{done.stdout.decode()}\nbench: this failed: {' '.join(map(str, command))}")
 
 
+def install_peers(entries: list[Entry]) -> None:
+    """Published models meet only ONNX Runtime, which bench/run has installed."""
+    if any(entry.task not in c.PUBLISHED for entry in entries):
+        subprocess.run([WITH, "peers", "true"], check=True)
+
+
 def write_tasks(entries: list[Entry]) -> None:
-    def write(script: str, folder: Path, names: set[str]) -> None:
+    def write(
+        script: str, folder: Path, names: set[str], python: str | Path = sys.executable
+    ) -> None:
         if names:
             print(f"bench: {script} is writing {', '.join(sorted(names))}", file=sys.stderr)
-            quietly(sys.executable, BENCH / script, folder, *names)
+            quietly(python, BENCH / script, folder, *names)
 
     def is_converted(network: str, file: str) -> bool:
         return any((c.CONVERTED / network).glob(f"{file or 'flop.txt'}*"))
 
     missing = {e.task for e in entries if not (c.task_folder(e.task) / "expected.npy").exists()}
-    for script, folder in (("make_models.py", c.MODELS), ("make_tasks.py", c.TASKS)):
+    if absent := {
+        task for task in missing & c.PUBLISHED.keys() if not c.task_folder(task).exists()
+    }:
+        print(f"bench: fetching {', '.join(sorted(absent))}", file=sys.stderr)
+        quietly(WITH, "exporters", "python", "-m", "published", *absent)
+    for folder, script in WRITERS.items():
         write(script, folder, {task for task in missing if c.task_folder(task).parent == folder})
     needed = {(e.task, e.contestant.converted) for e in entries if e.task in c.NETWORKS}
-    write(
-        "convert.py", c.CONVERTED, {task for task, file in needed if not is_converted(task, file)}
-    )
+    unconverted = {task for task, file in needed if not is_converted(task, file)}
+    write("convert.py", c.CONVERTED, unconverted, c.PEERS_PYTHON)
 
 
 def build_wasm_limit(arithmetic: str) -> None:

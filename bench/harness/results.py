@@ -6,8 +6,6 @@ from pathlib import Path
 
 from .catalogue import Contestant
 
-TOLERANCE = 1e-4
-
 
 @dataclass
 class Result:

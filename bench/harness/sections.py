@@ -32,6 +32,9 @@ def contests(threads: list[int]) -> Iterator[Contest]:
     for network, host in product(c.NETWORKS, c.HOSTS):
         field = [who for who in c.FIELDS[host] if c.runs(who, network)]
         yield Contest("networks", [Entry(network, host, who, n) for n in threads for who in field])
+    for model, (host, peer) in product(c.PUBLISHED, c.PUBLISHED_PEERS.items()):
+        pairs = [Entry(model, host, who, n) for n in threads for who in (c.OURS, peer)]
+        yield Contest("published", pairs)
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
         # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 
 from . import catalogue as c
-from .results import TOLERANCE, Result, Results, number, ratio
+from .results import Result, Results, number, ratio
 from .targets import GROUPS
 
 Cell = Callable[[str, str, c.Contestant], str]  # network, host, contestant
@@ -84,6 +84,27 @@ def limits(results: Results) -> Iterator[str]:
         yield table(["The limit, GFLOP/s", "1 thread", "2 threads"], rows)
 
 
+def published(results: Results) -> Iterator[str]:
+    measured = within(results, "published")
+    counts = sorted({result.threads for result in measured})
+
+    def row(name: str, host: str) -> list[str]:
+        ours, theirs = (
+            [results.figure("ms", "published", name, host, who, n) for n in counts]
+            for who in (c.OURS, c.PUBLISHED_PEERS[host])
+        )
+        columns = (ours, theirs, map(ratio, theirs, ours))
+        where = f"{c.PUBLISHED[name].title}, {c.HOSTS[host]}"
+        return [where, *(" / ".join(map(number, column)) for column in columns)]
+
+    pairs = dict.fromkeys((result.task, result.host) for result in measured)
+    if pairs:
+        head = ["Model", "isotensor", "ONNX Runtime", "Theirs over ours"]
+        yield "## Published models"
+        yield f"Milliseconds on {' / '.join(map(str, counts))} threads."
+        yield table(head, [row(*pair) for pair in pairs])
+
+
 def operations(results: Results) -> Iterator[str]:
     measured = within(results, "operations")
     hosts = {h: peer for h, peer in c.OPERATION_PEERS.items() if any(r.host == h for r in measured)}
@@ -128,7 +149,7 @@ def notes(results: Results) -> Iterator[str]:
         where = f"- {result.contestant}, {c.HOSTS[result.host]}, {result.task}"
         if result.failure:
             lines[where] = f"{where}, has no figure: `{result.failure}`"
-        elif error > TOLERANCE:
+        elif error > c.tolerance(result.task):
             lines[where] = f"{where}, is outside the tolerance ({error:.1e}) and counts anyway."
     if lines:
         yield from ("## Failures", "\n".join(lines.values()))
@@ -150,4 +171,4 @@ def versions(results: Results) -> str:
 
 
 def measurements(results: Results) -> list[str]:
-    return [*networks(results), *operations(results), *notes(results)]
+    return [*networks(results), *published(results), *operations(results), *notes(results)]

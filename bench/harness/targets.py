@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from . import catalogue as c
-from .results import TOLERANCE, Results, number, ratio
+from .results import Results, number, ratio
 
 RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, ">": operator.gt}
 THREADS = {1: "1 thread", 2: "2 threads"}
@@ -104,6 +104,18 @@ def compiled(results: Results) -> Iterator[Target]:
         yield worst(f"{name}, load to first result against ONNX Runtime", "≥", 1, cases)
 
 
+def published(results: Results) -> Iterator[Target]:
+    for (name, model), (host, peer) in product(c.PUBLISHED.items(), c.PUBLISHED_PEERS.items()):
+        cases = {
+            THREADS[n]: ratio(
+                *(results.figure("ms", "published", name, host, who, n) for who in (peer, c.OURS))
+            )
+            for n in THREADS
+        }
+        bound = model.native_target if host == "native" else model.wasm_target
+        yield worst(f"{model.title}, {c.HOSTS[host]}, against {peer.title}", "≥", bound, cases)
+
+
 def step_by_step(results: Results) -> Iterator[Target]:
     for host, name in c.HOSTS.items():
         peer, bound = (c.EAGER, 1.0) if host == "native" else (c.ORT_WEB, 1.5)
@@ -176,7 +188,7 @@ def memory_and_accuracy(results: Results) -> Iterator[Target]:
         results.get(("winograd", c.PRETRAINED, "native", who.name, 1)) for who in (c.OURS, c.DIRECT)
     )
     for subject, result in (("with Winograd", on), ("with Winograd turned off", off)):
-        error = ratio(result.figures.get("error"), TOLERANCE) if result else None
+        error = ratio(result.figures.get("error"), c.TOLERANCE) if result else None
         if on and off and on.digest == off.digest:  # so one of the two was not what it claims
             error = None
         yield Target(f"pretrained ResNet-18 {subject}: error over the tolerance", "≤", 1, error)
@@ -184,6 +196,7 @@ def memory_and_accuracy(results: Results) -> Iterator[Target]:
 
 GROUPS = {
     "Compiled programs, as the peer's time over ours": compiled,
+    "Published models, as the peer's time over ours": published,
     "Step by step, as the other's time over ours": step_by_step,
     "Single operations, as the peer's time over ours": operations,
     "Scaling": scaling,

@@ -25,7 +25,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .catalogue import BUILT, C_WORKER, CONVERTED, REPOSITORY, WASM_PEERS, Contestant, task_folder
+from .catalogue import (
+    BUILT,
+    C_WORKER,
+    CONVERTED,
+    ORT,
+    PEERS_PYTHON,
+    REPOSITORY,
+    WASM_PEERS,
+    Contestant,
+    task_folder,
+)
 
 PATIENCE_SECONDS = 120
 
@@ -54,7 +64,7 @@ class Worker:
         )  # fmt: skip
         threading.Thread(target=self.listen, daemon=True).start()
 
-    def job(self) -> dict[str, str | int]:
+    def job(self) -> dict[str, str | int | list[str]]:
         """The Job of workers/protocol.ts. Native workers take the first five as arguments."""
         return {
             "engine": self.entry.contestant.engine,
@@ -62,6 +72,7 @@ class Worker:
             "converted": str(CONVERTED / self.entry.task),
             "threads": self.entry.threads,
             "output": str(self.output),
+            "inputs": [file.stem for file in task_folder(self.entry.task).glob("inputs/*.npy")],
             "arithmetic": self.entry.contestant.arithmetic,
             "repository": str(REPOSITORY),
             "peers": str(WASM_PEERS),
@@ -74,7 +85,8 @@ class Worker:
         arguments = [str(value) for value in self.job().values()][:5]
         if self.entry.contestant.is_ours or self.entry.contestant.engine == "limit":
             return [C_WORKER, *arguments]
-        return [sys.executable, REPOSITORY / "bench" / "workers" / "peers.py", *arguments]
+        python = sys.executable if self.entry.contestant == ORT else PEERS_PYTHON
+        return [python, REPOSITORY / "bench" / "workers" / "peers.py", *arguments]
 
     def environment(self) -> dict[str, str]:
         # A machine's OPENBLAS_CORETYPE would hold NumPy to an older processor's kernels.

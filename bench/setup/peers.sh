@@ -1,8 +1,13 @@
 # shellcheck shell=bash disable=SC2154
-# Installs the peers in $cache/bench. scripts/setup/tools.sh reads this file for `use_peers`.
+# Installs the peers in $cache/bench. scripts/setup/tools.sh reads this file for their tools.
 
 peers=$cache/bench
 peer_lists=$(dirname "${BASH_SOURCE[0]}")
+
+# The other wasm peers are the list's development dependencies, so that npm can leave them out.
+install_onnxruntime_web() {
+    once onnxruntime-web "$peers/node" "$(<"$peer_lists/package.json")" install_packages --omit=dev
+}
 
 install_peers() {
     once native-peers "$peers/python" "$(cat "$peer_lists"/*.txt)" install_native_peers
@@ -18,9 +23,13 @@ install_native_peers() {
         "${pip[@]}" --no-compile --no-warn-conflicts --requirement "$peer_lists/converter.txt"
 }
 
-install_wasm_peers() {
+install_packages() {
     mkdir -p "$peers/node" && cp "$peer_lists/package.json" "$peers/node" &&
-        npm install --prefix "$peers/node" --ignore-scripts --no-audit --no-fund &&
+        npm install --prefix "$peers/node" --ignore-scripts --no-audit --no-fund "$@"
+}
+
+install_wasm_peers() {
+    install_packages --include=dev &&
         # LiteRT.js's runtime is CommonJS inside a package of ES modules, which Node would refuse.
         echo '{"type": "commonjs"}' >"$peers/node/node_modules/@litertjs/core/wasm/package.json"
 }

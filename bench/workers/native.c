@@ -2,6 +2,7 @@
  *
  *     bench_worker ENGINE TASK_FOLDER CONVERTED_FOLDER THREADS OUTPUT_FILE
  */
+#include <glob.h>
 #include <inttypes.h>
 #include <isotensor.h>
 #include <stdio.h>
@@ -17,7 +18,8 @@
 /* The working directory is the task's folder, whose name is the task's. */
 typedef struct contestant {
     const char *task;
-    iso_tensor *input, *other;
+    iso_weights *inputs;
+    iso_tensor *input, *other; /* two of those, or failures that the task never looks at */
     iso_program *program;
     iso_weights *weights;
     iso_tensor *(*compute)(const struct contestant *self);
@@ -32,7 +34,11 @@ static void exit_on(const iso_problem *problem) {
 }
 
 static iso_tensor *compiled(const contestant *self) {
-    return iso_program_run(self->program, iso_copy(self->input));
+    exit_on(iso_check_program(self->program));
+    iso_weights *outputs = iso_program_run_named(self->program, self->inputs);
+    iso_tensor *first = iso_take(outputs, iso_program_output(self->program, 0)->name);
+    iso_weights_free(outputs);
+    return first;
 }
 
 static iso_tensor *step_by_step(const contestant *self) {
@@ -56,6 +62,20 @@ static iso_tensor *operation(const contestant *self) {
 static iso_tensor *limit(const contestant *self) {
     (void)self;
     return iso_full(ISO_DIMS(1), count_multiply_adds());
+}
+
+static iso_weights *read_inputs(void) {
+    iso_weights *inputs = iso_new_weights();
+    glob_t files = {0};
+    glob("inputs/*.npy", 0, NULL, &files);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char *path = files.gl_pathv[i];
+        iso_tensor *values = iso_load_npy(path);
+        *strrchr(path, '.') = '\0';
+        iso_put(inputs, path + strlen("inputs/"), values);
+    }
+    globfree(&files);
+    return inputs;
 }
 
 static void load(contestant *self, const char *engine) {
@@ -109,11 +129,9 @@ int main(int argc, char **argv) {
     }
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     exit_on(iso_configure(&(iso_settings){.threads = (int)strtol(argv[4], NULL, 10)}));
-    contestant self = {
-        .task = strrchr(argv[2], '/') + 1,
-        .input = iso_load_npy("inputs/input.npy"),
-        .other = iso_load_npy("inputs/other.npy"), /* a failure that most tasks never look at */
-    };
+    contestant self = {.task = strrchr(argv[2], '/') + 1, .inputs = read_inputs()};
+    self.input = iso_get(self.inputs, "input");
+    self.other = iso_get(self.inputs, "other");
     printf("reply \"%s, %s, %s\"\n", iso_version(), iso_backend(), iso_arithmetic());
 
     char line[64];

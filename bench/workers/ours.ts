@@ -2,10 +2,19 @@
 
 import type * as Isotensor from "isotensor";
 import type { Engine, Held, Host, Job, Run } from "./protocol.ts";
-import { BINARY_OPERATIONS, importFile, packageVersion, readInput, taskName } from "./protocol.ts";
+import {
+  BINARY_OPERATIONS,
+  importFile,
+  mapInputs,
+  packageVersion,
+  readInputs,
+  taskName,
+} from "./protocol.ts";
 
 type Iso = Awaited<ReturnType<typeof Isotensor.init>>;
 type Tensor = Isotensor.Tensor;
+/** From all inputs by name to the first output. */
+type Network = (inputs: Record<string, Tensor>) => Tensor | undefined;
 type Model = Parameters<Iso["run"]>[0];
 
 /** `prepare` runs before the clock starts, and what it returns loads the task. */
@@ -28,19 +37,20 @@ function engine(prepare: (job: Job, host: Host) => Promise<(iso: Iso) => Promise
 }
 
 /** As with the peers, a run of a network copies its input in and its output out. */
-function network(load: (iso: Iso, job: Job) => Promise<(x: Tensor) => Tensor>): Engine {
+function network(load: (iso: Iso, job: Job) => Promise<Network>): Engine {
   return engine(async (job, host) => {
-    const { shape, data } = await readInput(job, host);
+    const inputs = await readInputs(job, host);
     return async (iso) => {
       const compute = await load(iso, job);
-      return () => iso.scope(() => compute(iso.fromList(shape, data)).toList() as Float32Array);
+      const run = () => compute(mapInputs(inputs, (x) => iso.fromList(x.shape, x.data)));
+      return () => iso.scope(() => run()?.toList() as Float32Array);
     };
   });
 }
 
 export const program = network(async (iso, job) => {
   const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
-  return (x) => loaded.run(x);
+  return (inputs) => Object.values(loaded.run(inputs))[0];
 });
 
 export const steps = network(async (iso, job) => {
@@ -51,7 +61,7 @@ export const steps = network(async (iso, job) => {
   const model = example[name];
   if (!model) throw new Error(`the example exports no ${name}`);
   const weights = await iso.loadWeights(`${job.task}/weights`);
-  return (x) => iso.run(model, weights, x);
+  return ({ input }) => input && iso.run(model, weights, input);
 });
 
 const OPERATIONS: Record<string, (x: Tensor, y: Tensor) => Tensor> = {

@@ -32,7 +32,7 @@ class Job:
 def onnxruntime(job: Job) -> Engine:
     import onnxruntime as ort
 
-    feed = {"input": job.input()}
+    feed = {file.stem: job.input(file.stem) for file in (job.task / "inputs").iterdir()}
 
     def load() -> Run:
         options = ort.SessionOptions()

@@ -1,7 +1,15 @@
 /** The wasm peers. Each interface declares the little that is used of a package. */
 
 import type { Engine, Input } from "./protocol.ts";
-import { BINARY_OPERATIONS, importFile, packageVersion, readInput, taskName } from "./protocol.ts";
+import {
+  BINARY_OPERATIONS,
+  importFile,
+  mapInputs,
+  packageVersion,
+  readInput,
+  readInputs,
+  taskName,
+} from "./protocol.ts";
 
 interface Ort {
   env: { wasm: { numThreads: number } };
@@ -10,7 +18,10 @@ interface Ort {
     create(
       model: string,
       options: object,
-    ): Promise<{ run(feed: object): Promise<{ output: { data: Float32Array } }> }>;
+    ): Promise<{
+      outputNames: [string];
+      run(feed: object): Promise<Record<string, { data: Float32Array }>>;
+    }>;
   };
 }
 
@@ -19,7 +30,7 @@ export const onnxruntime: Engine = async (job, host) => {
   const ort = await importFile<Ort>(
     `${folder}/dist/${host.isNode ? "ort.node.min.mjs" : "ort.wasm.min.mjs"}`,
   );
-  const { data, shape } = await readInput(job, host);
+  const inputs = await readInputs(job, host);
   return {
     version: await packageVersion(host, folder),
     async load() {
@@ -28,7 +39,12 @@ export const onnxruntime: Engine = async (job, host) => {
         executionProviders: ["wasm"],
         graphOptimizationLevel: "all",
       });
-      return async () => (await session.run({ input: new ort.Tensor(data, shape) })).output.data;
+      return async () => {
+        const outputs = await session.run(
+          mapInputs(inputs, (x) => new ort.Tensor(x.data, x.shape)),
+        );
+        return outputs[session.outputNames[0]]?.data ?? new Float32Array();
+      };
     },
   };
 };

@@ -4,6 +4,7 @@
 export interface Job {
   engine: string;
   task: string;
+  inputs: string[];
   converted: string;
   threads: number;
   arithmetic: "fused" | "unfused";
@@ -64,6 +65,14 @@ export async function readInput(job: Job, host: Host, name = "input"): Promise<I
   const Values = header.includes("<i8") ? BigInt64Array : Float32Array;
   return { shape, data: new Values(bytes.buffer, bytes.byteOffset + start, count) };
 }
+
+/** All the task's inputs, each with its name. */
+export const readInputs = (job: Job, host: Host): Promise<[string, Input][]> =>
+  Promise.all(job.inputs.map(async (name) => [name, await readInput(job, host, name)]));
+
+/** A record of what `convert` makes of each input. */
+export const mapInputs = <T>(inputs: [string, Input][], convert: (input: Input) => T) =>
+  Object.fromEntries(inputs.map(([name, input]) => [name, convert(input)]));
 
 export const BINARY_OPERATIONS = ["add", "broadcast_add", "matmul"];
 

@@ -124,10 +124,15 @@ use_reference() { # Python with PyTorch, torchvision and timm as well (several G
     expose reference "$cache/reference/bin" python python3
 }
 
-use_peers() { # reference and node, with the runtimes that the benchmark measures
+use_onnxruntime() { # reference and node, with onnxruntime-web
     use_reference
     use_node
     # shellcheck source=../../bench/setup/peers.sh
     source "$setup/../../bench/setup/peers.sh"
+    install_onnxruntime_web
+}
+
+use_peers() { # onnxruntime, with the other runtimes that the benchmark measures
+    use_onnxruntime
     install_peers
 }
