@@ -21,9 +21,9 @@ tools_simde := testing
 tools_arm64 := testing,arm64
 
 .NOTPARALLEL:
-.PHONY: all native wasm demo classify serve bench test $(presets:%=test-%) test-js test-outside \
-        test-networks test-accuracy cases record coverage fuzz lint lint-circles lint-c lint-js \
-        lint-python format clean
+.PHONY: all native wasm demo classify serve bench test test-all $(presets:%=test-%) test-js \
+        test-outside test-outside-sanitize test-install test-models test-networks test-accuracy \
+        cases record coverage fuzz lint lint-circles lint-c lint-js lint-python format clean
 
 all: native wasm
 
@@ -50,9 +50,12 @@ serve: wasm
 bench:
 	bench/run $(ARGS)
 
-# A CPU with AVX-512 tests that back end itself, which spares the slow build of its emulation.
-needless := $(if $(shell grep -ls avx512dq /proc/cpuinfo),simde)
-test: $(addprefix test-,$(filter-out $(needless),$(presets))) test-js test-outside
+# A CPU with AVX-512 tests that back end itself, which spares the build of its emulation.
+test: test-native $(if $(shell grep -ls avx512dq /proc/cpuinfo),,test-simde) test-arm64 test-js \
+      test-outside
+
+# Each of these compiles the whole library again, so only .ci/run takes the time.
+test-all: test test-sanitize test-outside-sanitize test-thread-sanitize test-install
 
 $(presets:%=test-%): test-%:
 	$(call build,$*,$(tools_$*),-DISO_BUILD_TESTS=ON)
@@ -61,15 +64,28 @@ $(presets:%=test-%): test-%:
 test-js: all
 	$(with) build,python,chromium,node npm test
 
-# The examples, the code in the docs and the installed C library, used as a user would.
+node_test = $(with) testing,clang,chromium,node node --test --test-concurrency=$(JOBS)
+example_tests := tests/outside/digits.test.js tests/outside/docs.test.js
+
+# The examples, the code in the docs and the setup scripts, used as a user would.
 test-outside: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
-	$(call build,sanitize,$(tools_sanitize))
-	$(with) testing,clang,chromium,node node --test --test-concurrency=2 tests/outside/*.test.js
+	$(node_test) $(example_tests) tests/outside/setup.test.js
 
-test-networks: wasm
+test-outside-sanitize: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
-	$(with) reference,chromium,node tests/networks/run
+	$(call build,sanitize,$(tools_sanitize))
+	ISO_BUILD="$(CURDIR)/build/sanitize" $(node_test) $(example_tests)
+
+# The C library and the npm package, built from a copy of the sources by another project.
+test-install:
+	$(node_test) tests/install/*.test.js
+
+# All that downloads a model. MODELS="minilm smollm2" runs only those lines of tests/models.
+test-models test-networks: wasm
+	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
+	$(with) exporters,node python -B tests/models/test_published.py $(MODELS)
+	$(if $(MODELS),,$(with) reference,chromium,node tests/networks/run)
 
 # The math functions on every float32; FUNCTIONS="exp log" chooses some.
 test-accuracy:

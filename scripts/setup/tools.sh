@@ -124,6 +124,15 @@ use_reference() { # Python with PyTorch, torchvision and timm as well (several G
     expose reference "$cache/reference/bin" python python3
 }
 
+use_exporters() { # reference, with the libraries that export published models to ONNX
+    use_reference
+    # They hold other libraries at old versions, so they get an environment on top of that one.
+    once exporters "$cache/exporters" "$(<"$setup/reference.txt")" \
+        "$cache/reference/bin/python" -m venv --clear --system-site-packages "$cache/exporters"
+    from_pip exporters "$setup/exporters.txt"
+    add_to_path "$cache/exporters/bin"
+}
+
 use_onnxruntime() { # reference and node, with onnxruntime-web
     use_reference
     use_node

@@ -1,4 +1,4 @@
-// Checks of the examples at full size. `make test-networks` writes the files that they read.
+// Checks of the examples at full size. `make test-models` writes the files that they read.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";

@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { init, IsoError } from "isotensor";
 
-const iso = await init({ arithmetic: process.env.ISO_ARITHMETIC });
+const { ISO_ARITHMETIC, ISO_MAX_MEMORY = Infinity } = process.env;
+const iso = await init({ arithmetic: ISO_ARITHMETIC, maxMemory: Number(ISO_MAX_MEMORY) });
 
 for (const folder of readFileSync(0, "utf8").split("\n").filter(Boolean)) {
   const held = [];

@@ -7,10 +7,10 @@ import { init } from "isotensor";
 import { digits } from "../../examples/digits/digits.js";
 import { assertClose, readFloats } from "./answers.js";
 import { HOSTS } from "./hosts.js";
-import { root, run, scratchFolder } from "./support.js";
+import { build, root, run, scratchFolder } from "./support.js";
 
 const folder = join(root, "examples/digits");
-const sanitized = join(root, "build/sanitize/examples/digits");
+const example = join(build, "examples/digits");
 
 const batch = join(scratchFolder(), "samples.npy");
 const iso = await init({ threads: 1 });
@@ -78,7 +78,7 @@ for (const [fault, { message, damage }] of Object.entries(FAULTS)) {
     assert.match(text, message);
     // Forgotten tensors of earlier tests may have been collected meanwhile.
     assert.ok(iso.memory().tensors <= live);
-    // LeakSanitizer would add its report to this text.
-    assert.throws(() => run(sanitized, [copy]), { status: 1, stderr: `${text}\n` });
+    // In a build that has it, LeakSanitizer would add its report to this text.
+    assert.throws(() => run(example, [copy]), { status: 1, stderr: `${text}\n` });
   });
 }

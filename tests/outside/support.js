@@ -6,6 +6,9 @@ import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
+/** The C build that the examples use. `make test-sanitize` names the one with sanitizers. */
+export const build = process.env.ISO_BUILD ?? join(root, "build/native");
+
 const scratch = mkdtempSync(join(tmpdir(), "isotensor-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 

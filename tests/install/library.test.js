@@ -5,7 +5,7 @@ import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { before, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { root, run, scratchFolder, snapshot } from "./support.js";
+import { root, run, scratchFolder, snapshot } from "../outside/support.js";
 
 const scratch = scratchFolder();
 const at = (...parts) => join(scratch, ...parts);
@@ -39,7 +39,7 @@ function declaredFunctions(folder) {
 
 before(() => {
   snapshot(at("source"));
-  cpSync(join(root, "tests/outside/consumer"), at("consumer"), { recursive: true });
+  cpSync(join(root, "tests/install/consumer"), at("consumer"), { recursive: true });
   mkdirSync(at("absent"));
   for (const program of ["node", "npm", "emcc", "python", "python3"]) {
     writeFileSync(at("absent", program), "#!/bin/sh\nexit 127\n", { mode: 0o755 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { scratchFolder, snapshot } from "../../outside/support.js";
-import { runScript } from "../support/common.js";
-import { CLASSIFY, createProject } from "./project.js";
+import { scratchFolder, snapshot } from "../outside/support.js";
+import { runScript } from "../js/support/common.js";
+import { CLASSIFY, createProject } from "../js/package/project.js";
 
 test("installing from a git URL builds the package", () => {
   const repository = scratchFolder();

@@ -1,0 +1,1 @@
+"""Models as people deploy them, for the benchmark and for tests/models."""

@@ -1,0 +1,98 @@
+"""Published models give the same bits natively and in wasm, and ONNX Runtime's answers.
+
+make test-models MODELS="minilm smollm2"
+"""
+
+import sys
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path += [str(ROOT / "bench"), str(ROOT / "tests/onnx")]
+
+from cases import Case, run  # noqa: E402
+from published.catalogue import folder_of  # noqa: E402
+
+GIB = 2**30
+
+
+def within(tolerance):
+    """Each element is within tolerance x (|expected| + the RMS of expected). Integers are exact."""
+
+    def judge(actual, expected):
+        for name, wanted in expected.items():
+            assert actual[name].shape == wanted.shape, f"{name} has the shape {actual[name].shape}"
+            if wanted.dtype.kind != "f":
+                np.testing.assert_array_equal(actual[name], wanted, name)
+            elif wanted.size:
+                rms = np.sqrt(np.mean(np.square(wanted, dtype=np.float64)))
+                np.testing.assert_allclose(
+                    actual[name], wanted, tolerance, tolerance * rms, equal_nan=False, err_msg=name
+                )
+
+    return judge
+
+
+class Model(NamedTuple):
+    name: str
+    """In bench/published/catalogue.py."""
+    judge: Callable = within(1e-4)
+    """Given our outputs and ONNX Runtime's, both by name, it asserts that they agree."""
+    max_memory: int = 4 * GIB
+    """The `maxMemory` of the engine in Node."""
+
+
+MODELS = [
+    Model("minilm"),
+    Model("smollm2", max_memory=GIB),
+    Model("whisper_decoder"),
+]
+
+
+def reference_outputs(case):
+    session = onnxruntime.InferenceSession(case.model)
+    names = [port.name for port in session.get_outputs()]
+    return dict(zip(names, session.run(names, case.inputs), strict=True))
+
+
+class Published(unittest.TestCase):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def __str__(self):
+        return self.model.name
+
+    def outputs(self, case, host, arithmetic):
+        settings = {"ISO_ARITHMETIC": arithmetic, "ISO_MAX_MEMORY": str(self.model.max_memory)}
+        with run([case], host, **settings) as (result,):
+            self.assertEqual(result.problem, "", host)
+            return result.outputs
+
+    def runTest(self):
+        folder = folder_of(self.model.name)
+        inputs = {file.stem: np.load(file) for file in (folder / "inputs").iterdir()}
+        case = Case(folder / "model.onnx", inputs)
+        expected = reference_outputs(case)
+        for arithmetic in ["fused", "unfused"]:
+            with self.subTest(arithmetic):
+                native = self.outputs(case, "native", arithmetic)
+                self.assertCountEqual(native, expected)
+                self.model.judge(native, expected)
+                wasm = self.outputs(case, "wasm", arithmetic)
+                for name, value in native.items():
+                    self.assertEqual(wasm[name].shape, value.shape, name)
+                    self.assertTrue(wasm[name].tobytes() == value.tobytes(), f"{name}: other bits")
+
+
+if __name__ == "__main__":
+    table = {model.name: model for model in MODELS}
+    if unknown := [name for name in sys.argv[1:] if name not in table]:
+        sys.exit(f"there is no test of {unknown[0]}; there are {', '.join(table)}")
+    suite = unittest.TestSuite(Published(table[name]) for name in sys.argv[1:] or table)
+    sys.exit(not unittest.TextTestRunner(verbosity=2).run(suite).wasSuccessful())
