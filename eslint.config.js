@@ -15,11 +15,7 @@ export default defineConfig(
     rules: {
       "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
-      // A tensor gets its methods from the list of operations, through a merged interface.
-      "@typescript-eslint/no-empty-object-type": [
-        "error",
-        { allowInterfaces: "with-single-extends" },
-      ],
+      // A resource gets `[Symbol.dispose]` through a merged interface.
       "@typescript-eslint/no-unsafe-declaration-merging": "off",
     },
   },

@@ -4,14 +4,22 @@ import { wrap } from "./call.js";
 import { asFunction, asOptions } from "./checks.js";
 import { type FileFunctions, fileFunctions } from "./files.js";
 import { imagePlacement } from "./images.js";
-import type { Constructors, FunctionsOf, MethodsOf, Operations } from "./operations.js";
+import type { Constructors, FunctionsOf, MethodsOf, Move, Operations } from "./operations.js";
 import { compile, type Program } from "./program.js";
 import { disposeKey, handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { asInitOptions, type HostMaker, INIT_KEYS, start } from "./start.js";
-import { Tensor, TENSOR } from "./tensor.js";
-import type { Dims, ImageOptions, InitOptions, MemoryUse, Placement } from "./types.js";
-import type { ProgramOptions, Settings, Values } from "./types.js";
+import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
+import type {
+  Dims,
+  DType,
+  ElementType,
+  ImageOptions,
+  InitOptions,
+  Int,
+  MemoryUse,
+} from "./types.js";
+import type { Placement, ProgramOptions, Settings, Values } from "./types.js";
 import { fromList, fromStorage } from "./values.js";
 import { type Model, Weights, WEIGHTS } from "./weights.js";
 
@@ -36,11 +44,23 @@ const STORE_METHODS = [
   "copyWeights",
 ] as const;
 
+interface TensorMaker {
+  (shape: Dims, values: Values, dtype?: DType): Tensor;
+  <Type extends ElementType>(
+    shape: Dims,
+    values: Values | readonly boolean[],
+    dtype: Type,
+  ): Tensor<Type>;
+}
+
 interface EngineFunctions {
-  /** A tensor with a copy of the row-major values, which must be as many as the shape holds. */
-  fromList(shape: Dims, values: Values): Tensor;
+  /**
+   * A tensor with a copy of the row-major values, which must be as many as the shape holds. With a
+   * `dtype` they are cast to it, unless they are in its own typed array.
+   */
+  fromList: TensorMaker;
   /** The same as `fromList`: a buffer has to be copied into the engine's memory. */
-  fromStorage(shape: Dims, storage: Values): Tensor;
+  fromStorage: TensorMaker;
   /** Where `fromImage` puts an image of this size, for mapping boxes back to it. */
   imagePlacement(image: { width: number; height: number }, options?: ImageOptions): Placement;
 
@@ -78,6 +98,10 @@ export interface Engine
     FunctionsOf<Weights, (typeof STORE_METHODS)[number]>,
     FileFunctions,
     Disposable {
+  cast(t: AnyTensor, dtype: DType): Tensor;
+  cast<As extends ElementType>(t: AnyTensor, dtype: As): Tensor<As>;
+  concat(parts: readonly Tensor[], axis: Int): Tensor;
+  concat<Type extends ElementType>(parts: readonly Tensor<Type>[], axis: Int): Tensor<Type>;
   readonly version: string;
   /** The compiled `WebAssembly.Module`, which `init` accepts, also in a worker. */
   readonly module: object;
@@ -85,7 +109,13 @@ export interface Engine
 
 // The classes below the engine know nothing of it or of the operations, so it adds these members.
 declare module "./tensor.js" {
-  interface Tensor extends MethodsOf<Operations> {}
+  interface Tensor<Type extends ElementType = DType>
+    extends
+      MethodsOf<Omit<Operations, Move>, Tensor>,
+      MethodsOf<Pick<Operations, Move>, Tensor<Type>> {
+    cast(dtype: DType): Tensor;
+    cast<As extends ElementType>(dtype: As): Tensor<As>;
+  }
 }
 declare module "./resource.js" {
   interface Resource {
@@ -139,8 +169,10 @@ function engineFunctions(runtime: Runtime): EngineFunctions {
       return runtime.ownership.scope(() => model(storeFor(w), input.copy()), `${name}: model`);
     };
   return {
-    fromList: (shape, values) => fromList(runtime, shape, values),
-    fromStorage: (shape, storage) => fromStorage(runtime, shape, storage, "fromStorage"),
+    fromList: (shape: Dims, values: unknown, dtype?: unknown) =>
+      fromList(runtime, shape, values, dtype),
+    fromStorage: (shape: Dims, values: unknown, dtype?: unknown) =>
+      fromStorage(runtime, shape, values, dtype),
     imagePlacement: (image, options) => imagePlacement(runtime, image, options),
     newWeights: () => new Weights(runtime, runtime.c.iso_new_weights()),
     run: running("run", (w) => w.copyWeights()),

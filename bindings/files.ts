@@ -9,8 +9,9 @@ import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
 import { type Content, locate, type Origin } from "./sources.js";
 import { collectBytes, PROGRAM_KEYS, writeDims, writeProgramOptions } from "./structs.js";
-import { Tensor, TENSOR } from "./tensor.js";
-import type { Bytes, Dims, LoadOptions, ProgramOptions, Source, WeightsFormat } from "./types.js";
+import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
+import type { Bytes, DeclaredTypesOption, Dims, ElementType, LoadOptions } from "./types.js";
+import type { ProgramOptions, Source, WeightsFormat } from "./types.js";
 import { Weights, WEIGHTS } from "./weights.js";
 
 /** Saving needs Node, and leaves the old contents whole if it fails. Bytes work anywhere. */
@@ -25,16 +26,20 @@ export interface FileFunctions {
    */
   loadWeights(source: Source, options?: LoadOptions): Promise<Weights>;
   /** Reads an ONNX file, and any external data beside it. */
+  loadProgram(
+    source: Source,
+    options: ProgramOptions & LoadOptions & DeclaredTypesOption,
+  ): Promise<Program<ElementType>>;
   loadProgram(source: Source, options?: ProgramOptions & LoadOptions): Promise<Program>;
 
   /** Writes the bytes that `numpy.save` would. */
-  saveNpy(path: string | URL, t: Tensor): Promise<void>;
+  saveNpy(path: string | URL, t: AnyTensor): Promise<void>;
   /** Writes little-endian float32 in row-major order. */
-  saveRaw(path: string | URL, t: Tensor): Promise<void>;
+  saveRaw(path: string | URL, t: AnyTensor): Promise<void>;
   /** Writes an .npz or a .safetensors file if the path ends so, and otherwise a folder. */
   saveWeights(path: string | URL, w: Weights): Promise<void>;
   /** Writes ONNX. */
-  saveProgram(path: string | URL, program: Program): Promise<void>;
+  saveProgram(path: string | URL, program: Program<ElementType>): Promise<void>;
 
   /** The tensor in the bytes of an .npy file. */
   decodeNpy(bytes: Bytes): Tensor;
@@ -43,16 +48,17 @@ export interface FileFunctions {
   /** The store in the bytes of an .npz or a .safetensors file. */
   decodeWeights(bytes: Bytes): Weights;
   /** The program in the bytes of an ONNX file without external data. */
+  decodeProgram(bytes: Bytes, options: ProgramOptions & DeclaredTypesOption): Program<ElementType>;
   decodeProgram(bytes: Bytes, options?: ProgramOptions): Program;
 
   /** The bytes that `saveNpy` writes. */
-  encodeNpy(t: Tensor): Uint8Array;
+  encodeNpy(t: AnyTensor): Uint8Array;
   /** The bytes that `saveRaw` writes. */
-  encodeRaw(t: Tensor): Uint8Array;
+  encodeRaw(t: AnyTensor): Uint8Array;
   /** The bytes of a .safetensors or an .npz file. */
   encodeWeights(w: Weights, format: WeightsFormat): Uint8Array;
   /** The bytes that `saveProgram` writes. */
-  encodeProgram(program: Program): Uint8Array;
+  encodeProgram(program: Program<ElementType>): Uint8Array;
 }
 
 type Place = Pick<Origin, "path" | "mount">;
@@ -106,7 +112,8 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
     return runtime.frame(() => decode(runtime.bytes(data, name), data.length));
   }
 
-  const tensor = (t: Tensor, name: string): Pointer => handleOf(runtime, TENSOR, t, `${name}: t`);
+  const tensor = (t: AnyTensor, name: string): Pointer =>
+    handleOf(runtime, TENSOR, t, `${name}: t`);
   const store = (w: Weights, name: string): Pointer => handleOf(runtime, WEIGHTS, w, `${name}: w`);
 
   return {
@@ -125,7 +132,7 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       const place = await gather("loadWeights", source, "weights", options);
       return new Weights(runtime, reading(runtime, place, runtime.c.iso_load_weights));
     },
-    async loadProgram(source, options) {
+    async loadProgram(source: Source, options?: ProgramOptions) {
       const keys = [...PROGRAM_KEYS, ...LOAD_KEYS];
       const { signal, onProgress, ...rest } = asOptions(options, "loadProgram: options", keys);
       const place = await gather("loadProgram", source, "program", { signal, onProgress });
@@ -154,7 +161,7 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       }),
     decodeWeights: (bytes) =>
       new Weights(runtime, decoding("decodeWeights", bytes, runtime.c.iso_decode_weights)),
-    decodeProgram: (bytes, options) =>
+    decodeProgram: (bytes: Bytes, options?: ProgramOptions) =>
       decoding("decodeProgram", bytes, (data, size) => {
         const cOptions = writeProgramOptions(runtime, options, "decodeProgram: options");
         return new Program(runtime, runtime.c.iso_decode_program(data, size, cOptions));

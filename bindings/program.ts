@@ -6,8 +6,8 @@ import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
 import { collectBytes, readNodeTime, readPort, writeProgramOptions } from "./structs.js";
-import { Tensor, TENSOR } from "./tensor.js";
-import type { NodeTime, Port } from "./types.js";
+import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
+import type { DeclaredPort, DType, ElementType, NodeTime } from "./types.js";
 import { type Model, Weights, WEIGHTS } from "./weights.js";
 
 /** @internal */
@@ -17,18 +17,25 @@ export const PROGRAM: Kind = {
   free: "iso_program_free",
 };
 
-export type NamedTensors = Record<string, Tensor>;
+export type NamedTensors<Type extends ElementType = DType> = Record<string, Tensor<Type>>;
+type Inputs = Readonly<NamedTensors<ElementType>>;
 
-function readPorts(runtime: Runtime, portAt: (index: number) => Pointer): Port[] {
+function readPorts<Type extends ElementType>(
+  runtime: Runtime,
+  portAt: (index: number) => Pointer,
+): DeclaredPort<Type>[] {
   const ports = [];
   for (let at; (at = portAt(ports.length));) ports.push(readPort(runtime.heap, at));
-  return ports;
+  return ports as DeclaredPort<Type>[];
 }
 
-/** A model compiled for speed: traced, fused, weights packed, memory planned. */
-export class Program extends Resource {
-  readonly inputs: readonly Port[];
-  readonly outputs: readonly Port[];
+/**
+ * A model compiled for speed: traced, fused, weights packed, memory planned. `Type` is the element
+ * type of its outputs.
+ */
+export class Program<Type extends ElementType = DType> extends Resource {
+  readonly inputs: readonly DeclaredPort[];
+  readonly outputs: readonly DeclaredPort<Type>[];
   readonly #functions: CallbackTable;
   #isBusy = false;
 
@@ -41,19 +48,19 @@ export class Program extends Resource {
   }
 
   /** The first output for the only input, or all outputs by name for all inputs by name. */
-  run(input: Tensor): Tensor;
-  run(inputs: Readonly<NamedTensors>): NamedTensors;
-  run(input: Tensor | Readonly<NamedTensors>): Tensor | NamedTensors {
+  run(input: AnyTensor): Tensor<Type>;
+  run(inputs: Inputs): NamedTensors<Type>;
+  run(input: AnyTensor | Inputs): Tensor<Type> | NamedTensors<Type> {
     const { runtime } = this.claim;
     const { c } = runtime;
     if (!(input instanceof Tensor)) return this.#runNamed("run", input, c.iso_program_run_named);
     const t = handleOf(runtime, TENSOR, input, "run: input");
     const run = (program: Pointer): Pointer => c.iso_program_run(program, c.iso_copy(t));
-    return new Tensor(runtime, this.#enter("run", run, c.iso_free));
+    return new Tensor<Type>(runtime, this.#enter("run", run, c.iso_free));
   }
 
   /** Runs on named inputs, and times each compiled node. */
-  profile(inputs: Readonly<NamedTensors>): { outputs: NamedTensors; nodes: NodeTime[] } {
+  profile(inputs: Inputs): { outputs: NamedTensors<Type>; nodes: NodeTime[] } {
     const { c, heap } = this.claim.runtime;
     const nodes: NodeTime[] = [];
     const outputs = this.#runNamed("profile", inputs, (program, store) => {
@@ -118,7 +125,7 @@ export class Program extends Resource {
     method: string,
     inputs: unknown,
     call: (program: Pointer, inputs: Pointer) => Pointer,
-  ): NamedTensors {
+  ): NamedTensors<Type> {
     const { runtime } = this.claim;
     const { c } = runtime;
     if (!isPlainObject(inputs)) throw wrong(`${method}: inputs`, "tensors by name", inputs);
@@ -130,7 +137,8 @@ export class Program extends Resource {
       }
       const run = (program: Pointer): Pointer => call(program, given.claim.handle);
       const results = new Weights(runtime, this.#enter(method, run, c.iso_weights_free));
-      return Object.fromEntries(results.weightNames().map((name) => [name, results.get(name)]));
+      const outputs = results.weightNames().map((name) => [name, results.get(name)]);
+      return Object.fromEntries(outputs) as NamedTensors<Type>;
     }, method);
   }
 }

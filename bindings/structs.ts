@@ -3,15 +3,13 @@ import * as abi from "generated:abi";
 import type { Pointer } from "../web/exports.js";
 import type { Heap } from "../web/heap.js";
 import { asArray, asBoolean, asInt, asLong, asMember, asNumber, asOptions } from "./checks.js";
-import { isPlainObject, nameIn, wrong } from "./checks.js";
+import { isPlainObject, wrong } from "./checks.js";
+import { dtypeOf } from "./elements.js";
 import type { Runtime } from "./runtime.js";
-import type { Dims, DType, NodeTime, Port } from "./types.js";
+import type { DeclaredPort, Dims, ElementType, NodeTime } from "./types.js";
 
-export const DTYPES = ["f32", "i64"] as const;
 export const IMAGE_KEYS = ["width", "height", "fit", "mean", "std", "fill"] as const;
-export const PROGRAM_KEYS = ["memoryLimit", "noWinograd"] as const;
-
-export const dtypeOf = (number: number): DType => nameIn(abi.iso_dtype, number);
+export const PROGRAM_KEYS = ["memoryLimit", "noWinograd", "declaredTypes"] as const;
 
 export function writeDims(runtime: Runtime, value: unknown, what: string): Pointer {
   const dims = asArray(value, what, "an array of integers");
@@ -109,11 +107,14 @@ export function writeImageOptions(runtime: Runtime, value: unknown, what: string
 }
 
 export function writeProgramOptions(runtime: Runtime, value: unknown, what: string): Pointer {
-  const { memoryLimit = 0, noWinograd = false } = asOptions(value, what, PROGRAM_KEYS);
+  const options = asOptions(value, what, PROGRAM_KEYS);
+  const { memoryLimit = 0, noWinograd = false, declaredTypes = false } = options;
   const type = abi.iso_program_options;
   const at = runtime.struct(type, what);
   runtime.heap.setI64(at + type.memory_limit, asLong(memoryLimit, `${what}.memoryLimit`));
   runtime.heap.setU8(at + type.no_winograd, Number(asBoolean(noWinograd, `${what}.noWinograd`)));
+  const declared = asBoolean(declaredTypes, `${what}.declaredTypes`);
+  runtime.heap.setI64(at + type.declared_types, BigInt(declared));
   return at;
 }
 
@@ -122,7 +123,7 @@ export function writeSettings(runtime: Runtime, threads: number, name?: string):
   return runtime.struct(abi.iso_settings, "init", { threads, arithmetic });
 }
 
-export function readPort(heap: Heap, at: Pointer): Port {
+export function readPort(heap: Heap, at: Pointer): DeclaredPort<ElementType> {
   const type = abi.iso_port;
   const shape = readDims(heap, at + type.shape);
   const dimNames = shape.map((_, axis) => {
@@ -134,6 +135,7 @@ export function readPort(heap: Heap, at: Pointer): Port {
     dtype: dtypeOf(heap.i32(at + type.dtype)),
     shape: heap.i32(at + type.shape + abi.iso_dims.rank) < 0 ? null : shape,
     dimNames,
+    declaredDtype: dtypeOf(heap.i32(at + type.declared_dtype)),
   };
 }
 

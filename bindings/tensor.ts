@@ -1,16 +1,17 @@
-import { iso_dims } from "generated:abi";
+import { iso_dims, iso_dtype } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
-import { asChoice, asLong, asNumber } from "./checks.js";
+import { asLong, asNumber } from "./checks.js";
+import { asElementType, dtypeOf, type List, listAt } from "./elements.js";
 import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
-import { DTYPES, dtypeOf, readDims } from "./structs.js";
-import type { Dims, DType, Long, Pixels } from "./types.js";
+import { readDims } from "./structs.js";
+import type { Dims, DType, ElementType, ListOf, Long, Pixels } from "./types.js";
 
 /** @internal */
 export const TENSOR: Kind = { name: "Tensor", check: "iso_check", free: "iso_free" };
 
 /** A row-major value that nothing changes. Operations borrow it and give a new one. */
-export class Tensor extends Resource {
+export class Tensor<Type extends ElementType = DType> extends Resource {
   #shape: Dims | undefined;
 
   /** @internal */
@@ -36,13 +37,13 @@ export class Tensor extends Resource {
     return this.shape.reduce((product, extent) => product * extent, 1);
   }
 
-  get dtype(): DType {
-    return this.#use("dtype", ({ c }, t) => dtypeOf(c.iso_dtype_of(t)));
+  get dtype(): Type {
+    return this.#use("dtype", ({ c }, t) => dtypeOf(c.iso_dtype_of(t)) as Type);
   }
 
   /** A second handle on the same values, in constant time, to be disposed on its own. */
-  copy(): Tensor {
-    return this.#use("copy", (runtime, t) => new Tensor(runtime, runtime.c.iso_copy(t)));
+  copy(): Tensor<Type> {
+    return this.#use("copy", (runtime, t) => new Tensor<Type>(runtime, runtime.c.iso_copy(t)));
   }
 
   /** The limit on threads that `withWorkers` set, or 0. */
@@ -51,41 +52,39 @@ export class Tensor extends Resource {
   }
 
   /** A copy of the values in row-major order: in the tensor's type, or cast to `dtype`. */
-  toList(dtype: "f32"): Float32Array;
-  toList(dtype: "i64"): BigInt64Array;
-  toList(dtype?: DType): Float32Array | BigInt64Array;
-  toList(dtype?: DType): Float32Array | BigInt64Array {
+  toList<As extends ElementType>(dtype: As): ListOf[As];
+  toList(dtype?: Type): ListOf[Type];
+  toList(dtype?: ElementType): List {
     return this.#use("toList", (runtime, t) => {
       const { c, heap } = runtime;
-      const { count } = this;
-      const wide = this.#readsI64(dtype, "toList");
-      let at = wide === (this.dtype === "i64") ? c.iso_web_values(t) : 0;
-      if (!at) {
-        at = runtime.temporary(count * (wide ? 8 : 4), "toList");
-        runtime.check((wide ? c.iso_to_list_i64 : c.iso_to_list)(t, at, count));
+      const type = asElementType(dtype ?? this.dtype, "toList: dtype");
+      const copyOut = (at: Pointer): List => listAt(heap, type, at, this.count).slice();
+      const at = type === this.dtype && c.iso_web_values(t);
+      if (at) return copyOut(at);
+      const listed = new Tensor(runtime, c.iso_web_listed(t, iso_dtype[type]));
+      try {
+        return copyOut(c.iso_web_values(listed.claim.handle));
+      } finally {
+        listed.dispose();
       }
-      return (wide ? heap.i64List(at, count) : heap.f32List(at, count)).slice();
     });
   }
 
   /** The value of a tensor with exactly one element: in the tensor's type, or cast to `dtype`. */
-  item(dtype: "f32"): number;
-  item(dtype: "i64"): bigint;
-  item(dtype?: DType): number | bigint;
-  item(dtype?: DType): number | bigint {
-    return this.#readOne("item", dtype, ({ c }, t, wide, at) =>
-      (wide ? c.iso_item_i64 : c.iso_item)(t, at),
-    );
+  item<As extends ElementType>(dtype: As): ListOf[As][number];
+  item(dtype?: Type): ListOf[Type][number];
+  item(dtype?: ElementType): number | bigint {
+    return this.#readOne("item", dtype, ({ c }, t, at) => [0n, c.iso_item(t, at)]);
   }
 
   /** One element, by row-major index: in the tensor's type, or cast to `dtype`. */
-  readFlat(index: Long, dtype: "f32"): number;
-  readFlat(index: Long, dtype: "i64"): bigint;
-  readFlat(index: Long, dtype?: DType): number | bigint;
-  readFlat(index: Long, dtype?: DType): number | bigint {
-    return this.#readOne("readFlat", dtype, ({ c }, t, wide, at) =>
-      (wide ? c.iso_read_flat_i64 : c.iso_read_flat)(t, asLong(index, "readFlat: index"), at),
-    );
+  readFlat<As extends ElementType>(index: Long, dtype: As): ListOf[As][number];
+  readFlat(index: Long, dtype?: Type): ListOf[Type][number];
+  readFlat(index: Long, dtype?: ElementType): number | bigint {
+    return this.#readOne("readFlat", dtype, ({ c }, t, at) => {
+      const where = asLong(index, "readFlat: index");
+      return [where, c.iso_read_flat(t, where, at)];
+    });
   }
 
   /** A tensor like this one, with `value` at a row-major index. It copies all the values. */
@@ -94,7 +93,8 @@ export class Tensor extends Resource {
       const { c } = runtime;
       const where = asLong(index, "writeFlat: index");
       const what = "writeFlat: value";
-      if (typeof value === "bigint" || (this.dtype === "i64" && Number.isSafeInteger(value))) {
+      const becomesI64 = /^[iu](32|64)$/.test(this.dtype);
+      if (typeof value === "bigint" || (becomesI64 && Number.isSafeInteger(value))) {
         const long = asLong(value, what);
         return new Tensor(runtime, c.iso_write_flat_i64(c.iso_copy(t), where, long));
       }
@@ -104,12 +104,12 @@ export class Tensor extends Resource {
   }
 
   /** `toList()`: a view of the engine's memory would go stale, so the buffer is always a copy. */
-  intoStorage(): Float32Array | BigInt64Array {
+  intoStorage(): ListOf[Type] {
     return this.toList();
   }
 
   /** The same as `intoStorage`, since every failure throws. */
-  expectStorage(): Float32Array | BigInt64Array {
+  expectStorage(): ListOf[Type] {
     return this.toList();
   }
 
@@ -136,23 +136,28 @@ export class Tensor extends Resource {
     return runtime.frame(() => action(runtime, t));
   }
 
-  #readsI64(dtype: DType | undefined, name: string): boolean {
-    return DTYPES[asChoice(dtype ?? this.dtype, `${name}: dtype`, DTYPES)] === "i64";
-  }
-
+  /** `readF32` checks the request, and gives the element's index and C's problem. */
   #readOne(
     name: string,
-    dtype: DType | undefined,
-    read: (runtime: Runtime, t: Pointer, wide: boolean, value: Pointer) => Pointer,
+    dtype: ElementType | undefined,
+    readF32: (runtime: Runtime, t: Pointer, value: Pointer) => [bigint, Pointer],
   ): number | bigint {
     return this.#use(name, (runtime, t) => {
-      const wide = this.#readsI64(dtype, name);
+      const { c, heap } = runtime;
+      const type = asElementType(dtype ?? this.dtype, `${name}: dtype`);
       const at = runtime.temporary(8, name);
-      runtime.check(read(runtime, t, wide, at));
-      return wide ? runtime.heap.i64(at) : runtime.heap.f32(at);
+      const [index, problem] = readF32(runtime, t, at);
+      runtime.check(problem);
+      if (type === "f32") return heap.f32(at);
+      runtime.check(c.iso_web_element(t, index, iso_dtype[type], at));
+      if (/^b?f/.test(type)) return heap.f64(at);
+      return type.endsWith("64") ? heap.i64(at) : Number(heap.i64(at));
     });
   }
 }
+
+/** A tensor of any element type. Arithmetic turns it into "f32" or "i64" first. */
+export type AnyTensor = Tensor<ElementType>;
 
 Object.assign(Tensor.prototype, {
   [Symbol.for("nodejs.util.inspect.custom")](this: Tensor): string {

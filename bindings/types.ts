@@ -3,6 +3,29 @@
 /** "f32" is for arithmetic; "i64" for indices, token ids and shapes. */
 export type DType = "f32" | "i64";
 
+/**
+ * The array that holds each element type. For "f16" and "bf16" it holds the bits, and for "bool"
+ * 0 or 1.
+ */
+export interface ListOf {
+  f32: Float32Array;
+  i64: BigInt64Array;
+  f64: Float64Array;
+  f16: Uint16Array;
+  bf16: Uint16Array;
+  bool: Uint8Array;
+  i8: Int8Array;
+  u8: Uint8Array;
+  i16: Int16Array;
+  u16: Uint16Array;
+  i32: Int32Array;
+  u32: Uint32Array;
+  u64: BigUint64Array;
+}
+
+/** Any type of element. A tensor has one that is no `DType` only if the caller asks for it. */
+export type ElementType = keyof ListOf;
+
 /** A whole number that fits 32 bits. */
 export type Int = number;
 /** A whole number that fits 64 bits. */
@@ -124,14 +147,25 @@ export interface ProgramOptions {
   noWinograd?: boolean;
 }
 
+export interface DeclaredTypesOption {
+  /** Give each output in the type that the model declares, and not as "f32" or "i64". */
+  declaredTypes: boolean;
+}
+
 /** An input or output of a program. */
-export interface Port {
+export interface Port<Type extends ElementType = DType> {
   readonly name: string;
-  readonly dtype: DType;
+  /** What a run takes or gives. */
+  readonly dtype: Type;
   /** -1 where the model leaves an extent open, and null if it leaves the rank open. */
   readonly shape: Dims | null;
   /** For each axis a name such as "batch", or null. */
   readonly dimNames: readonly (string | null)[];
+}
+
+export interface DeclaredPort<Type extends ElementType = DType> extends Port<Type> {
+  /** What the model says. An input may always have this type too. */
+  readonly declaredDtype: ElementType;
 }
 
 export interface NodeTime {

@@ -1,4 +1,5 @@
 /* The little that JavaScript needs beyond the public API, which it calls directly. */
+#include "ops/copy.h"
 #include "tensor/layout.h"
 #include "tensor/tensor.h"
 
@@ -18,4 +19,20 @@ iso_node_reporter iso_web_reporter(void) { return iso_web_call_reporter; }
 /* The values where they lie, if they are in row-major order there; else NULL. */
 const void *iso_web_values(const iso_tensor *t) {
     return t->buffer && iso_has_layout(t, ROW_MAJOR) ? t->data : NULL;
+}
+
+/* A tensor of this type for which iso_web_values gives t's values, or a failed one. */
+iso_tensor *iso_web_listed(const iso_tensor *t, iso_dtype dtype) {
+    iso_problem *problem = iso_check_values("to_list", t);
+    return problem ? iso_failed(problem) : iso_row_major(iso_cast(iso_copy(t), dtype));
+}
+
+/* The element at a checked row-major index, cast to `dtype`. */
+iso_problem *iso_web_element(const iso_tensor *t, int64_t index, iso_dtype dtype, scalar *value) {
+    ptrdiff_t offset = iso_offset_of(&t->shape, t->strides, t->shape.rank, (ptrdiff_t)index);
+    uint64_t element;
+    iso_convert((element_row){dtype, &element, 1},
+                (element_row){t->dtype, element_at(t, offset), 1}, 1);
+    type_of(dtype)->widen(value, &element, 1);
+    return dtype == ISO_U64 ? iso_check_u64(&element, 1) : NULL;
 }

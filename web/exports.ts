@@ -20,6 +20,8 @@ export interface Exports {
   iso_web_model: () => Pointer;
   iso_web_reporter: () => Pointer;
   iso_web_values: (t: Pointer) => Pointer;
+  iso_web_listed: (t: Pointer, dtype: number) => Pointer;
+  iso_web_element: (t: Pointer, index: bigint, dtype: number, value: Pointer) => Pointer;
 
   iso_configure: (settings: Pointer) => Pointer;
   iso_backend: () => Pointer;
@@ -37,17 +39,14 @@ export interface Exports {
   iso_none: () => Pointer;
   iso_check: (t: Pointer) => Pointer;
   iso_full: (shape: Pointer, value: number) => Pointer;
+  iso_cast: (t: Pointer, dtype: number) => Pointer;
   iso_shape: (result: Pointer, t: Pointer) => void;
   iso_dtype_of: (t: Pointer) => number;
   iso_workers: (t: Pointer) => number;
   iso_new_storage: (dtype: number, count: number, storage: Pointer) => Pointer;
   iso_from_storage: (shape: Pointer, storage: Pointer) => Pointer;
-  iso_to_list: (t: Pointer, values: Pointer, capacity: number) => Pointer;
-  iso_to_list_i64: (t: Pointer, values: Pointer, capacity: number) => Pointer;
   iso_item: (t: Pointer, value: Pointer) => Pointer;
-  iso_item_i64: (t: Pointer, value: Pointer) => Pointer;
   iso_read_flat: (t: Pointer, index: bigint, value: Pointer) => Pointer;
-  iso_read_flat_i64: (t: Pointer, index: bigint, value: Pointer) => Pointer;
   iso_write_flat: (t: Pointer, index: bigint, value: number) => Pointer;
   iso_write_flat_i64: (t: Pointer, index: bigint, value: bigint) => Pointer;
   iso_from_image: (image: Pointer, options: Pointer) => Pointer;

@@ -24,7 +24,22 @@ declare module "generated:abi" {
   export const hostErrors: Enum<"HOST_", "missing" | "isFolder" | "exists">;
   export const inflateErrors: Enum<"INFLATE_", "damaged" | "noMemory">;
   export const iso_code: Enum<"", import("./error.js").ErrorCode>;
-  export const iso_dtype: Enum<"ISO_", "f32" | "i64">;
+  export const iso_dtype: Enum<
+    "ISO_",
+    | "f32"
+    | "i64"
+    | "f64"
+    | "f16"
+    | "bf16"
+    | "bool"
+    | "i8"
+    | "u8"
+    | "i16"
+    | "u16"
+    | "i32"
+    | "u32"
+    | "u64"
+  >;
   export const iso_fit: Enum<"ISO_", "stretch" | "crop" | "letterbox">;
   export const iso_resize_mode: Enum<"ISO_", "nearest" | "bilinear">;
   export const iso_weights_format: Enum<"ISO_", "safetensors" | "npz">;
@@ -54,8 +69,8 @@ declare module "generated:abi" {
   export const iso_memory_use: Struct<"tensors" | "bytes">;
   export const iso_node_time: Struct<"operation" | "shape" | "milliseconds" | "flops">;
   export const iso_placement: Struct<"scale_x" | "scale_y" | "offset_x" | "offset_y">;
-  export const iso_port: Struct<"name" | "dtype" | "shape" | "dim_names">;
-  export const iso_program_options: Struct<"memory_limit" | "no_winograd">;
+  export const iso_port: Struct<"name" | "dtype" | "shape" | "dim_names" | "declared_dtype">;
+  export const iso_program_options: Struct<"memory_limit" | "no_winograd" | "declared_types">;
   export const iso_settings: Struct<"threads" | "arithmetic">;
   export const iso_storage: Struct<"data">;
   export const iso_tensors: Struct<"at" | "count">;

@@ -38,12 +38,12 @@ export class Heap {
     return new Uint8Array(this.#view.buffer, at >>> 0, count);
   }
 
-  f32List(at: Pointer, count: number): Float32Array {
-    return new Float32Array(this.#view.buffer, at >>> 0, count);
-  }
-
-  i64List(at: Pointer, count: number): BigInt64Array {
-    return new BigInt64Array(this.#view.buffer, at >>> 0, count);
+  list<List>(
+    type: new (buffer: ArrayBufferLike, offset: number, count: number) => List,
+    at: Pointer,
+    count: number,
+  ): List {
+    return new type(this.#view.buffer, at >>> 0, count);
   }
 
   i32(at: Pointer): number {

@@ -11,5 +11,5 @@ const hostFor = () => nodeHost(workerSource);
 
 export const init: typeof api.init = (options) => createEngine(hostFor, options);
 
-export const createRunner: typeof api.createRunner = (source, options) =>
-  startRunner(hostFor, source, options);
+export const createRunner = ((source: api.Source, options?: api.RunnerOptions) =>
+  startRunner(hostFor, source, options)) as typeof api.createRunner;

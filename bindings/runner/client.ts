@@ -91,8 +91,8 @@ export async function startRunner(
     ]);
     if (mount) await send(worker, mount, source);
     if (getMore) await send(worker, await getMore(await worker.call("needs", path)), source);
-    const { memoryLimit, noWinograd } = all;
-    const ports = await worker.call("load", { path, options: { memoryLimit, noWinograd } });
+    const programOptions = Object.fromEntries(PROGRAM_KEYS.map((key) => [key, all[key]]));
+    const ports = await worker.call("load", { path, options: programOptions });
     if (!mount) download.arrived(host.disk?.sizeOf(path) ?? 0);
     return runnerOn(worker, { ...settings, ...ports }, keepsLatestOnly);
   });

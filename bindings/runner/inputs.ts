@@ -1,13 +1,13 @@
 /** A run's inputs as they travel: copies, so that the caller keeps and may reuse its own. */
-import { asArray, asLong, asOptions, asText, classOf, invalid } from "../checks.js";
+import { asArray, asLong, asOptions, asText, invalid } from "../checks.js";
 import { isPlainObject, wrong } from "../checks.js";
+import { asElements, copyOf, isElementType, type List } from "../elements.js";
 import { asPixels, isBitmap } from "../images.js";
 import { IMAGE_KEYS } from "../structs.js";
-import type { Pixels } from "../types.js";
-import { asValues } from "../values.js";
+import type { ElementType, Pixels } from "../types.js";
 
 export type Parcel =
-  | { name: string; shape: bigint[]; data: Float32Array | BigInt64Array }
+  | { name: string; shape: bigint[]; data: List; dtype: ElementType | undefined }
   | { name: string; image: Pixels | ImageBitmap; options: unknown };
 
 function copyImage(image: unknown, what: string): Pixels | ImageBitmap {
@@ -32,13 +32,9 @@ function pack(name: string, input: unknown): Parcel {
 
   const extents = asArray(fields.shape, `${what}.shape`, "an array of integers");
   const shape = Array.from(extents, (extent, axis) => asLong(extent, `${what}.shape[${axis}]`));
-  const values = asValues(fields.data, `${what}.data`);
-  // Not slice(), which on a Node Buffer is a view.
-  const data =
-    classOf(values) === "BigInt64Array"
-      ? new BigInt64Array(values as BigInt64Array)
-      : new Float32Array(values as Float32Array);
-  return { name, shape, data };
+  // The object may come from another library, whose `dtype` means nothing here.
+  const dtype = isElementType(fields.dtype) ? fields.dtype : undefined;
+  return { name, shape, dtype, data: copyOf(asElements(fields.data, `${what}.data`, dtype)) };
 }
 
 export function packInputs(inputs: unknown): Parcel[] {

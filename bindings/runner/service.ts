@@ -11,13 +11,13 @@ import type { Runtime } from "../runtime.js";
 import { start } from "../start.js";
 import { writeImageOptions } from "../structs.js";
 import { Tensor } from "../tensor.js";
-import type { InitOptions, Port, Settings } from "../types.js";
+import type { DeclaredPort, InitOptions, Settings } from "../types.js";
 import { fromList } from "../values.js";
 import { discard, type Parcel } from "./inputs.js";
 import type { RunnerOutput } from "./types.js";
 
 function unpack(runtime: Runtime, parcel: Parcel): Tensor {
-  if ("data" in parcel) return fromList(runtime, parcel.shape, parcel.data);
+  if ("data" in parcel) return fromList(runtime, parcel.shape, parcel.data, parcel.dtype);
   const what = `run: input ${JSON.stringify(parcel.name)}`;
   return runtime.frame(() => {
     const options = writeImageOptions(runtime, parcel.options, what);
@@ -35,6 +35,7 @@ function started<Part>(part: Part | undefined): Part {
 export function runnerMethods(host: Host) {
   let runtime: Runtime | undefined;
   let program: Program | undefined;
+  let tellsTypes = false;
   const files: Mount = new Map();
 
   return {
@@ -62,10 +63,11 @@ export function runnerMethods(host: Host) {
 
     load(job: {
       path: string;
-      options: unknown;
-    }): Answer<Record<"inputs" | "outputs", readonly Port[]>> {
+      options: Partial<Record<string, unknown>>;
+    }): Answer<Record<"inputs" | "outputs", readonly DeclaredPort[]>> {
       const place = { path: job.path, mount: files.size > 0 ? files : undefined };
       program = readProgram(started(runtime), place, job.options);
+      tellsTypes = job.options.declaredTypes !== undefined;
       files.clear();
       return { value: { inputs: program.inputs, outputs: program.outputs } };
     },
@@ -75,7 +77,10 @@ export function runnerMethods(host: Host) {
       const compute = (): [string, RunnerOutput][] => {
         const inputs = Object.fromEntries(parcels.map((p) => [p.name, unpack(engine, p)]));
         const outputs = Object.entries(started(program).run(inputs));
-        return outputs.map(([name, t]) => [name, { shape: [...t.shape], data: t.toList() }]);
+        return outputs.map(([name, t]) => [
+          name,
+          { shape: [...t.shape], data: t.toList(), ...(tellsTypes && { dtype: t.dtype }) },
+        ]);
       };
       try {
         const value = engine.ownership.scope(compute, "run");

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { Dims, ImageOptions, InitOptions, LoadOptions, Picture, Port } from "../types.js";
+import type { DeclaredPort, Dims, DType, ElementType, ImageOptions } from "../types.js";
+import type { InitOptions, ListOf, LoadOptions, Picture } from "../types.js";
 import type { ProgramOptions, Settings, Values } from "../types.js";
 
 export interface RunnerOptions extends InitOptions, ProgramOptions, LoadOptions {
@@ -10,24 +11,32 @@ export interface RunnerOptions extends InitOptions, ProgramOptions, LoadOptions 
   queue?: "all" | "latest";
 }
 
-/** Row-major values; or a picture, alone or with `fromImage`'s options. It is copied at once. */
+/** `fromList`'s arguments; or a picture, alone or with `fromImage`'s options. It is copied at once. */
 export type RunnerInput =
-  { shape: Dims; data: Values } | Picture | ({ image: Picture } & ImageOptions);
+  | { shape: Dims; data: Values; dtype?: ElementType }
+  | Picture
+  | ({ image: Picture } & ImageOptions);
 
 export interface RunnerOutput {
   shape: number[];
   data: Float32Array | BigInt64Array;
 }
 
+/** What a runner gives once it has the option `declaredTypes`. `dtype` tells which array it is. */
+export type DeclaredOutput = {
+  [Type in ElementType]: { shape: number[]; dtype: Type; data: ListOf[Type] };
+}[ElementType];
+
 /** A program in a worker of its own. It takes and gives plain arrays, which need no disposal. */
-export interface Runner extends Settings, Disposable {
-  readonly inputs: readonly Port[];
-  readonly outputs: readonly Port[];
+export interface Runner<Output = RunnerOutput, Type extends ElementType = DType>
+  extends Settings, Disposable {
+  readonly inputs: readonly DeclaredPort[];
+  readonly outputs: readonly DeclaredPort<Type>[];
   /** All outputs by name, for all inputs by name. An aborted `signal` rejects at once. */
   run(
     inputs: Readonly<Record<string, RunnerInput>>,
     options?: { signal?: AbortSignal },
-  ): Promise<Record<string, RunnerOutput>>;
+  ): Promise<Record<string, Output>>;
   /** Ends the worker, and rejects the runs that are pending. */
   dispose(): void;
 }

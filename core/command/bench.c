@@ -138,7 +138,7 @@ static void write_nodes_as_table(writer *out, const profile *p) {
 
 iso_problem *iso_bench_command(const request *r, writer *out) {
     double start = iso_host_milliseconds();
-    iso_program *program = iso_load_program(r->files[0], NULL);
+    iso_program *program = iso_load_program(r->files[0], &r->options);
     timings t = {.load = iso_host_milliseconds() - start, .count = r->runs};
     iso_weights *inputs = iso_new_weights();
     iso_problem *problem = iso_load_inputs(r, program, inputs);

@@ -28,6 +28,7 @@ static const char HELP[] =
     "  --threads N                 default: the CPUs available, at most 8\n"
     "  --arithmetic fused|unfused  default: fused, where the machine has it\n"
     "  --backend NAME              scalar, avx2, avx512, neon or wasm; default: the fastest\n"
+    "  --declared-types            outputs have the model's own types, not only f32 or i64\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
@@ -52,6 +53,7 @@ typedef enum option {
     BACKEND,
     PROFILE,
     JSON,
+    DECLARED_TYPES,
     SHOW_HELP,
     SHOW_VERSION,
     OPTIONS
@@ -68,6 +70,7 @@ static const struct {
     [BACKEND] = {"--backend", NULL, NULL, true},
     [PROFILE] = {"--profile", NULL, "bench", false},
     [JSON] = {"--json", NULL, "bench", false},
+    [DECLARED_TYPES] = {"--declared-types", NULL, "run and bench", false},
     [SHOW_HELP] = {"--help", "-h", NULL, false},
     [SHOW_VERSION] = {"--version", NULL, NULL, false},
 };
@@ -144,7 +147,7 @@ static iso_problem *check_request(const command_line *line, const struct verb *v
         return MISUSE("%s takes %s", verb->name, verb->takes);
     for (int o = 0; o < OPTIONS; o++) {
         const char *only_for = OPTION_FORMS[o].only_for;
-        if (line->options[o] && only_for && strcmp(only_for, verb->name) != 0)
+        if (line->options[o] && only_for && !strstr(only_for, verb->name))
             return MISUSE("%s is an option of %s, not of %s", OPTION_FORMS[o].name, only_for,
                           verb->name);
     }
@@ -171,7 +174,8 @@ static iso_problem *perform(const command_line *line, writer *out, bool *usage_i
                  .output = line->options[OUTPUT],
                  .runs = DEFAULT_RUNS,
                  .profile = line->options[PROFILE] != NULL,
-                 .json = line->options[JSON] != NULL};
+                 .json = line->options[JSON] != NULL,
+                 .options.declared_types = line->options[DECLARED_TYPES] != NULL};
     iso_problem *problem = check_request(line, verb, &r);
     if (!problem) problem = parse_count(line, RUNS, MAX_RUNS, &r.runs);
     if (!problem) problem = configure(line);

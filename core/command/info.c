@@ -19,7 +19,10 @@ static void write_port(writer *out, const char *role, const iso_port *port) {
         else
             iso_write_printable(out, port->dim_names[axis] ? port->dim_names[axis] : "?");
     }
-    iso_write_text(out, "]\n");
+    iso_write_text(out, "]");
+    if (port->declared_dtype != port->dtype)
+        iso_write_text(out, "  declared %s", iso_dtype_name(port->declared_dtype));
+    iso_write_text(out, "\n");
 }
 
 static iso_problem *describe_model(const char *path, writer *out) {

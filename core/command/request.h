@@ -12,6 +12,7 @@ typedef struct request {
     const char *output;
     int runs;
     bool profile, json;
+    iso_program_options options;
 } request;
 
 typedef iso_problem *subcommand(const request *r, writer *out);

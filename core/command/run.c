@@ -1,8 +1,11 @@
 /* isotensor run, and the inputs that bench takes too. */
 #include "command/request.h"
 
+#include "formats/npy.h"
 #include "formats/paths.h"
 #include "model/store.h"
+#include "tensor/layout.h"
+#include "tensor/tensor.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -39,10 +42,24 @@ static iso_problem *add_input_names(iso_problem *cause, const iso_program *progr
     return cause;
 }
 
-static iso_problem *load_input(const char *name, const char *path, iso_weights *inputs) {
-    if (iso_find_weight(inputs, name))
-        return iso_problem_new(ISO_INVALID_ARGUMENT, "the input \"%s\" is given twice", name);
-    iso_put(inputs, name, iso_load_npy(path));
+/* A file of the port's declared type is read as it is. Any other gives f32 or i64. */
+static iso_tensor *load_for(const iso_port *port, const char *path) {
+    reader r;
+    iso_problem *problem = iso_open_reader(path, &r);
+    iso_tensor *t = problem ? iso_failed(problem) : iso_read_npy(&r, true);
+    iso_close_reader(&r);
+    if (!iso_check(t) && t->dtype != port->declared_dtype)
+        t = iso_cast(t, type_of(t->dtype)->loaded);
+    problem = iso_problem_copy(iso_check(t));
+    if (!problem) return t;
+    iso_free(t);
+    return iso_failed(iso_file_problem(problem, "load_npy", path));
+}
+
+static iso_problem *load_input(const iso_port *port, const char *path, iso_weights *inputs) {
+    if (iso_find_weight(inputs, port->name))
+        return iso_problem_new(ISO_INVALID_ARGUMENT, "the input \"%s\" is given twice", port->name);
+    iso_put(inputs, port->name, load_for(port, path));
     return iso_problem_copy(iso_check_weights(inputs));
 }
 
@@ -50,7 +67,7 @@ static iso_problem *load_unnamed_input(const iso_program *program, const char *p
                                        iso_weights *inputs) {
     const iso_port *port = first_free_input(program, inputs);
     iso_problem *problem =
-        port ? load_input(port->name, path, inputs)
+        port ? load_input(port, path, inputs)
              : iso_problem_new(ISO_INVALID_ARGUMENT, "no input is left for %s", path);
     return problem && (!port || strchr(path, '=')) ? add_input_names(problem, program) : problem;
 }
@@ -59,7 +76,7 @@ iso_problem *iso_load_inputs(const request *r, const iso_program *program, iso_w
     iso_problem *problem = iso_problem_copy(iso_check_program(program));
     for (int i = 1; i < r->file_count && !problem; i++) {
         const iso_port *port = named_input(program, r->files[i]);
-        if (port) problem = load_input(port->name, r->files[i] + strlen(port->name) + 1, inputs);
+        if (port) problem = load_input(port, r->files[i] + strlen(port->name) + 1, inputs);
     }
     for (int i = 1; i < r->file_count && !problem; i++)
         if (!named_input(program, r->files[i]))
@@ -68,16 +85,12 @@ iso_problem *iso_load_inputs(const request *r, const iso_program *program, iso_w
 }
 
 static void write_first_values(writer *out, const iso_tensor *t) {
-    for (int64_t i = 0; i < iso_count(t) && i < SHOWN_VALUES; i++) {
-        float real = 0;
-        int64_t whole = 0;
-        bool is_whole = iso_dtype_of(t) == ISO_I64;
-        iso_fail_writer(out,
-                        is_whole ? iso_read_flat_i64(t, i, &whole) : iso_read_flat(t, i, &real));
-        if (is_whole)
-            iso_write_text(out, " %" PRId64, whole);
+    for (int i = 0; i < iso_count(t) && i < SHOWN_VALUES; i++) {
+        scalar x = load_scalar(t, iso_offset_of(&t->shape, t->strides, t->shape.rank, i));
+        if (is_float_type(t->dtype))
+            iso_write_text(out, t->dtype == ISO_F64 ? " %.17g" : " %g", x.real);
         else
-            iso_write_text(out, " %g", (double)real);
+            iso_write_text(out, " %" PRId64, x.integer);
     }
     iso_write_text(out, "%s\n", iso_count(t) > SHOWN_VALUES ? " ..." : "");
 }
@@ -100,7 +113,7 @@ static iso_problem *deliver(const iso_weights *outputs, const char *path, writer
 }
 
 iso_problem *iso_run_command(const request *r, writer *out) {
-    iso_program *program = iso_load_program(r->files[0], NULL);
+    iso_program *program = iso_load_program(r->files[0], &r->options);
     iso_weights *inputs = iso_new_weights();
     iso_problem *problem = iso_load_inputs(r, program, inputs);
     if (!problem) {

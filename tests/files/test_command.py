@@ -20,6 +20,51 @@ strange (float[2] x) => (float[2] y) {
     t = acme.Frobnicate(x)
     y = acme.Twiddle(t)
 }"""
+DECLARED = """
+<ir_version: 8, opset_import: ["" : 17]>
+declared (double[2] time, uint8[2] level) => (double[2] same, int32[2] count) {
+    same = Identity(time)
+    count = Cast<to = 6>(level)
+}"""
+
+
+class DeclaredTypes(CommandTest):
+    TIMES = np.array([1_700_000_000.125, -0.5])
+
+    def setUp(self):
+        super().setUp()
+        onnx.save(onnx.parser.parse_model(DECLARED), "declared.onnx")
+        np.save("time.npy", self.TIMES.astype(">f8"))
+        np.save("level.npy", np.array([255, 3], "u1"))
+
+    def outputs(self, *options):
+        self.isotensor("run", "declared.onnx", "time.npy", "level.npy", "-o", "out.npz", *options)
+        with np.load("out.npz") as outputs:
+            return dict(outputs)
+
+    def test_info_shows_them(self):
+        printed = self.isotensor("info", "declared.onnx")
+        self.assertIn("input   time  f32 [2]  declared f64\n", printed)
+        self.assertIn("output  count  i64 [2]  declared i32\n", printed)
+
+    def test_outputs_have_them_only_with_the_option(self):
+        expected = {"same": self.TIMES, "count": np.array([255, 3], "i4")}
+        self.assert_same(self.outputs(), expected)
+        for name, value in self.outputs("--declared-types").items():
+            np.testing.assert_array_equal(value, expected[name], strict=True)
+        printed = self.isotensor(
+            "run", "declared.onnx", "time.npy", "level.npy", "--declared-types"
+        )
+        self.assertEqual(printed, "same  f64 [2]\n 1700000000.125 -0.5\ncount  i32 [2]\n 255 3\n")
+
+    def test_a_file_of_another_type_is_widened(self):
+        np.save("level.npy", np.array([7, 8], "f8"))
+        self.assertEqual(self.outputs()["count"].tolist(), [7, 8])
+
+    def test_the_option_is_for_run_and_bench(self):
+        self.isotensor("bench", "declared.onnx", "time.npy", "--runs=1", "--declared-types")
+        message = self.isotensor("info", "declared.onnx", "--declared-types", status=2)
+        self.assertIn("an option of run and bench", message)
 
 
 class Command(CommandTest):

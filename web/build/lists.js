@@ -21,7 +21,7 @@ export function signatures() {
     isMethod: owner === "Operations",
     parameters: method.parameters.map(({ name, type, questionToken }) => [
       name.text,
-      type.getText() + (questionToken ? "?" : ""),
+      type.getText().replace(/\bAny/, "") + (questionToken ? "?" : ""),
     ]),
   }));
 }

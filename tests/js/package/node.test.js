@@ -30,6 +30,7 @@ test("its types check a user's code, with Node's types alone or the DOM's alone"
     "--module",
     "nodenext",
     "types.ts",
+    "released_types.ts",
   ];
   const nodeTypes = ["--typeRoots", join(root, "node_modules/@types"), "--types", "node"];
   assert.equal(run(tool("tsc"), [...flags, "--lib", "es2022", ...nodeTypes], { cwd }), "");
