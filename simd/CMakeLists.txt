@@ -4,7 +4,7 @@ include(CheckCCompilerFlag)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
 # The set, and kernel_set.h's QUADS_FAMILIES.
-set(quads_sources kernels/set.c kernels/integer_product.c)
+set(quads_sources kernels/set.c kernels/blocks.c kernels/integer_product.c)
 
 function(add_kernels target backend arithmetic quads)
   target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -42,12 +42,12 @@ else()
     add_kernel_set(scalar ${arithmetic})
     if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
       if(ISO_SIMDE)
-        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma QUADS -DISO_SIMDE)
-        add_kernel_set(avx512 ${arithmetic} -mavx2 -mfma -Wno-psabi -DISO_SIMDE QUADS -DISO_SIMDE)
+        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c QUADS -DISO_SIMDE)
+        add_kernel_set(avx512 ${arithmetic} -mavx2 -mfma -mf16c -Wno-psabi -DISO_SIMDE QUADS -DISO_SIMDE)
       else()
         # A compiler that is too old for AVX-VNNI builds that set on plain AVX2.
         check_c_compiler_flag(-mavxvnni ISO_HAVE_AVX_VNNI)
-        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma
+        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c
                        QUADS $<IF:$<BOOL:${ISO_HAVE_AVX_VNNI}>,-mavxvnni,-DWITHOUT_AVX_VNNI>)
         # With generic tuning gcc parks pointers in vector registers, on the multiply-adds' ports.
         add_kernel_set(avx512 ${arithmetic} -mavx512f -mavx512dq -mavx512bw -mfma

@@ -13,6 +13,7 @@
  *   pairs_dot(sum, a, b)                   sum + a[0] * b[0] + a[1] * b[1] in each word, signed
  *
  *   quads_dot_small(sum, a, b)             the same for four bytes: a is 0 to 127, b is signed
+ *   quads_to_pairs(a, b)                   if QUADS_HAVE_PAIRS: those products, added in twos
  *   bytes_max                              unsigned
  *   bytes_store_clamped(p, a, b)           the words of two vectors, each clamped to 0 to 255
  *

@@ -14,10 +14,12 @@
     X(reduce) \
     X(math) \
     X(move) \
+    X(narrow) \
     X(product) \
     X(winograd)
 /* These are compiled again for CPUs that have a dot product of bytes: see integer_vector.h. */
 #define QUADS_FAMILIES(X) \
+    X(blocks) \
     X(integer_product)
 // clang-format on
 

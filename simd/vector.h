@@ -9,6 +9,7 @@
  *   vec_load(p) vec_store(p, v)            at any alignment
  *   vec_load_first(p, n)                   0 <= n <= LANES; the other lanes are +0
  *   vec_store_first(p, v, n)               neither touches memory past p[n - 1]
+ *   vec_load_bfloat16(p) vec_load_float16(p)   LANES 16-bit floats, widened exactly
  *   vec_store_triples(p, a, b, c)          a[0], b[0], c[0], a[1], ...: three vectors' worth
  *   vec_prefetch(p)                        a hint to bring p's line into L2; p may be invalid
  *   vec_transpose(rows)                    a square of LANES vectors, in place
@@ -92,6 +93,13 @@ static inline vec vec_constant(const float *value) {
     return vec_load_splat(value);
 }
 
+static inline vec_bits bits_constant(uint32_t value) {
+#ifdef __wasm__
+    __asm__("" : "+r"(value));
+#endif
+    return bits_splat(value);
+}
+
 static inline vec_mask vec_is_nan(vec x) { return vec_not_equal(x, x); }
 
 static inline vec vec_clamp(vec x, vec low, vec high) {
@@ -109,6 +117,22 @@ static inline vec vec_or(vec a, vec b) {
 static inline vec vec_xor(vec a, vec b) {
     return vec_from_bits(bits_xor(vec_to_bits(a), vec_to_bits(b)));
 }
+
+#ifndef VECTOR_LOADS_FLOAT16
+/* For a back end that has no such instruction. The exponent moves to the top of float32's range,
+ * where infinities and NaN stay what they are, and is then scaled down. That reads a subnormal 0.f
+ * as 1.f / 2, so its value is twice that less 1; and for a normal number this would be the larger.
+ * No step meets a subnormal float32, which some CPUs take a hundred times longer over. */
+static inline vec vec_load_float16(const uint16_t *p) {
+    static const float down = 0x1p-112F, twice_down = 0x1p-111F, less_one = -0x1p-14F,
+                       top = 0x1p97F, sign_bit = -0.0F;
+    vec half = vec_load_bfloat16(p), sign = vec_and(half, vec_constant(&sign_bit));
+    vec high = vec_or(vec_from_bits(bits_shift_right(vec_to_bits(vec_xor(half, sign)), 3)),
+                      vec_constant(&top));
+    vec subnormal = vec_madd(high, vec_constant(&twice_down), vec_constant(&less_one));
+    return vec_or(vec_at_most(vec_mul(high, vec_constant(&down)), subnormal), sign);
+}
+#endif
 
 /* IEEE 754's minimum and maximum: a NaN on either side passes, and -0 is below +0. So the order of
  * the operands never matters, and a reduction may split its work over any number of lanes. The two

@@ -91,7 +91,9 @@ static iso_tensor *apply(recorder *self, call *c) {
     trace *t = (trace *)self;
     for (int i = 0; i < c->count; i++)
         if (c->in[i] && is_placeholder(c->in[i])) return record(t, c);
-    if (t->can_wait && (c->operation->never_folds || iso_outgrows(t, &c->out, c->in, c->count))) {
+    /* A packed weight may grow by its padding, but it takes the original's place. */
+    bool grows = !c->operation->undo && iso_outgrows(t, &c->out, c->in, c->count);
+    if (t->can_wait && (c->operation->never_folds || grows)) {
         /* A pass may yet remove a node that never folds. Any other is sure to need its memory, and
          * refusing it here names the node. */
         ptrdiff_t bytes = c->operation->never_folds ? 0 : byte_count(&c->out);

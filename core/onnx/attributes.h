@@ -20,6 +20,7 @@
     TRANSFORMER_ATTRIBUTES(X)
 
 #define COMMON_ATTRIBUTES(X)                                                                       \
+    X(ACCURACY_LEVEL, "accuracy_level", .kind = AN_INT)                                            \
     X(ALLOW_ZERO, "allowzero", .kind = AN_INT)                                                     \
     X(ALPHA, "alpha", .kind = A_FLOAT)                                                             \
     X(ANTIALIAS, "antialias", .kind = AN_INT)                                                      \
@@ -41,6 +42,9 @@
     X(CENTER_POINT_BOX, "center_point_box", .kind = AN_INT)                                        \
     X(CLIP_MAX, "max", .kind = A_FLOAT, .operand = 2)                                              \
     X(CLIP_MIN, "min", .kind = A_FLOAT, .operand = 1)                                              \
+    X(CODE_BITS, "bits", .kind = AN_INT)                                                           \
+    X(CODE_COLUMNS, "N", .kind = AN_INT)                                                           \
+    X(CODE_DEPTH, "K", .kind = AN_INT)                                                             \
     X(COORDINATES, "coordinate_transformation_mode", .kind = A_STRING,                             \
       .words = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "      \
                "tf_half_pixel_for_nn tf_crop_and_resize")                                          \
@@ -75,6 +79,8 @@
     X(PAD_VALUE, "value", .kind = A_FLOAT, .operand = 2)                                           \
     X(PADS, "pads", .kind = SOME_INTS)                                                             \
     X(PERM, "perm", .kind = SOME_INTS)                                                             \
+    X(PREPACKED, "weight_prepacked", .kind = AN_INT, .is_fixed = true)                             \
+    X(QUANTIZED_BLOCK, "block_size", .kind = AN_INT)                                               \
     X(RESIZE_AXES, "axes", .kind = SOME_INTS)                                                      \
     X(RESIZE_MODE, "mode", .kind = A_STRING, .words = "nearest linear cubic")                      \
     X(REVERSE, "reverse", .kind = AN_INT)                                                          \

@@ -1,6 +1,7 @@
 #include "ops/copy.h"
 
 #include "kernel_set.h"
+#include "kernels/narrow.h"
 #include "ops/walk.h"
 
 static void copy_floats(const call *c, const area *t, const void *job) {
@@ -10,10 +11,22 @@ static void copy_floats(const call *c, const area *t, const void *job) {
 
 /* `job` lists the types of the target and the source. */
 static void convert_rows(const call *c, const area *t, const void *job) {
-    (void)c;
     const iso_dtype *types = job;
-    for (ptrdiff_t r = 0; r < t->rows; r++)
-        iso_convert(row_of(t->at[0], types[0], r), row_of(t->at[1], types[1], r), t->columns);
+    bool widens = types[0] == ISO_F32 && (types[1] == ISO_F16 || types[1] == ISO_BF16) &&
+                  t->at[0].column == 1 && t->at[1].column == 1;
+    /* Whole vectors of 16-bit floats go through the kernel that products use. */
+    ptrdiff_t whole = widens ? t->columns - t->columns % c->kernels->lanes : 0;
+    for (ptrdiff_t r = 0; r < t->rows; r++) {
+        element_row to = row_of(t->at[0], types[0], r), from = row_of(t->at[1], types[1], r);
+        if (whole) {
+            narrow_matrix row = {
+                .values = {from.data, types[1] == ISO_F16 ? FLOAT16S : BFLOAT16S, 0}};
+            c->kernels->narrow->widen(to.data, &row, 0, whole, 0, 1);
+            to.data = (float *)to.data + whole;
+            from.data = (uint16_t *)from.data + whole;
+        }
+        iso_convert(to, from, t->columns - whole);
+    }
 }
 
 void iso_copy_elements(const call *c, const iso_tensor *to, const iso_tensor *from) {

@@ -1,23 +1,22 @@
 #include "kernels/product.h"
 
 #include "kernels/epilogue.h"
+#include "kernels/panels.h"
+
+#include <string.h>
 
 /* A tile's sums, one row of the panel and one splat must all fit in registers, and so must a
  * pointer per row. An unfused product needs one more register to wait in. */
 #if VECTOR_REGISTERS >= 32
-#define PANEL_VECTORS 4
 #define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
 #elif VECTOR_REGISTERS == 16
-#define PANEL_VECTORS 2
 #define TILE_ROWS(vectors) ((vectors) == 1 ? 8 : 6)
 #else
-#define PANEL_VECTORS 2
 #define TILE_ROWS(vectors) ((vectors) == 1 || SIMD_FUSED ? 6 : 5)
 #endif
 
 enum {
     MOST_ROWS = 8,
-    PANEL_WIDTH = PANEL_VECTORS * LANES,
     TERMS = 4, /* along the chain, in one turn of the inner loop */
     CACHE_LINE = 64,
     ROWS_AHEAD = 24,
@@ -246,6 +245,42 @@ static void multiply(const panel_product *p) {
     multiply_panels(p, last, whole * PANEL_WIDTH, 1, rest);
 }
 
+/* Continues the sums of STREAMS panels, which lie `apart` bytes from each other. */
+static ALWAYS_INLINE void multiply_streams(float kept[STREAMS][PANEL_WIDTH], const row_product *p,
+                                           const char *panel, ptrdiff_t apart, const encoding e) {
+    const int rows = STREAMS, vectors = PANEL_VECTORS;
+    vec sums[STREAMS][PANEL_VECTORS];
+    EACH_SUM sums[r][v] = vec_load(kept[r] + v * LANES);
+    for (const float *left = p->left, *end = left + p->depth; left < end; left++) {
+        vec x = vec_load_splat(left);
+        EACH_SUM sums[r][v] = vec_madd(x, load_floats(panel + r * apart, v * LANES, e), sums[r][v]);
+        panel += PANEL_WIDTH * unit_bytes(e);
+    }
+    EACH_SUM vec_store(kept[r] + v * LANES, sums[r][v]);
+}
+
+/* Each stream goes through its own part of the columns, so that it is as long as it can be. */
+static void multiply_row(const row_product *p) {
+    const ptrdiff_t part = p->columns / STREAMS, apart = part * p->right.column_bytes;
+    register_epilogue half = register_half(&p->finish);
+    for (ptrdiff_t column = 0; column < part; column += PANEL_WIDTH) {
+        float sums[STREAMS][PANEL_WIDTH] = {0};
+        for (ptrdiff_t s = 0; p->resumes && s < STREAMS; s++)
+            memcpy(sums[s], p->out + s * part + column, sizeof sums[s]);
+        const char *panel = panel_at(&p->right, column);
+        switch (p->right.encoding) {
+        case FLOAT16S: multiply_streams(sums, p, panel, apart, FLOAT16S); break;
+        case BFLOAT16S: multiply_streams(sums, p, panel, apart, BFLOAT16S); break;
+        default: multiply_streams(sums, p, panel, apart, FLOAT32S);
+        }
+        for (ptrdiff_t s = 0, at = column; s < STREAMS; s++, at += part)
+            for (ptrdiff_t c = 0; c < PANEL_WIDTH; c += LANES)
+                vec_store(p->out + at + c,
+                          finish_vector(&half, vec_load(sums[s] + c), 0, at + c, LANES));
+    }
+    finish_in_memory(&p->finish, p->out, 0, 0, 1, p->columns);
+}
+
 static void finish(const epilogue *e, float *out, ptrdiff_t out_stride, ptrdiff_t rows,
                    ptrdiff_t columns) {
     register_epilogue half = register_half(e);
@@ -253,4 +288,11 @@ static void finish(const epilogue *e, float *out, ptrdiff_t out_stride, ptrdiff_
     finish_in_memory(e, out, out_stride, 0, rows, columns);
 }
 
-const product_kernels KERNEL_TABLE(product) = {PANEL_WIDTH, multiply, finish};
+static void store(const epilogue *e, float *out, ptrdiff_t out_stride, const float *sums,
+                  ptrdiff_t rows, ptrdiff_t columns) {
+    register_epilogue half = register_half(e);
+    finish_rows(&half, out, out_stride, sums, PANEL_WIDTH, rows, columns);
+    finish_in_memory(e, out, out_stride, 0, rows, columns);
+}
+
+const product_kernels KERNEL_TABLE(product) = {PANEL_WIDTH, multiply, multiply_row, finish, store};

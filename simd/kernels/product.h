@@ -3,6 +3,7 @@
 #define ISO_SIMD_KERNELS_PRODUCT_H
 
 #include "kernels/math.h"
+#include "kernels/narrow.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -57,12 +58,31 @@ typedef struct panel_product {
     upcoming next; /* fetched evenly while the arithmetic goes on */
 } panel_product;
 
+/* One row has no use for a weight twice, so its speed is that of reading them. Memory delivers
+ * about a third more to this many streams than to one, and their chains hide each other's latency.
+ */
+enum { STREAMS = 4 };
+
+/* The same for one row, on floats of any width, which are widened as they are loaded. */
+typedef struct row_product {
+    const float *left;
+    packed_matrix right;
+    ptrdiff_t depth, columns; /* a multiple of STREAMS panels */
+    float *out;
+    bool resumes;
+    epilogue finish;
+} row_product;
+
 typedef struct product_kernels {
     ptrdiff_t panel_width;
     void (*multiply)(const panel_product *p);
+    void (*multiply_row)(const row_product *p);
     /* Only the epilogue, on sums that are in `out` already. */
     void (*finish)(const epilogue *e, float *out, ptrdiff_t out_stride, ptrdiff_t rows,
                    ptrdiff_t columns);
+    /* The same, on sums in rows of a panel's width. */
+    void (*store)(const epilogue *e, float *out, ptrdiff_t out_stride, const float *sums,
+                  ptrdiff_t rows, ptrdiff_t columns);
 } product_kernels;
 
 #endif

@@ -1,4 +1,4 @@
-/* The vector layer on AVX2 and FMA. vector.h documents it. */
+/* The vector layer on AVX2, FMA and F16C. vector.h documents it. */
 #ifndef ISO_SIMD_VECTOR_AVX2_H
 #define ISO_SIMD_VECTOR_AVX2_H
 
@@ -11,6 +11,7 @@
 #define LANES 8
 #define VECTOR_REGISTERS 16
 #define VECTOR_PREFETCHES 1
+#define VECTOR_LOADS_FLOAT16
 
 typedef __m256 vec;
 typedef __m256 vec_mask;
@@ -21,6 +22,13 @@ static inline vec vec_splat(float x) { return _mm256_set1_ps(x); }
 static inline vec vec_load_splat(const float *p) { return _mm256_set1_ps(*p); }
 static inline vec vec_load(const float *p) { return _mm256_loadu_ps(p); }
 static inline void vec_store(float *p, vec v) { _mm256_storeu_ps(p, v); }
+static inline vec vec_load_bfloat16(const uint16_t *p) {
+    __m256i halves = _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)p));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(halves, 16));
+}
+static inline vec vec_load_float16(const uint16_t *p) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
+}
 static inline void vec_prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 static inline __m256i first_lanes(ptrdiff_t n) {

@@ -41,8 +41,10 @@ static inline vec_bits quads_dot(vec_bits sum, vec_bits a, vec_bits b) {
 #else
 #define HAS_PAIRWISE_QUADS 1
 /* vpmaddubsw saturates at 16 bits, which two products of at most 127 * 128 cannot pass. */
+#define QUADS_HAVE_PAIRS
+static inline vec_bits quads_to_pairs(vec_bits a, vec_bits b) { return _mm256_maddubs_epi16(a, b); }
 static inline vec_bits quads_dot_small(vec_bits sum, vec_bits a, vec_bits b) {
-    return pairs_dot(sum, _mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1));
+    return pairs_dot(sum, quads_to_pairs(a, b), _mm256_set1_epi16(1));
 }
 #endif
 

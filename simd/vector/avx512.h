@@ -16,6 +16,7 @@
 #define LANES 16
 #define VECTOR_REGISTERS 32
 #define VECTOR_PREFETCHES 1
+#define VECTOR_LOADS_FLOAT16
 
 typedef __m512 vec;
 typedef __mmask16 vec_mask;
@@ -26,6 +27,13 @@ static inline vec vec_splat(float x) { return _mm512_set1_ps(x); }
 static inline vec vec_load_splat(const float *p) { return _mm512_set1_ps(*p); }
 static inline vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
 static inline void vec_store(float *p, vec v) { _mm512_storeu_ps(p, v); }
+static inline vec vec_load_bfloat16(const uint16_t *p) {
+    __m512i halves = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)p));
+    return _mm512_castsi512_ps(_mm512_slli_epi32(halves, 16));
+}
+static inline vec vec_load_float16(const uint16_t *p) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
+}
 static inline void vec_prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 static inline vec_mask first_lanes(ptrdiff_t n) { return (vec_mask)((1u << n) - 1); }

@@ -37,6 +37,21 @@ static inline simde__m512i emulated_shift_right(simde__m512i x, int count) {
     return lanes.bits;
 }
 
+static inline simde__m512i emulated_extend_halves(simde__m256i x) {
+    emulated_lanes lanes;
+    uint16_t halves[16];
+    simde_mm256_storeu_si256((void *)halves, x);
+    for (int i = 0; i < 16; i++) lanes.integers[i] = halves[i];
+    return lanes.bits;
+}
+
+static inline simde__m512 emulated_widen_float16(simde__m256i x) {
+    emulated_lanes lanes;
+    simde_mm256_storeu_ps(lanes.floats, _mm256_cvtph_ps(simde_mm256_castsi256_si128(x)));
+    simde_mm256_storeu_ps(lanes.floats + 8, _mm256_cvtph_ps(simde_mm256_extracti128_si256(x, 1)));
+    return lanes.vector;
+}
+
 /* Two quarters of a and then two of b, each chosen by two bits. */
 static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b, int choices) {
     emulated_lanes sources[2] = {{.vector = a}, {.vector = b}}, result;
@@ -50,11 +65,15 @@ static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b
 #undef _mm512_mask_storeu_ps
 #undef _mm512_cvtepi32_ps
 #undef _mm512_srai_epi32
+#undef _mm512_cvtepu16_epi32
+#undef _mm512_cvtph_ps
 #undef _mm512_shuffle_f32x4
 #undef _mm512_madd_epi16
 #define _mm512_maskz_loadu_ps emulated_masked_load
 #define _mm512_mask_storeu_ps emulated_masked_store
 #define _mm512_cvtepi32_ps emulated_convert
+#define _mm512_cvtepu16_epi32 emulated_extend_halves
+#define _mm512_cvtph_ps emulated_widen_float16
 #define _mm512_srai_epi32 emulated_shift_right
 #define _mm512_shuffle_f32x4 emulated_shuffle_quarters
 #define _mm512_madd_epi16 simde_mm512_madd_epi16 /* its alias takes the wrong arguments */

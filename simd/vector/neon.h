@@ -11,6 +11,7 @@
 #define LANES 4
 #define VECTOR_REGISTERS 32
 #define VECTOR_PREFETCHES 1
+#define VECTOR_LOADS_FLOAT16
 
 typedef float32x4_t vec;
 typedef uint32x4_t vec_mask;
@@ -21,6 +22,12 @@ static inline vec vec_splat(float x) { return vdupq_n_f32(x); }
 static inline vec vec_load_splat(const float *p) { return vld1q_dup_f32(p); }
 static inline vec vec_load(const float *p) { return vld1q_f32(p); }
 static inline void vec_store(float *p, vec v) { vst1q_f32(p, v); }
+static inline vec vec_load_bfloat16(const uint16_t *p) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(p), 16));
+}
+static inline vec vec_load_float16(const uint16_t *p) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p)));
+}
 static inline void vec_prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 static inline vec vec_load_first(const float *p, ptrdiff_t n) {

@@ -25,6 +25,9 @@ static inline vec vec_splat(float x) { return x; }
 static inline vec vec_load_splat(const float *p) { return *p; }
 static inline vec vec_load(const float *p) { return *p; }
 static inline void vec_store(float *p, vec v) { *p = v; }
+static inline vec vec_load_bfloat16(const uint16_t *p) {
+    return (vec_pun){.bits = (uint32_t)*p << 16}.value;
+}
 static inline void vec_prefetch(const void *p) { (void)p; }
 
 static inline vec vec_load_first(const float *p, ptrdiff_t n) { return n > 0 ? *p : 0.0f; }

@@ -22,6 +22,9 @@ static inline vec vec_splat(float x) { return wasm_f32x4_splat(x); }
 static inline vec vec_load_splat(const float *p) { return wasm_v128_load32_splat(p); }
 static inline vec vec_load(const float *p) { return wasm_v128_load(p); }
 static inline void vec_store(float *p, vec v) { wasm_v128_store(p, v); }
+static inline vec vec_load_bfloat16(const uint16_t *p) {
+    return wasm_i32x4_shl(wasm_u32x4_load16x4(p), 16);
+}
 static inline void vec_prefetch(const void *p) { (void)p; }
 
 static inline vec vec_load_first(const float *p, ptrdiff_t n) {

@@ -7,6 +7,7 @@
 #include "ops/conv/conv.h"
 #include "ops/conv/conv_pack.h"
 #include "ops/product/division.h"
+#include "ops/product/pack_narrow.h"
 #include "ops/product/product.h"
 
 #include <string.h>
@@ -104,6 +105,7 @@ static void plan(conv_job *job, const call *c) {
     ptrdiff_t width = reach(job, 1, job->axis ? job->longest_band : s->output[1]);
     job->line_stride = saturating_mul(job->pixel_stride, job->is_staged ? width : s->input[1]);
     bool has_one_band = s->batch == 1 && job->longest_band == s->output[job->axis];
+    if (is_narrow(fused_operand(c, PACKED))) job->packing.floats = iso_piece_bytes(job->depth) / 4;
     if (job->depth && !fused_operand(c, PACKED))
         job->packing = iso_plan_packing(c->kernels, &c->in[WEIGHTS]->shape, p->groups, has_one_band,
                                         saturating_mul(s->output[0], s->output[1]));
@@ -114,7 +116,7 @@ static ptrdiff_t offsets_bytes(const conv_job *job) {
     return saturating_mul(round_up(job->segment_count, OFFSETS_PER_CACHE_LINE), sizeof(ptrdiff_t));
 }
 
-/* A worker's scratch is the weights that it packs, and then a staged band. */
+/* A worker's scratch is the weights that it packs or widens, and then a staged band. */
 static ptrdiff_t own_floats(const conv_job *job) {
     return job->packing.place == SHARED_COPY ? 0 : job->packing.floats;
 }
@@ -197,15 +199,21 @@ static upcoming next_input(const conv_job *job, block b) {
 }
 
 /* `whole` holds the band's rows and its place in the result. */
-static void multiply_groups(const conv_job *job, const product *whole) {
+static void multiply_groups(const conv_job *job, const product *whole, float *scratch) {
     const kernel_set *k = job->call->kernels;
+    const iso_tensor *packed = fused_operand(job->call, PACKED);
     for (ptrdiff_t group = 0; group < job->params.groups; group++) {
         product p = *whole;
         p.left.data += group * (job->shape.channels / job->params.groups);
-        p.right.data += group * round_up(job->outputs, k->lanes) * job->depth;
+        ptrdiff_t skipped = group * round_up(job->outputs, k->lanes) * job->depth;
+        narrow_matrix narrow;
+        if (packed)
+            p.right = iso_packed_right(packed, skipped, &narrow);
+        else
+            p.right.data += skipped;
         p.out += group * job->outputs;
         p.finish = epilogue_at(p.finish, 0, group * job->outputs);
-        iso_multiply(k, &p, NULL);
+        iso_multiply(k, &p, scratch);
     }
 }
 
@@ -280,7 +288,7 @@ static void convolve_band(void *context, block b, int worker) {
     else if (job->packing.place == OWN_SHEET)
         multiply_sheets(job, &p, scratch_of(c, worker));
     else
-        multiply_groups(job, &p);
+        multiply_groups(job, &p, scratch_of(c, worker));
 }
 
 static iso_problem *conv_compute(const call *c) {
@@ -314,5 +322,10 @@ static iso_problem *conv_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_conv2d_op = {"conv2d",          sizeof(conv_params),     OPERAND(BIAS),
-                                 .rule = conv_rule, .compute = conv_compute, .writes_slices = true};
+const operation iso_conv2d_op = {"conv2d",
+                                 sizeof(conv_params),
+                                 OPERAND(BIAS),
+                                 .rule = conv_rule,
+                                 .compute = conv_compute,
+                                 .writes_slices = true,
+                                 .any_type = OPERAND(PACKED)};

@@ -4,7 +4,7 @@
 #include "ops/conv/conv.h"
 #include "ops/product/division.h"
 #include "ops/product/matmul.h"
-#include "ops/product/product.h"
+#include "ops/product/pack_narrow.h"
 #include "runtime/parallel.h"
 
 #include <isotensor/shaping.h>
@@ -16,7 +16,7 @@ typedef struct transposed_job {
     conv_shape shape;
     ptrdiff_t channels, outputs; /* per group */
     ptrdiff_t tap_floats;        /* in one group's packed matrix for one tap */
-    const float *weights;        /* such a matrix for each tap and group */
+    iso_tensor weights;          /* such a matrix for each tap and group */
 } transposed_job;
 
 static transposed_job job_for(const call *c) {
@@ -36,14 +36,15 @@ static iso_problem *transposed_rule(call *c) {
     ptrdiff_t matrices = saturating_mul(s.kernel[0] * s.kernel[1], job.params->groups);
     if (!fused_operand(c, PACKED))
         c->shared_scratch_bytes = float_bytes(saturating_mul(matrices, job.tap_floats));
+    if (is_narrow(fused_operand(c, PACKED)))
+        c->worker_scratch_bytes = iso_piece_bytes(job.channels);
     return NULL;
 }
 
 iso_tensor *iso_pack_transposed_conv(iso_tensor *weights, int groups) {
     iso_dims w = iso_shape(weights);
     weights = iso_reshape(weights, ISO_DIMS(groups, w.at[0] / groups, w.at[1], w.at[2], w.at[3]));
-    return iso_operate(&iso_pack_matrix_op, NULL,
-                       ISO_TENSORS(iso_transpose(weights, ISO_DIMS(3, 4, 0, 1, 2))));
+    return iso_pack_matrices(iso_transpose(weights, ISO_DIMS(3, 4, 0, 1, 2)));
 }
 
 /* The same, into the scratch. */
@@ -56,7 +57,7 @@ static void pack_taps(void *context, ptrdiff_t begin, ptrdiff_t end, int worker)
         ptrdiff_t tap = i / job->params->groups, group = i % job->params->groups;
         const float *weights = c->in[WEIGHTS]->data;
         right_matrix from = {weights + group * job->channels * job->outputs * taps + tap, false,
-                             job->outputs * taps, taps};
+                             job->outputs * taps, taps, NULL};
         float *packed = (float *)c->shared_scratch + i * job->tap_floats;
         iso_pack_panels(c->kernels, packed, from, job->channels, 0, job->outputs);
     }
@@ -67,6 +68,7 @@ typedef struct stretch {
     float *line;
     ptrdiff_t first, end;
     block block;
+    float *scratch;
 } stretch;
 
 /* The first input pixel that lands on `output` or after it, when pixel x lands on x * stride. */
@@ -83,23 +85,23 @@ static void add_tap(const transposed_job *job, const stretch *to, const float *i
               end = landing_from(job, to->end - shift);
     ptrdiff_t in_stride = iso_pixel_stride(c->in[INPUT]), out_stride = iso_pixel_stride(&c->out);
     for (ptrdiff_t group = 0; first < end && group < p->groups; group++) {
-        product part = {
-            matrix_rows(in + first * in_stride + group * job->channels, end - first, in_stride,
-                        job->channels),
-            {job->weights + (tap * p->groups + group) * job->tap_floats, .is_packed = true},
-            to->block.first_column,
-            to->block.end_column,
-            .out = to->line + ((int64_t)first * p->stride[1] + shift) * out_stride +
-                   group * job->outputs,
-            .out_stride = saturating_mul(out_stride, p->stride[1]),
-            .resumes = true};
-        iso_multiply(c->kernels, &part, NULL);
+        ptrdiff_t skipped = (tap * p->groups + group) * job->tap_floats;
+        narrow_matrix narrow;
+        product part = {matrix_rows(in + first * in_stride + group * job->channels, end - first,
+                                    in_stride, job->channels),
+                        iso_packed_right(&job->weights, skipped, &narrow),
+                        to->block.first_column,
+                        to->block.end_column,
+                        .out = to->line + ((int64_t)first * p->stride[1] + shift) * out_stride +
+                               group * job->outputs,
+                        .out_stride = saturating_mul(out_stride, p->stride[1]),
+                        .resumes = true};
+        iso_multiply(c->kernels, &part, to->scratch);
     }
 }
 
 /* A block's item is an output line, and each of its rows as many pixels as the stride. */
 static void convolve_stretch(void *context, block b, int worker) {
-    (void)worker;
     const transposed_job *job = context;
     const call *c = job->call;
     const conv_params *p = job->params;
@@ -107,7 +109,8 @@ static void convolve_stretch(void *context, block b, int worker) {
     ptrdiff_t out_stride = iso_pixel_stride(&c->out), item = b.item / s->output[0];
     stretch to = {(float *)c->out.data + b.item * s->output[1] * out_stride,
                   b.first_row * p->stride[1],
-                  smaller(saturating_mul(b.first_row + b.rows, p->stride[1]), s->output[1]), b};
+                  smaller(saturating_mul(b.first_row + b.rows, p->stride[1]), s->output[1]), b,
+                  scratch_of(c, worker)};
     /* Only a convolution with one group has its outputs divided. */
     ptrdiff_t columns = (b.end_column - b.first_column) * p->groups;
     float *corner = to.line + to.first * out_stride + b.first_column;
@@ -133,7 +136,7 @@ static iso_problem *transposed_compute(const call *c) {
     const conv_shape *s = &job.shape;
     const iso_tensor *packed = fused_operand(c, PACKED);
     ptrdiff_t taps = s->kernel[0] * s->kernel[1], depth = taps * job.channels;
-    job.weights = packed ? packed->data : c->shared_scratch;
+    job.weights = packed ? *packed : (iso_tensor){.dtype = ISO_F32, .data = c->shared_scratch};
     if (job.channels && !packed)
         iso_parallel_ranges(c->threads, taps * job.params->groups, 1, job.tap_floats, pack_taps,
                             &job);
@@ -149,5 +152,6 @@ static iso_problem *transposed_compute(const call *c) {
 }
 
 const operation iso_conv_transpose2d_op = {
-    "conv_transpose2d",      sizeof(conv_params),           OPERAND(BIAS),
-    .rule = transposed_rule, .compute = transposed_compute, .writes_slices = true};
+    "conv_transpose2d",         sizeof(conv_params),           OPERAND(BIAS),
+    .rule = transposed_rule,    .compute = transposed_compute, .writes_slices = true,
+    .any_type = OPERAND(PACKED)};

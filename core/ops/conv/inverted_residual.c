@@ -1,7 +1,8 @@
 #include "ops/conv/inverted_residual.h"
 
 #include "kernels/depthwise.h"
-#include "ops/product/product.h"
+#include "ops/copy.h"
+#include "ops/product/pack_narrow.h"
 #include "runtime/parallel.h"
 
 #include <string.h>
@@ -14,6 +15,7 @@ typedef struct block_job {
     ptrdiff_t channels, wide, outputs, input[2], output[2];
     ptrdiff_t line_stride;       /* in the ring of a sheet's padded lines, one per kernel row */
     ptrdiff_t most_lines, bands; /* of output in a band, and bands in an item */
+    const float *values[BLOCK_OPERANDS];
 } block_job;
 
 static block_job job_for(const call *c) {
@@ -47,6 +49,8 @@ static iso_problem *block_rule(call *c) {
     c->worker_scratch_bytes =
         float_bytes(saturating_add(saturating_mul(job.params->kernel[0], job.line_stride),
                                    job.most_lines * job.output[1] * job.wide));
+    for (int i = 0; i < BLOCK_OPERANDS; i++)
+        if (is_narrow(c->in[i])) c->shared_scratch_bytes += float_bytes(iso_count(c->in[i]));
     double pixels = (double)shape_count(&c->out.shape) / (double)job.outputs;
     double taps = (double)job.params->kernel[0] * job.params->kernel[1];
     c->flops =
@@ -55,8 +59,21 @@ static iso_problem *block_rule(call *c) {
     return NULL;
 }
 
-static const float *values(const block_job *job, int operand) {
-    return job->call->in[operand] ? job->call->in[operand]->data : NULL;
+static const float *values(const block_job *job, int operand) { return job->values[operand]; }
+
+/* Each line reads all the weights, so narrow ones are widened first. */
+static void find_values(block_job *job) {
+    const call *c = job->call;
+    float *scratch = c->shared_scratch;
+    for (int i = 0; i < BLOCK_OPERANDS; i++) {
+        job->values[i] = c->in[i] ? c->in[i]->data : NULL;
+        if (!is_narrow(c->in[i])) continue;
+        iso_tensor wide = *c->in[i];
+        wide.dtype = ISO_F32;
+        job->values[i] = wide.data = scratch;
+        iso_copy_elements(c, &wide, c->in[i]);
+        scratch += shape_count(&wide.shape);
+    }
 }
 
 /* Filters one sheet of the wide channels, for the output lines from `first` to `end`. */
@@ -152,6 +169,7 @@ static void compute_band(void *context, ptrdiff_t task, int worker) {
 
 static iso_problem *block_compute(const call *c) {
     block_job job = job_for(c);
+    find_values(&job);
     ptrdiff_t items = iso_extent_product(&c->out.shape, 0, c->out.shape.rank - 3);
     job.bands =
         smaller(round_up(divide_up(job.output[0], job.most_lines), divide_up(c->threads, items)),
@@ -160,6 +178,7 @@ static iso_problem *block_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_inverted_residual_op = {"inverted residual", sizeof(inverted_residual_params),
-                                            .rule = block_rule, .compute = block_compute,
-                                            .writes_slices = true};
+const operation iso_inverted_residual_op = {
+    "inverted residual",   sizeof(inverted_residual_params),
+    .rule = block_rule,    .compute = block_compute,
+    .writes_slices = true, .any_type = OPERAND(EXPAND_WEIGHTS) | OPERAND(PROJECT_WEIGHTS)};

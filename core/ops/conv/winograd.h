@@ -7,11 +7,12 @@
 
 /* The kind that suits a convolution. False if it is better computed directly. */
 bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
-                         winograd_kind *kind);
+                         bool are_narrow, winograd_kind *kind);
 
 /* Its params are the kind. The result is iso_winograd_op's PACKED operand, [points, outputs,
  * channels] in shape. It holds, for each sheet of outputs and each sum, a packed matrix with a row
- * per point of the sum and channel. */
+ * per point of the sum and channel. The operand is the weights, or 16-bit weights that are packed
+ * for the direct convolution. */
 extern const operation iso_pack_winograd_op;
 /* Otherwise as iso_conv2d_op. */
 extern const operation iso_winograd_op;

@@ -1,16 +1,18 @@
 /* Choosing one of Winograd's algorithms, and transforming the weights for it. */
 #include "ops/conv/conv_pack.h"
 #include "ops/conv/winograd.h"
-#include "ops/product/product.h"
+#include "ops/product/pack_narrow.h"
 #include "runtime/parallel.h"
 
 /* Fetching a weight from memory takes about as long as using it this many times. */
 enum { FETCH_COST = 14 };
+/* Narrow weights would grow eightfold, so they are transformed again on each run, at this cost. */
+enum { TRANSFORM_COST = 28 };
 /* At stride 2 the saving is small, and with fewer channels the transforms use it up. */
 enum { FEWEST_STRIDED_CHANNELS = 32 };
 
 bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const iso_dims *result,
-                         winograd_kind *kind) {
+                         bool are_narrow, winograd_kind *kind) {
     if (weights->at[2] != 3 || weights->at[3] != 3 || p->groups != 1 ||
         p->stride[0] != p->stride[1] || p->dilation[0] != 1 || p->dilation[1] != 1 ||
         weights->at[0] % WINOGRAD_MULTIPLE || weights->at[1] % WINOGRAD_MULTIPLE ||
@@ -23,7 +25,8 @@ bool iso_choose_winograd(const conv_params *p, const iso_dims *weights, const is
     for (winograd_kind candidate = 0; candidate < WINOGRAD_KINDS; candidate++) {
         const winograd_sizes *sizes = sizes_of(candidate);
         int64_t tiles = (int64_t)divide_up(height, sizes->tile) * divide_up(width, sizes->tile);
-        int64_t cost = (tiles + FETCH_COST) * sizes->patch * sizes->patch;
+        int64_t cost =
+            (tiles + (are_narrow ? TRANSFORM_COST : FETCH_COST)) * sizes->patch * sizes->patch;
         if (sizes->stride != p->stride[0] || cost >= least) continue;
         least = cost;
         *kind = candidate;
@@ -42,12 +45,14 @@ winograd_sum iso_winograd_sum(const winograd_sizes *sizes, int index) {
 }
 
 static iso_problem *pack_rule(call *c) {
-    const iso_dims *weights = &c->in[0]->shape;
+    const int64_t *extents = c->in[0]->shape.at;
+    int64_t outputs = extents[is_narrow(c->in[0])],
+            channels = is_narrow(c->in[0]) ? extents[2] / 9 : extents[1];
     int64_t side = sizes_of(*(const winograd_kind *)c->params)->patch;
     c->needs_layout[0] = ROW_MAJOR;
-    c->out.shape = ISO_DIMS(side * side, weights->at[0], weights->at[1]);
-    c->worker_scratch_bytes = float_bytes(
-        saturating_mul(9 * c->kernels->product->panel_width, (ptrdiff_t)weights->at[1]));
+    c->out.shape = ISO_DIMS(side * side, outputs, channels);
+    c->worker_scratch_bytes =
+        float_bytes(saturating_mul(9 * c->kernels->product->panel_width, (ptrdiff_t)channels));
     return NULL;
 }
 
@@ -55,8 +60,7 @@ static void pack_panel(void *context, ptrdiff_t panel, int worker) {
     const call *c = context;
     winograd_kind kind = *(const winograd_kind *)c->params;
     const winograd_sizes *sizes = sizes_of(kind);
-    ptrdiff_t outputs = (ptrdiff_t)c->in[0]->shape.at[0],
-              channels = (ptrdiff_t)c->in[0]->shape.at[1];
+    ptrdiff_t outputs = (ptrdiff_t)c->out.shape.at[1], channels = (ptrdiff_t)c->out.shape.at[2];
     ptrdiff_t first = panel * c->kernels->product->panel_width,
               sheet = first / SHEET_WIDTH * SHEET_WIDTH;
     ptrdiff_t width = smaller(c->kernels->product->panel_width, outputs - first);
@@ -70,17 +74,20 @@ static void pack_panel(void *context, ptrdiff_t panel, int worker) {
         matrix += sum.count * channels * smaller(SHEET_WIDTH, outputs - sheet);
     }
     float *taps = scratch_of(c, worker);
-    iso_pack_conv_outputs(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9, width,
-                          channels, 9);
+    if (is_narrow(c->in[0]))
+        c->kernels->narrow->widen(taps, &(narrow_matrix){.values = iso_packed_matrix(c->in[0], 0)},
+                                  first, width, 0, 9 * channels);
+    else
+        iso_pack_conv_outputs(c->kernels, taps, (float *)c->in[0]->data + first * channels * 9,
+                              width, channels, 9);
     c->kernels->winograd->transforms[kind].weights(points, taps, channels * width);
 }
 
 static iso_problem *pack_compute(const call *c) {
-    ptrdiff_t panels =
-        divide_up((ptrdiff_t)c->in[0]->shape.at[0], c->kernels->product->panel_width);
+    ptrdiff_t panels = divide_up((ptrdiff_t)c->out.shape.at[1], c->kernels->product->panel_width);
     iso_parallel_for(c->threads, panels, pack_panel, (void *)c);
     return NULL;
 }
 
 const operation iso_pack_winograd_op = {"pack", sizeof(winograd_kind), .rule = pack_rule,
-                                        .compute = pack_compute};
+                                        .compute = pack_compute, .any_type = OPERAND(0)};

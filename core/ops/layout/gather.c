@@ -6,19 +6,32 @@
 #include <isotensor/shaping.h>
 #include <string.h>
 
+iso_dims iso_gathered_shape(const iso_dims *from, const iso_dims *indices, int axis) {
+    iso_dims shape = {.rank = from->rank - 1 + indices->rank};
+    for (int i = 0; i < shape.rank && i < ISO_MAX_RANK; i++)
+        shape.at[i] = i < axis                   ? from->at[i]
+                      : i < axis + indices->rank ? indices->at[i - axis]
+                                                 : from->at[i - indices->rank + 1];
+    return shape;
+}
+
+iso_problem *iso_check_gathered(const call *c, const iso_dims *from, int axis) {
+    const int64_t *index = c->in[1]->data, *end = index + shape_count(&c->in[1]->shape);
+    for (; index < end; index++)
+        if (*index < -from->at[axis] || *index >= from->at[axis])
+            return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
+                              "index %lld is out of bounds for axis %d of shape %s",
+                              (long long)*index, axis, iso_dims_text(*from).text);
+    return NULL;
+}
+
 static iso_problem *gather_rule(call *c) {
-    const iso_dims *from = &c->in[0]->shape, *indices = &c->in[1]->shape;
     int axis = 0;
     iso_problem *problem = find_axis(c, *(const int *)c->params, &axis);
     if (problem) return problem;
     if (c->in[1]->dtype != ISO_I64)
         return iso_refuse(c, ISO_TYPE_MISMATCH, "the indices are f32 but must be i64");
-    iso_dims *shape = &c->out.shape;
-    shape->rank = from->rank - 1 + indices->rank;
-    for (int i = 0; i < shape->rank && i < ISO_MAX_RANK; i++)
-        shape->at[i] = i < axis                   ? from->at[i]
-                       : i < axis + indices->rank ? indices->at[i - axis]
-                                                  : from->at[i - indices->rank + 1];
+    c->out.shape = iso_gathered_shape(&c->in[0]->shape, &c->in[1]->shape, axis);
     c->out.dtype = c->in[0]->dtype;
     c->needs_layout[0] = c->needs_layout[1] = ROW_MAJOR;
     return NULL;
@@ -60,11 +73,8 @@ static iso_problem *gather(const call *c) {
                    shape_count(&c->in[1]->shape),
                    (ptrdiff_t)t->shape.at[axis],
                    item * dtype_size(t->dtype)};
-    for (ptrdiff_t i = 0; i < g.index_count; i++)
-        if (g.indices[i] < -g.extent || g.indices[i] >= g.extent)
-            return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS,
-                              "index %lld is out of bounds for axis %d of shape %s",
-                              (long long)g.indices[i], axis, iso_dims_text(t->shape).text);
+    iso_problem *problem = iso_check_gathered(c, &t->shape, axis);
+    if (problem) return problem;
     iso_parallel_ranges(c->threads, shape_count(&c->out.shape) / item, 1, item + 8, gather_items,
                         &g);
     return NULL;

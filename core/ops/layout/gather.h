@@ -8,4 +8,8 @@
  * negative. */
 extern const operation iso_gather_op;
 
+/* For records whose second operand is such indices, row-major. The rank may come out too high. */
+iso_dims iso_gathered_shape(const iso_dims *from, const iso_dims *indices, int axis);
+iso_problem *iso_check_gathered(const call *c, const iso_dims *from, int axis);
+
 #endif

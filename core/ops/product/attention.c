@@ -93,8 +93,8 @@ static void attend(void *context, ptrdiff_t task, int worker) {
 
     grid q = matrix_of(c, c->in[QUERIES], head);
     float scale = *(const float *)c->params;
-    iso_pack_panels(k, queries.data, (right_matrix){q.data, false, q.column, q.row}, job->depth,
-                    first, count);
+    iso_pack_panels(k, queries.data, (right_matrix){q.data, false, q.column, q.row, NULL},
+                    job->depth, first, count);
     combine(c, FORMULA_MUL, queries, (grid){&scale, 0, 0}, job->depth, padded);
     multiply(c, scores, keys.data, job->keys, job->depth, queries);
     if (c->in[MASK]) {

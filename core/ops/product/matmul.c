@@ -3,6 +3,7 @@
 #include "kernels/move.h"
 #include "ops/copy.h"
 #include "ops/product/division.h"
+#include "ops/product/pack_narrow.h"
 #include "ops/product/product.h"
 #include "runtime/parallel.h"
 
@@ -49,7 +50,7 @@ static bool measure(const call *c, matmul_shape *s, iso_dims *result) {
                         .row_stride = a_rank > 1 ? a->strides[a_rank - 2] : 0,
                         .depth_stride = a->shape.at[a_rank - 1] > 1 ? a->strides[a_rank - 1] : 1,
                         .right = {b->data, false, b->strides[depth_axis],
-                                  b_rank > 1 ? b->strides[column_axis] : 1}};
+                                  b_rank > 1 ? b->strides[column_axis] : 1, NULL}};
 
     iso_tensor a_batch = without_last_axes(a, 2), b_batch = without_last_axes(b, 2);
     if (b->shape.at[depth_axis] != s->depth ||
@@ -68,7 +69,8 @@ static ptrdiff_t most_rows(const call *c, const matmul_shape *s) {
      * but rows that have to be copied also take scratch. */
     enum { ROWS_PER_PACKING = 1056, COPIED_ROWS_PER_PACKING = 264 };
     ptrdiff_t rows = iso_rows_per_block(s->depth, s->depth, s->columns);
-    if (fused_operand(c, PACKED)) return rows;
+    const iso_tensor *packed = fused_operand(c, PACKED);
+    if (packed) return is_narrow(packed) ? iso_rows_per_widening(s->depth, s->columns) : rows;
     return larger(rows, s->depth_stride == 1 ? ROWS_PER_PACKING : COPIED_ROWS_PER_PACKING);
 }
 
@@ -147,7 +149,8 @@ static iso_problem *matmul_compute(const call *c) {
     measure(c, s, &result);
     merge_batch_into_rows(s);
     const iso_tensor *packed = fused_operand(c, PACKED);
-    if (packed) s->right = (right_matrix){packed->data, .is_packed = true};
+    narrow_matrix narrow;
+    if (packed) s->right = iso_packed_right(packed, 0, &narrow);
 
     workload w = {shape_count(&s->batch),
                   s->rows,
@@ -155,16 +158,20 @@ static iso_problem *matmul_compute(const call *c) {
                   s->columns,
                   .row_weight = 1,
                   most_rows(c, s),
-                  SHEET_WIDTH,
+                  iso_column_multiple(c->kernels, s->rows),
                   .packs_per_block = !s->right.is_packed};
     iso_divide(c, w, multiply_block, &job);
     return NULL;
 }
 
 const operation iso_matmul_op = {"matmul", sizeof(fusion), .rule = matmul_rule,
-                                 .compute = matmul_compute};
-const operation iso_linear_op = {"linear", sizeof(fusion), OPERAND(BIAS), .rule = matmul_rule,
-                                 .compute = matmul_compute};
+                                 .compute = matmul_compute, .any_type = OPERAND(PACKED)};
+const operation iso_linear_op = {"linear",
+                                 sizeof(fusion),
+                                 OPERAND(BIAS),
+                                 .rule = matmul_rule,
+                                 .compute = matmul_compute,
+                                 .any_type = OPERAND(PACKED)};
 
 iso_tensor *iso_matmul(iso_tensor *a, iso_tensor *b) {
     return iso_operate(&iso_matmul_op, &(fusion){0}, ISO_TENSORS(a, b));
@@ -192,7 +199,7 @@ static void pack_sheets(void *context, ptrdiff_t begin, ptrdiff_t end, int worke
     for (ptrdiff_t sheets = divide_up(columns, SHEET_WIDTH); begin < end; begin++) {
         ptrdiff_t matrix = begin / sheets, first = begin % sheets * SHEET_WIDTH;
         right_matrix from = {element_at(t, iso_offset_of(&t->shape, t->strides, axis, matrix)),
-                             false, t->strides[axis], t->strides[axis + 1]};
+                             false, t->strides[axis], t->strides[axis + 1], NULL};
         float *to =
             element_at(&c->out, (matrix * (ptrdiff_t)c->out.shape.at[axis] + first) * depth);
         iso_pack_panels(c->kernels, to, from, depth, first, smaller(SHEET_WIDTH, columns - first));
@@ -226,3 +233,8 @@ static void unpack(const call *c) {
 
 const operation iso_pack_matrix_op = {"pack", .rule = pack_rule, .compute = pack_compute,
                                       .undo = unpack};
+
+iso_tensor *iso_pack_matrices(iso_tensor *t) {
+    return is_narrow(t) ? iso_pack_narrow(t, (narrow_packing){0})
+                        : iso_operate(&iso_pack_matrix_op, NULL, ISO_TENSORS(t));
+}

@@ -9,11 +9,16 @@ enum {
     CACHED_RIGHT_FLOATS = 96 << 10,
     STREAMED_LEFT_FLOATS = 16 << 10,
     CACHED_LEFT_FLOATS = 192 << 10,
-    SHORTEST_COUNTED_ROW = 512 /* leaves room in L2 for the result */
+    SHORTEST_COUNTED_ROW = 512, /* leaves room in L2 for the result */
+    FEWEST_ROWS_PER_WIDENING = 11 * ROW_MULTIPLE,
+    LONGEST_WORD = 8, /* rows in a word of codes */
+    /* So few rows would spend more time on a widened piece's way to L2 than on multiplying it. */
+    FEW_ROWS = 12,
+    PIECE_FOR_L1 = 64
 };
 
 ptrdiff_t iso_piece_bytes(ptrdiff_t depth) {
-    return float_bytes(smaller(depth, LONGEST_PIECE) * SHEET_WIDTH);
+    return float_bytes(round_up(smaller(depth, LONGEST_PIECE), LONGEST_WORD) * SHEET_WIDTH);
 }
 
 void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
@@ -30,18 +35,19 @@ void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrd
 }
 
 /* The part of the chain from position `start`: some whole segments, or a part of one. */
-static left_rows piece_of(left_rows whole, ptrdiff_t start) {
+static left_rows piece_of(left_rows whole, ptrdiff_t start, ptrdiff_t longest) {
     left_rows piece = whole;
     ptrdiff_t segment = start / whole.segment_length, within = start % whole.segment_length;
     piece.segment_offsets += segment;
     piece.data += within;
-    if (whole.segment_length <= LONGEST_PIECE) {
+    if (whole.segment_length <= longest) {
         piece.segment_count =
-            smaller(LONGEST_PIECE / whole.segment_length, whole.segment_count - segment);
+            smaller(longest / whole.segment_length, whole.segment_count - segment);
     } else {
         ptrdiff_t rest = whole.segment_length - within;
         piece.segment_count = 1;
-        piece.segment_length = divide_up(rest, divide_up(rest, LONGEST_PIECE));
+        piece.segment_length =
+            smaller(round_up(divide_up(rest, divide_up(rest, longest)), LONGEST_WORD), rest);
     }
     return piece;
 }
@@ -70,6 +76,58 @@ static upcoming next_piece(const panel_product *part, ptrdiff_t panel_width, ptr
                       float_bytes(part->panel_stride)};
 }
 
+/* Widens the piece from row `start` into the scratch, and asks for its share of the next sheet. */
+static void widen_piece(const kernel_set *k, panel_product *part, const narrow_matrix *right,
+                        ptrdiff_t column, ptrdiff_t start, float *scratch) {
+    ptrdiff_t length = part->left.segment_count * part->left.segment_length,
+              panel_width = k->product->panel_width;
+    encoding e = right->values.encoding;
+    part->panels = scratch;
+    part->panel_stride = round_up(length, rows_per_unit(e)) * panel_width;
+    for (ptrdiff_t done = 0; done < part->columns; done += panel_width) {
+        ptrdiff_t width = round_up(smaller(panel_width, part->columns - done), k->lanes);
+        k->narrow->widen(scratch, right, column + done, width, start, length);
+        /* Codes fill whole panels, but the kernel takes the last one to be no wider than it must.
+         */
+        if (are_codes(e) && width < panel_width)
+            k->move->copy_block(scratch, width, scratch, panel_width, 1, length, width);
+        scratch += part->panel_stride;
+    }
+    ptrdiff_t row_bytes = SHEET_WIDTH * element_bits(e) / 8;
+    uintptr_t next_sheet =
+        (uintptr_t)right->values.data +
+        (uintptr_t)(column + SHEET_WIDTH) * (uintptr_t)right->values.column_bytes;
+    part->next = (upcoming){next_sheet + (uintptr_t)(start * row_bytes), length * row_bytes, 1, 0};
+}
+
+static ptrdiff_t streams_width(const kernel_set *k) { return STREAMS * k->product->panel_width; }
+
+ptrdiff_t iso_column_multiple(const kernel_set *k, ptrdiff_t rows) {
+    return rows == 1 ? larger(streams_width(k), SHEET_WIDTH) : SHEET_WIDTH;
+}
+
+/* The first float of a left operand that is one row of one segment, or else NULL. */
+static const float *single_row(const left_rows *left) {
+    if (left->count != 1 || left->segment_count != 1) return NULL;
+    return left->data + (left->segment_offsets ? *left->segment_offsets : 0);
+}
+
+static void multiply_piece(const kernel_set *k, const panel_product *part) {
+    const float *row = single_row(&part->left);
+    if (!row || part->columns % streams_width(k) || part->start) {
+        k->product->multiply(part);
+        return;
+    }
+    ptrdiff_t column_bytes = float_bytes(part->panel_stride / k->product->panel_width);
+    k->product->multiply_row(&(row_product){row,
+                                            {(const char *)part->panels, FLOAT32S, column_bytes},
+                                            part->left.segment_length,
+                                            part->columns,
+                                            part->out,
+                                            part->resumes,
+                                            part->finish});
+}
+
 static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t column,
                            float *scratch) {
     static const ptrdiff_t no_offset = 0;
@@ -80,13 +138,18 @@ static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t colu
     panel_product part = {.columns = smaller(SHEET_WIDTH, p->end_column - column),
                           .out = p->out + column,
                           .out_stride = p->out_stride};
+    /* Sums cannot wait in a result that still holds the residual. */
+    bool stays_in_l1 = p->right.narrow && left.count <= FEW_ROWS && p->finish.residual != p->out;
+    ptrdiff_t longest = stays_in_l1 ? PIECE_FOR_L1 : LONGEST_PIECE;
 
     for (ptrdiff_t start = 0, length; start < depth; start += length) {
-        part.left = depth <= LONGEST_PIECE ? left : piece_of(left, start);
+        part.left = depth <= longest ? left : piece_of(left, start, longest);
         length = part.left.segment_count * part.left.segment_length;
         part.resumes = p->resumes || start > 0;
         if (start + length == depth) part.finish = epilogue_at(p->finish, 0, column);
-        if (p->right.is_packed) {
+        if (p->right.narrow) {
+            widen_piece(k, &part, p->right.narrow, column, start, scratch);
+        } else if (p->right.is_packed) {
             part.panels = p->right.data + column * depth;
             part.panel_stride = depth * panel_width;
             part.start = start;
@@ -99,13 +162,30 @@ static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t colu
             part.panel_stride = length * panel_width;
         }
         if (p->next.count) part.next = share_of(p, column, start, length);
-        k->product->multiply(&part);
+        multiply_piece(k, &part);
     }
+}
+
+/* Takes the columns that one row can multiply straight from the packed matrix, in one go. Gives the
+ * first that is left. */
+static ptrdiff_t multiply_streams(const kernel_set *k, const product *p) {
+    const float *row = single_row(&p->left);
+    const narrow_matrix *narrow = p->right.narrow;
+    ptrdiff_t first = p->first_column, depth = p->left.segment_length;
+    if (!row || (narrow ? are_codes(narrow->values.encoding) : !p->right.is_packed)) return first;
+    ptrdiff_t columns = (p->end_column - first) / streams_width(k) * streams_width(k);
+    packed_matrix right = {(const char *)p->right.data, FLOAT32S, float_bytes(depth)};
+    if (narrow) right = narrow->values;
+    right.data = panel_at(&right, first);
+    if (columns)
+        k->product->multiply_row(&(row_product){row, right, depth, columns, p->out + first,
+                                                p->resumes, epilogue_at(p->finish, 0, first)});
+    return first + columns;
 }
 
 void iso_multiply(const kernel_set *k, const product *p, float *scratch) {
     if (p->left.segment_count && p->left.segment_length) {
-        for (ptrdiff_t c = p->first_column; c < p->end_column; c += SHEET_WIDTH)
+        for (ptrdiff_t c = multiply_streams(k, p); c < p->end_column; c += SHEET_WIDTH)
             multiply_sheet(k, p, c, scratch);
         return;
     }
@@ -126,4 +206,8 @@ ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t co
                          ? STREAMED_LEFT_FLOATS / larger(larger(row_floats, columns / 2), 1)
                          : CACHED_LEFT_FLOATS / larger(row_floats, SHORTEST_COUNTED_ROW);
     return larger(round_up(rows, ROW_MULTIPLE), 2 * (ptrdiff_t)ROW_MULTIPLE);
+}
+
+ptrdiff_t iso_rows_per_widening(ptrdiff_t depth, ptrdiff_t columns) {
+    return larger(iso_rows_per_block(depth, depth, columns), FEWEST_ROWS_PER_WIDENING);
 }

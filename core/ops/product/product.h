@@ -11,6 +11,8 @@ typedef struct right_matrix {
     const float *data;
     bool is_packed;
     ptrdiff_t row_stride, column_stride;
+    /* If set, this is the matrix instead, and it is widened piece by piece. */
+    const narrow_matrix *narrow;
 } right_matrix;
 
 typedef struct product {
@@ -42,9 +44,12 @@ enum { SHEET_WIDTH = 64 };
 /* A multiple of every tall tile's height. */
 enum { ROW_MULTIPLE = 24 };
 
-/* On the calling thread. An unpacked right matrix needs iso_piece_bytes of scratch. */
+/* On the calling thread. An unpacked or narrow right matrix needs iso_piece_bytes of scratch. */
 void iso_multiply(const kernel_set *k, const product *p, float *scratch);
 ptrdiff_t iso_piece_bytes(ptrdiff_t depth);
+
+/* Blocks of columns that start at multiples of this suit so many rows. */
+ptrdiff_t iso_column_multiple(const kernel_set *k, ptrdiff_t rows);
 
 /* Packs `columns` columns, from `first_column` on. */
 void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrdiff_t depth,
@@ -54,5 +59,7 @@ void iso_pack_panels(const kernel_set *k, float *panels, right_matrix from, ptrd
 bool iso_right_stays_cached(ptrdiff_t depth, ptrdiff_t columns);
 /* How many rows, each `row_floats` long in memory, one block should have at most. */
 ptrdiff_t iso_rows_per_block(ptrdiff_t row_floats, ptrdiff_t depth, ptrdiff_t columns);
+/* The same for a right matrix that each block widens again. */
+ptrdiff_t iso_rows_per_widening(ptrdiff_t depth, ptrdiff_t columns);
 
 #endif

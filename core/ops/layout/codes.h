@@ -1,0 +1,31 @@
+/* Reading quantized codes where they lie. Two 4-bit codes share a byte, the first in its low half.
+ */
+#ifndef ISO_OPS_LAYOUT_CODES_H
+#define ISO_OPS_LAYOUT_CODES_H
+
+#include "ops/operation.h"
+
+/* How a tensor of bytes, in row-major order, holds codes. */
+typedef struct code_layout {
+    iso_dims shape; /* of the codes */
+    int32_t bits, is_signed;
+} code_layout;
+
+/* Its params are a code_layout. Gives the codes a byte each, as i8 or u8. */
+extern const operation iso_spread_codes_op;
+
+enum { GATHERED_CODES, GATHERED_INDICES, GATHERED_SCALES, GATHERED_ZERO_POINTS };
+
+/* The scales have the codes' shape, but one for each block along `block_axis`. */
+typedef struct gather_codes_params {
+    code_layout codes;
+    int32_t axis, block_axis, block;
+    int32_t zero_point;      /* if there are no others */
+    int32_t zero_point_bits; /* they are codes in the scales' shape */
+    int32_t pads_rows;       /* each row of zero points starts at a whole byte */
+} gather_codes_params;
+
+/* A gather of (code - zero point) * scale. Its caller checks the operands against the params. */
+extern const operation iso_gather_codes_op;
+
+#endif

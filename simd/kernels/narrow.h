@@ -1,0 +1,47 @@
+/* Packed matrices whose weights stay narrower than float32, and widening them. */
+#ifndef ISO_SIMD_KERNELS_NARROW_H
+#define ISO_SIMD_KERNELS_NARROW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A panel holds a unit for each of its columns, row after row. The unit is one float, or else a
+ * word of 32 bits with the unsigned codes of several rows, the first of them lowest. */
+typedef enum encoding { FLOAT32S, FLOAT16S, BFLOAT16S, BYTES, NIBBLES } encoding;
+
+static inline bool are_codes(encoding e) { return e >= BYTES; }
+static inline int element_bits(encoding e) {
+    return e == FLOAT32S ? 32 : e == BYTES ? 8 : e == NIBBLES ? 4 : 16;
+}
+static inline int unit_bytes(encoding e) { return element_bits(e) == 16 ? 2 : 4; }
+static inline int rows_per_unit(encoding e) { return are_codes(e) ? 32 / element_bits(e) : 1; }
+
+/* Its panels, one after another. */
+typedef struct packed_matrix {
+    const char *data;
+    encoding encoding;
+    ptrdiff_t column_bytes;
+} packed_matrix;
+
+static inline const char *panel_at(const packed_matrix *m, ptrdiff_t column) {
+    return m->data + column * m->column_bytes;
+}
+
+/* 16-bit floats stand for themselves. A code stands for (code - zero point) * scale, where each
+ * block of rows has a row of scales and one of zero points. Those three matrices are padded to
+ * whole panels. */
+typedef struct narrow_matrix {
+    packed_matrix values, scales, zero_points;
+    float zero_point; /* of every block, if zero_points has no data */
+    ptrdiff_t block;  /* a multiple of 8 */
+} narrow_matrix;
+
+typedef struct narrow_kernels {
+    /* Writes `length` rows of the panel at a column as floats. `width` is whole vectors. Codes are
+     * widened in whole words, so `start` must be at one, and up to 7 rows more may be written. */
+    void (*widen)(float *to, const narrow_matrix *from, ptrdiff_t column, ptrdiff_t width,
+                  ptrdiff_t start, ptrdiff_t length);
+} narrow_kernels;
+
+#endif
