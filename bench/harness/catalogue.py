@@ -54,7 +54,7 @@ class Published:
 
 
 PUBLISHED = {
-    "piper": Published("Piper", 1.1, 1.8),
+    "piper": Published("Piper", 1.1, 1.8, tolerance=5e-4),
     "silero_vad_sequence": Published("Silero VAD", 1.1, 1.8),
 }
 

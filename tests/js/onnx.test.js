@@ -6,7 +6,11 @@ import { test } from "node:test";
 const cwd = new URL("../onnx", import.meta.url);
 const env = { ...process.env, ISO_HOST: "wasm" };
 
-for (const command of ["conformance.py wasm", "-m unittest test_reading test_limits"]) {
+for (const command of [
+  "conformance.py wasm",
+  "-m unittest test_reading test_limits",
+  "-m unittest test_random test_recurrent test_signals",
+]) {
   test(`python ${command}`, () => {
     const done = spawnSync("python", ["-B", ...command.split(" ")], { cwd, env, encoding: "utf8" });
     assert.equal(done.status, 0, done.error ?? done.stdout + done.stderr);

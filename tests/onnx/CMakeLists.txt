@@ -3,6 +3,8 @@ target_link_libraries(test_onnx PRIVATE iso_failing_allocations)
 iso_add_test(stages SOURCES test_stages.c ../files/scratch.c)
 target_link_libraries(test_stages PRIVATE iso_failing_allocations)
 
+iso_add_test(onnx_recorded SOURCES test_recorded.c LABELS backends)
+
 add_executable(run_cases run_cases.c)
 target_link_libraries(run_cases PRIVATE isotensor::isotensor)
 

@@ -8,8 +8,9 @@
 #define SEED(name) ISO_ROOT "/tests/fuzz/seeds/onnx/" name ".onnx"
 #define FIXTURE(name) ISO_ROOT "/tests/fixtures/0.1.0/" name
 
-static const char *const seeds[] = {SEED("boxes"), SEED("branches"), SEED("functions"),
-                                    SEED("network")};
+static const char *const seeds[] = {SEED("boxes"),   SEED("branches"), SEED("functions"),
+                                    SEED("network"), SEED("random"),   SEED("recurrent"),
+                                    SEED("signals")};
 enum { SEED_COUNT = sizeof seeds / sizeof *seeds };
 
 static iso_weights *run_on_samples(const iso_program *program, int64_t extent) {

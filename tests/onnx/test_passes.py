@@ -44,3 +44,21 @@ class LayerNorm(ModelTest):
 
     def test_another_axis_is_left_alone(self):
         self.assertNotIn("layer_norm", self.nodes_along(0))
+
+
+class Lines(ModelTest):
+    def test_a_residual_passes_the_reshape_after_a_convolution(self):
+        model = parse("""
+        g (float[2, 2, 60] x) => (float[2, 2, 60] y)
+            <float[2, 2, 3] w = {1, -2, 3, 0.5, 0, 1, -1, 2, 0.25, 1, 1, -3}, float two = {2}> {
+            a = Conv<pads = [1, 1]>(x, w)
+            squares = Pow(a, two)
+            b = Conv<pads = [2, 2], dilations = [2]>(squares, w)
+            c = Tanh(b)
+            d = Add(a, c)
+            e = Conv<pads = [1, 1]>(d, w)
+            y = Add(e, d)
+        }""")
+        self.assert_like_onnx_runtime((model, {"x": noise(2, 2, 60) / 4}))
+        nodes = [node for node in compiled_nodes(model) if node != "relayout"]
+        self.assertEqual(nodes, ["conv2d", "mul", "conv2d", "conv2d"])

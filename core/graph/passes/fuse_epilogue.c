@@ -43,6 +43,31 @@ static bool only_rearranges(const node *n) {
     return n->uses == 1 && (n->operation == &iso_reshape_op || n->operation == &iso_transpose_op);
 }
 
+/* A convolution along one axis ends in a reshape that drops its rows. The three nodes move up, so
+ * that conv, reshape, add becomes reshape (of the addend), conv, reshape. */
+static bool fuse_reshaped_addend(compiler *cx, int index, int reshape, int addend) {
+    /* A fused activation has left a node that does nothing. */
+    if (iso_is_operation(cx, reshape, &iso_relayout_op) && node_at(cx, reshape)->uses == 1)
+        reshape = node_at(cx, reshape)->operands[0];
+    int producer = iso_operand_of(cx, reshape, &iso_reshape_op, 0);
+    fused_node f;
+    if (!read_producer(cx, producer, &f) || !f.is_conv || f.operands[RESIDUAL] != NO_NODE ||
+        node_at(cx, reshape)->uses != 1 || addend > producer ||
+        !iso_are_alike(cx, reshape, index) || !iso_are_alike(cx, addend, index))
+        return false;
+    const iso_tensor planes = node_at(cx, producer)->value;
+    const iso_dims lines = node_at(cx, index)->value.shape;
+    const iso_dims with_rows = ISO_DIMS(lines.at[0], lines.at[1], 1, lines.at[2]);
+    if (lines.rank != 3 || !iso_same_dims(&planes.shape, &with_rows)) return false;
+    f.operands[RESIDUAL] = producer;
+    f.params.fused.residual_is_last = has_activation(&f);
+    iso_rewrite(cx, producer, &iso_reshape_op, &planes.shape, &addend, 1);
+    node_at(cx, reshape)->value = planes;
+    write_fused(cx, reshape, &f);
+    iso_rewrite(cx, index, &iso_reshape_op, &lines, &reshape, 1);
+    return true;
+}
+
 /* An activation does not mind how its elements are arranged, so it can pass such nodes. */
 static void fuse_activation(compiler *cx, int index) {
     int operand = node_at(cx, index)->operands[0], producer = operand;
@@ -60,5 +85,7 @@ void iso_fuse_epilogue(compiler *cx, int index) {
     if (is_unary(n->operation)) fuse_activation(cx, index);
     if (n->operation != &iso_binary_ops[FORMULA_ADD]) return;
     int a = n->operands[0], b = n->operands[1];
-    if (!fuse_addend(cx, index, a, b)) fuse_addend(cx, index, b, a);
+    if (!fuse_addend(cx, index, a, b) && !fuse_addend(cx, index, b, a) &&
+        !fuse_reshaped_addend(cx, index, a, b))
+        fuse_reshaped_addend(cx, index, b, a);
 }

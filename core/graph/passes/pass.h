@@ -18,6 +18,7 @@ typedef struct compiler {
 /* Most passes look at one node at a time, first to last, and may rewrite it to do the work of
  * those before it. What is then unused is removed before the next pass. Their choices may change
  * rounding only on the grounds of the graph and one item's shapes. */
+void iso_recognise_square(compiler *cx, int index);
 void iso_recognise_silu(compiler *cx, int index);
 void iso_recognise_gelu(compiler *cx, int index);
 void iso_recognise_layer_norm(compiler *cx, int index);

@@ -21,8 +21,6 @@ static int averaged(const compiler *cx, int index) {
 }
 
 static bool is_square_of(const compiler *cx, int index, int d) {
-    if (operand(cx, index, FORMULA_POW, 0) == d)
-        return iso_is_near(cx, operand(cx, index, FORMULA_POW, 1), 2);
     return operand(cx, index, FORMULA_MUL, 0) == d && operand(cx, index, FORMULA_MUL, 1) == d;
 }
 
