@@ -22,7 +22,11 @@ iso_problem *iso_ask_rule(call *c) {
     iso_problem *problem = c->operation->rule(c);
     if (problem) return problem;
     if (c->is_view) c->out.dtype = c->in[0]->dtype;
-    problem = iso_check_shape(c->operation->name, c->out.shape, c->out.dtype);
+    /* A pass may yet remove a traced result, such as attention's scores, so only its elements must
+     * be countable. The rule is asked again about those that stay. */
+    bool is_traced = false;
+    for (int i = 0; i < c->count; i++) is_traced |= c->in[i] && is_placeholder(c->in[i]);
+    problem = iso_check_shape(c->operation->name, c->out.shape, is_traced ? ISO_U8 : c->out.dtype);
     if (problem) return problem;
     if (!c->has_strides && !c->is_view) iso_set_layout(&c->out, ROW_MAJOR);
     if (!shape_count(&c->out.shape))

@@ -22,6 +22,7 @@ void iso_recognise_square(compiler *cx, int index);
 void iso_recognise_silu(compiler *cx, int index);
 void iso_recognise_gelu(compiler *cx, int index);
 void iso_recognise_layer_norm(compiler *cx, int index);
+void iso_recognise_rotary(compiler *cx, int index);
 void iso_recognise_attention(compiler *cx, int index);
 void iso_gather_as_view(compiler *cx, int index);
 void iso_merge_batch_norm(compiler *cx, int index);

@@ -1,15 +1,123 @@
-/* softmax(q k * scale + mask) v, with the mask optional and the scale anywhere before it. */
+/* softmax(q k * scale) v, however the scores are edited before the softmax, with the scale anywhere
+ * before those edits, with or without a guard against NaN, and with keys and values as they were
+ * before an exporter repeated them for each head. */
 #include "graph/passes/pass.h"
+#include "ops/copy.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/unary.h"
+#include "ops/layout/views.h"
 #include "ops/product/attention.h"
 #include "ops/product/matmul.h"
 #include "ops/reduce/normalize.h"
 
 #include <math.h>
 
+/* The record as far as it has been read from the graph. */
+typedef struct match {
+    const compiler *cx;
+    attention_params params;
+    int operands[TERMS + MOST_TERMS], count;
+    bool takes_masks_apart, has_overflowed;
+} match;
+
 static const iso_dims *shape_at(const compiler *cx, int index) {
     return &node_at(cx, index)->value.shape;
 }
+
+/* Counted from the end, and 1 for an axis that the node lacks. */
+static int64_t extent_at(const compiler *cx, int index, int from_end) {
+    const iso_dims *shape = shape_at(cx, index);
+    return from_end > shape->rank ? 1 : shape->at[shape->rank - from_end];
+}
+
+/* Whether two nodes have the same extents, from `first` to `last` axes before the end. */
+static bool agree(const compiler *cx, int a, int b, int first, int last) {
+    for (int axis = first; axis <= last; axis++)
+        if (extent_at(cx, a, axis) != extent_at(cx, b, axis)) return false;
+    return true;
+}
+
+/* The edits. */
+
+static int add_edit(match *m, edit_kind kind, int function, int a, int b, int c) {
+    score_edits *edits = &m->params.edits;
+    m->has_overflowed |= edits->count == MOST_EDITS;
+    if (m->has_overflowed) return THE_ZERO;
+    edits->at[edits->count] = (score_edit){kind, function, {a, b, c}};
+    return FIRST_EDIT + edits->count++;
+}
+
+/* Passes the views that change nothing for a reader who broadcasts. */
+static int unviewed(const compiler *cx, int index) {
+    for (;;) {
+        const node *n = node_at(cx, index);
+        bool may_keep_all =
+            n->operation == &iso_reshape_op ||
+            (n->operation == &iso_slice_op && ((const slice_params *)n->params)->step == 1);
+        if (n->operation != &iso_broadcast_op &&
+            !(may_keep_all && shape_at(cx, n->operands[0])->rank <= n->value.shape.rank &&
+              agree(cx, index, n->operands[0], 1, ISO_MAX_RANK)))
+            return index;
+        index = n->operands[0];
+    }
+}
+
+static int add_term(match *m, int index) {
+    m->has_overflowed |= m->count == TERMS + MOST_TERMS;
+    if (m->has_overflowed) return THE_ZERO;
+    m->operands[m->count] = unviewed(m->cx, index);
+    return FIRST_TERM + m->count++ - TERMS;
+}
+
+/* Whether an edit can do the node's work. */
+static bool is_edit(const node *n) {
+    const operation *op = n->operation;
+    return n->value.dtype == ISO_F32 &&
+           (is_binary(op) || op == &iso_select_op || op == &iso_unary_ops[MAP_TANH] ||
+            op == &iso_unary_ops[MAP_NEG] || op == &iso_unary_ops[MAP_ABS]);
+}
+
+static int add_mask(match *m, int index, int depth);
+
+/* `scores` is the position of the operand that stands for them, or -1. */
+static int add_node(match *m, const node *n, int scores, int depth) {
+    int values[3] = {0}, last = n->operand_count - 1;
+    bool compares_integers = node_at(m->cx, n->operands[last])->value.dtype == ISO_I64;
+    for (int i = 0; i < 3; i++)
+        values[i] = i > last            ? values[last]
+                    : i == scores       ? THE_SCORES
+                    : compares_integers ? add_term(m, n->operands[i])
+                                        : add_mask(m, n->operands[i], depth);
+    if (compares_integers) {
+        values[0] = add_edit(m, EDIT_ORDER, 0, values[0], values[1], values[2]);
+        values[1] = values[2] = THE_ZERO;
+    }
+    int function = !last       ? (int)((const mapping *)n->params)->function
+                   : last == 1 ? (int)formula_of(n->operation)
+                               : FORMULA_SELECT;
+    return add_edit(m, last ? EDIT_COMBINE : EDIT_MAP, function, values[0], values[1], values[2]);
+}
+
+/* Gives what holds the node's values as f32. Edits take over the work of a node that has an element
+ * per query and key, or that is made just for these scores. Any other is a term. */
+static int add_mask(match *m, int index, int depth) {
+    index = unviewed(m->cx, index);
+    const node *n = node_at(m->cx, index);
+    bool is_square = extent_at(m->cx, index, 1) > 1 && extent_at(m->cx, index, 2) > 1;
+    if (m->takes_masks_apart && !m->has_overflowed && depth < MOST_EDITS &&
+        (is_square || (!depth && n->uses == 1))) {
+        if (is_edit(n)) return add_node(m, n, -1, depth + 1);
+        if (n->operation == &iso_cast_op && n->value.dtype == ISO_F32)
+            return add_mask(m, n->operands[0], depth + 1);
+        if (n->operation == &iso_cast_op && n->value.dtype == ISO_BOOL)
+            return add_edit(m, EDIT_COMBINE, FORMULA_NOT_EQUAL,
+                            add_mask(m, n->operands[0], depth + 1), THE_ZERO, THE_ZERO);
+    }
+    int value = add_term(m, index);
+    return n->value.dtype == ISO_F32 ? value : add_edit(m, EDIT_CONVERT, 0, value, value, value);
+}
+
+/* The products. */
 
 /* What a node scales, with the factor multiplied into *scale; or else the node. */
 static int unscaled(const compiler *cx, int index, float *scale) {
@@ -20,31 +128,84 @@ static int unscaled(const compiler *cx, int index, float *scale) {
     return x;
 }
 
+/* What a reshape that leaves the last two axes alone was made from, or NO_NODE. */
+static int regrouped(const compiler *cx, int index) {
+    int x = iso_operand_of(cx, index, &iso_reshape_op, 0);
+    return x != NO_NODE && agree(cx, x, index, 1, 2) ? x : NO_NODE;
+}
+
+/* The node whose last two axes this one swaps, perhaps with the others merged meanwhile. */
+static int unturned(const compiler *cx, int index) {
+    int turned = regrouped(cx, index) == NO_NODE ? index : regrouped(cx, index);
+    int x = iso_operand_of(cx, turned, &iso_transpose_op, 0);
+    if (x == NO_NODE) return NO_NODE;
+    const iso_dims *order = node_at(cx, turned)->params;
+    for (int i = 0; i < order->rank - 1; i++)
+        if (order->at[i] != (i < order->rank - 2 ? i : i + 1)) return NO_NODE;
+    if (turned != index) x = regrouped(cx, x);
+    bool is_alike = x != NO_NODE && shape_at(cx, x)->rank == shape_at(cx, index)->rank &&
+                    agree(cx, x, index, 3, ISO_MAX_RANK);
+    return is_alike ? x : NO_NODE;
+}
+
+/* [b, heads, n, d] to [b, heads, 1, n, d], broadcast and then merged: that first tensor. */
+static int unrepeated(const compiler *cx, int index) {
+    int repeats = regrouped(cx, index);
+    int split = iso_operand_of(cx, repeats, &iso_broadcast_op, 0), x = regrouped(cx, split);
+    bool is_repeat = x != NO_NODE && shape_at(cx, x)->rank == shape_at(cx, index)->rank &&
+                     extent_at(cx, split, 3) == 1 && agree(cx, x, index, 1, 2) &&
+                     agree(cx, x, index, 4, ISO_MAX_RANK) &&
+                     agree(cx, split, repeats, 4, ISO_MAX_RANK);
+    return is_repeat ? x : index;
+}
+
 /* Fills in the queries and keys, if the node is their scaled product. */
-static bool match_scores(const compiler *cx, int index, int operands[], float *scale) {
+static bool match_product(match *m, int index) {
+    const compiler *cx = m->cx;
+    float *scale = &m->params.scale;
     *scale = 1;
     int scores = unscaled(cx, index, scale);
     if (!iso_is_operation(cx, scores, &iso_matmul_op) || node_at(cx, scores)->uses != 1)
         return false;
-    operands[QUERIES] = unscaled(cx, node_at(cx, scores)->operands[INPUT], scale);
-    operands[KEYS] = unscaled(cx, node_at(cx, scores)->operands[WEIGHTS], scale);
+    m->operands[QUERIES] = unscaled(cx, node_at(cx, scores)->operands[INPUT], scale);
+    int turned = unscaled(cx, node_at(cx, scores)->operands[WEIGHTS], scale);
+    int keys = unturned(cx, turned);
+    m->params.has_turned_keys = keys == NO_NODE;
+    m->operands[KEYS] = keys == NO_NODE ? turned : unrepeated(cx, keys);
     return true;
 }
 
-static bool match_masked_scores(const compiler *cx, int index, int operands[], float *scale) {
-    for (int side = 0; side < 2; side++) {
-        int scores = iso_operand_of(cx, index, &iso_binary_ops[FORMULA_ADD], side);
-        if (!iso_are_alike(cx, scores, index) || !match_scores(cx, scores, operands, scale))
+/* Follows the scores back to their product, and lists the edits on the way forward again. */
+static bool match_scores(match *m, int index, int depth) {
+    if (match_product(m, index)) return true;
+    const node *n = node_at(m->cx, index);
+    for (int i = 0; depth < 8 && is_edit(n) && i < n->operand_count; i++) {
+        int scores = n->operands[i];
+        if (node_at(m->cx, scores)->uses != 1 || !iso_are_alike(m->cx, scores, index) ||
+            !match_scores(m, scores, depth + 1))
             continue;
-        operands[MASK] = node_at(cx, index)->operands[!side];
-        return node_at(cx, operands[MASK])->value.dtype == ISO_F32;
+        add_node(m, n, i, 0);
+        return true;
     }
-    return match_scores(cx, index, operands, scale);
+    return false;
+}
+
+/* The x of where(x != x, 0, x), or NO_NODE. */
+static int guarded(const compiler *cx, int index) {
+    const operation *differs = &iso_binary_ops[FORMULA_NOT_EQUAL];
+    int test = iso_operand_of(cx, index, &iso_select_op, 0);
+    int x = iso_operand_of(cx, index, &iso_select_op, 2);
+    bool is_guard = iso_are_alike(cx, x, index) && node_at(cx, x)->uses == 3 &&
+                    iso_operand_of(cx, test, differs, 0) == x &&
+                    iso_operand_of(cx, test, differs, 1) == x &&
+                    iso_is_near(cx, iso_operand_of(cx, index, &iso_select_op, 1), 0);
+    return is_guard ? x : NO_NODE;
 }
 
 static bool shapes_suit(const compiler *cx, const int operands[], int index) {
     for (int i = QUERIES; i <= VALUES; i++)
-        if (shape_at(cx, operands[i])->rank < 2 || !shape_count(shape_at(cx, operands[i])))
+        if (shape_at(cx, operands[i])->rank < 2 || !shape_count(shape_at(cx, operands[i])) ||
+            node_at(cx, operands[i])->value.dtype != ISO_F32)
             return false;
     iso_dims result = *shape_at(cx, operands[QUERIES]);
     result.at[result.rank - 1] = iso_dim(&node_at(cx, operands[VALUES])->value, -1);
@@ -53,13 +214,19 @@ static bool shapes_suit(const compiler *cx, const int operands[], int index) {
 
 void iso_recognise_attention(compiler *cx, int index) {
     int weights = iso_operand_of(cx, index, &iso_matmul_op, INPUT);
-    int scores = iso_operand_of(cx, weights, &iso_softmax_op, 0);
+    int softmax = guarded(cx, weights) == NO_NODE ? weights : guarded(cx, weights);
+    int scores = iso_operand_of(cx, softmax, &iso_softmax_op, 0);
     if (scores == NO_NODE || node_at(cx, weights)->uses != 1 ||
-        *(const int *)node_at(cx, weights)->params != shape_at(cx, weights)->rank - 1)
+        *(const int *)node_at(cx, softmax)->params != shape_at(cx, softmax)->rank - 1)
         return;
-    int operands[ATTENTION_OPERANDS] = {
-        [VALUES] = node_at(cx, index)->operands[WEIGHTS], [MASK] = NO_NODE};
-    float scale;
-    if (match_masked_scores(cx, scores, operands, &scale) && shapes_suit(cx, operands, index))
-        iso_rewrite(cx, index, &iso_attention_op, &scale, operands, ATTENTION_OPERANDS);
+    /* A mask that takes too many edits is left to the graph. */
+    for (int attempt = 0; attempt < 2; attempt++) {
+        match m = {cx, .params.guard = softmax == weights ? GUARD_NONE : GUARD_ANY_NAN,
+                   .count = TERMS, .takes_masks_apart = !attempt};
+        m.operands[VALUES] = unrepeated(cx, node_at(cx, index)->operands[WEIGHTS]);
+        if (!match_scores(&m, scores, 0) || !shapes_suit(cx, m.operands, index)) return;
+        if (m.has_overflowed) continue;
+        iso_rewrite(cx, index, &iso_attention_op, &m.params, m.operands, m.count);
+        return;
+    }
 }

@@ -1,61 +1,188 @@
-/* The scores of one sheet of queries are computed transposed, a row per key. The softmax then runs
- * down the columns, with every lane busy, and leaves a packed matrix for the second product. */
+/* There are two ways to the same bits.
+ *
+ * Many queries go in sheets. A sheet's scores are computed transposed, a row per key. The softmax
+ * then runs down the columns, with every lane busy, and leaves a packed matrix for the second
+ * product. That pays for copying each head's keys and values first.
+ *
+ * A few queries, as in decoding, are bound by reading the keys and values. So those are read where
+ * they lie, once for all the heads that share them. */
 #include "ops/product/attention.h"
 
 #include "kernels/attention.h"
-#include "kernels/element.h"
 #include "kernels/move.h"
+#include "kernels/reduce.h"
+#include "ops/layout/views.h"
 #include "ops/product/division.h"
 #include "ops/product/product.h"
 #include "runtime/parallel.h"
 
+#include <float.h>
 #include <isotensor/settings.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEW_QUERIES = 8, MOST_FEW_ROWS = 24 };
 
 typedef struct attention_job {
     const call *call;
-    ptrdiff_t queries, keys, depth, width, sheets;
-    ptrdiff_t staged[ISO_MAX_THREADS]; /* the head in each worker's scratch, counted from 1 */
+    const attention_params *params;
+    ptrdiff_t queries, keys, depth, width;
+    ptrdiff_t group;                   /* how many neighbouring heads share their keys and values */
+    ptrdiff_t heads_per_task;          /* with few queries */
+    ptrdiff_t staged[ISO_MAX_THREADS]; /* the group in each worker's scratch, counted from 1 */
 } attention_job;
 
+/* Counted from the end, and 1 for an axis that the tensor lacks. */
+static ptrdiff_t extent_of(const iso_tensor *t, int from_end) {
+    return from_end > t->shape.rank ? 1 : (ptrdiff_t)t->shape.at[t->shape.rank - from_end];
+}
+
 static attention_job job_for(const call *c) {
-    attention_job job = {
-        c, (ptrdiff_t)iso_dim(c->in[QUERIES], -2), (ptrdiff_t)iso_dim(c->in[KEYS], -1),
-        (ptrdiff_t)iso_dim(c->in[QUERIES], -1), .width = (ptrdiff_t)iso_dim(c->in[VALUES], -1)};
-    job.sheets = divide_up(job.queries, SHEET_WIDTH);
-    return job;
+    const attention_params *p = c->params;
+    const iso_tensor *queries = c->in[QUERIES], *keys = c->in[KEYS], *values = c->in[VALUES];
+    ptrdiff_t key_heads = extent_of(keys, 3);
+    bool has_groups = key_heads && key_heads == extent_of(values, 3);
+    return (attention_job){c,
+                           p,
+                           extent_of(queries, 2),
+                           extent_of(keys, p->has_turned_keys ? 1 : 2),
+                           extent_of(queries, 1),
+                           extent_of(values, 1),
+                           .group = has_groups ? extent_of(queries, 3) / key_heads : 1};
+}
+
+static bool serves_queries(const iso_tensor *t, const iso_tensor *queries) {
+    if (t->shape.rank < 2 || t->shape.rank > queries->shape.rank) return false;
+    for (int axis = 3; axis <= t->shape.rank; axis++) {
+        ptrdiff_t own = extent_of(t, axis), wanted = extent_of(queries, axis);
+        if (own != wanted && own != 1 && (axis > 3 || !own || wanted % own)) return false;
+    }
+    return true;
+}
+
+static iso_problem *check_shapes(const call *c, const attention_job *job) {
+    const iso_tensor *queries = c->in[QUERIES], *keys = c->in[KEYS], *values = c->in[VALUES];
+    if (!serves_queries(keys, queries) || !serves_queries(values, queries) ||
+        extent_of(keys, job->params->has_turned_keys ? 2 : 1) != job->depth ||
+        extent_of(values, 2) != job->keys || !job->keys || !job->depth)
+        return iso_refuse(c, ISO_SHAPE_MISMATCH,
+                          "queries %s, keys %s and values %s do not suit each other",
+                          iso_dims_text(queries->shape).text, iso_dims_text(keys->shape).text,
+                          iso_dims_text(values->shape).text);
+    iso_dims scores = queries->shape;
+    scores.at[scores.rank - 1] = job->keys;
+    iso_problem *problem = NULL;
+    for (int i = TERMS; !problem && i < c->count; i++)
+        problem = iso_check_broadcast("attention's mask", &c->in[i]->shape, &scores);
+    return problem;
+}
+
+/* A tensor's last two axes, for one head and from one row on. */
+static grid matrix_of(const call *c, const iso_tensor *t, ptrdiff_t head, ptrdiff_t row) {
+    const int rank = t->shape.rank;
+    grid g = {NULL, extent_of(t, 2) > 1 ? t->strides[rank - 2] : 0,
+              extent_of(t, 1) > 1 ? t->strides[rank - 1] : 0};
+    ptrdiff_t offset = row * g.row;
+    for (int axis = 3; axis <= rank; axis++) {
+        ptrdiff_t extent = extent_of(&c->out, axis);
+        offset += head % extent / (extent / extent_of(t, axis)) * t->strides[rank - axis];
+        head /= extent;
+    }
+    g.data = element_at(t, offset);
+    return g;
+}
+
+static grid transposed(grid g) { return (grid){g.data, g.column, g.row}; }
+
+/* A row per key. */
+static grid keys_of(const attention_job *job, ptrdiff_t head) {
+    grid keys = matrix_of(job->call, job->call->in[KEYS], head, 0);
+    return job->params->has_turned_keys ? transposed(keys) : keys;
+}
+
+static bool has_few_queries(const attention_job *job) {
+    const call *c = job->call;
+    const iso_tensor *keys = c->in[KEYS], *values = c->in[VALUES];
+    return job->queries <= FEW_QUERIES && job->depth % c->kernels->lanes == 0 &&
+           job->width % c->kernels->lanes == 0 && values->strides[values->shape.rank - 1] == 1 &&
+           keys->strides[keys->shape.rank - 1 - job->params->has_turned_keys] == 1;
+}
+
+/* The kernel stores whole vectors of scores. */
+static ptrdiff_t score_row_floats(const attention_job *job) {
+    return saturating_add(job->keys, job->call->kernels->lanes);
 }
 
 static iso_problem *attention_rule(call *c) {
     attention_job job = job_for(c);
+    iso_problem *problem = check_shapes(c, &job);
+    if (problem) return problem;
+    c->needs_f32 = OPERAND(TERMS) - 1;
     c->out.shape = c->in[QUERIES]->shape;
     c->out.shape.at[c->out.shape.rank - 1] = job.width;
+    problem = iso_check_shape(c->operation->name, c->out.shape, ISO_F32);
+    if (problem) return problem;
     /* Heads that were split off the last axis can then be merged back by a view. */
     iso_set_layout_like(&c->out, c->in[QUERIES]);
     c->has_strides = c->out.strides[c->out.shape.rank - 1] == 1;
     c->flops = 2.0 * (double)shape_count(&c->in[QUERIES]->shape) * (double)job.keys *
                (1 + (double)job.width / (double)job.depth);
-    ptrdiff_t sheet_rows = job.depth + 2 * job.keys + job.width + 1;
-    c->worker_scratch_bytes = float_bytes(saturating_add(
-        saturating_mul(job.keys, job.depth + job.width), saturating_mul(sheet_rows, SHEET_WIDTH)));
+
+    ptrdiff_t sides = saturating_add(job.depth, job.width), scores = score_row_floats(&job);
+    ptrdiff_t row = saturating_add(sides, scores), floats;
+    if (has_few_queries(&job))
+        floats = saturating_mul(row, smaller(job.group * job.queries, MOST_FEW_ROWS));
+    else
+        floats = saturating_add(saturating_mul(job.keys, sides),
+                                saturating_mul(saturating_add(row, scores), SHEET_WIDTH));
+    c->worker_scratch_bytes =
+        float_bytes(saturating_add(floats, iso_edit_scratch_floats(&job.params->edits)));
     return NULL;
 }
 
-/* A tensor's last two axes, for one head. */
-static grid matrix_of(const call *c, const iso_tensor *t, ptrdiff_t head) {
-    ptrdiff_t strides[ISO_MAX_RANK];
-    int rank = c->out.shape.rank;
-    iso_broadcast_strides(t, &c->out.shape, strides);
-    return (grid){(float *)t->data + iso_offset_of(&c->out.shape, strides, rank - 2, head),
-                  strides[rank - 2], strides[rank - 1]};
+static void combine(const call *c, formula f, grid to, grid a, grid b, ptrdiff_t rows,
+                    ptrdiff_t columns) {
+    c->kernels->element->combine(f, (grid[]){to, a, b}, rows, columns);
 }
 
-static void copy_transposed(const call *c, grid to, grid from, ptrdiff_t rows, ptrdiff_t columns) {
-    c->kernels->move->copy_block(to.data, to.row, from.data, from.column, from.row, rows, columns);
+/* How many keys a query may see. */
+static ptrdiff_t keys_seen_by(const attention_job *job, ptrdiff_t query) {
+    return job->params->is_causal ? larger(job->keys - (job->queries - 1 - query), 0) : job->keys;
 }
 
-static void multiply(const call *c, grid out, const float *left, ptrdiff_t rows, ptrdiff_t depth,
+/* The scores have a row for each of `count` queries from `first` on. */
+static void edit_scores(const attention_job *job, int worker, ptrdiff_t head, ptrdiff_t first,
+                        grid scores, ptrdiff_t count, ptrdiff_t keys) {
+    const call *c = job->call;
+    term terms[MOST_TERMS];
+    for (int i = TERMS; i < c->count; i++)
+        terms[i - TERMS] = (term){matrix_of(c, c->in[i], head, first), c->in[i]->dtype};
+    iso_edit_scores(c->kernels, &job->params->edits, terms, c->count - TERMS, scores, count, keys,
+                    scratch_of(c, worker));
+    for (ptrdiff_t q = 0; q < count; q++)
+        for (ptrdiff_t key = keys_seen_by(job, first + q); key < keys; key++)
+            scores.data[q * scores.row + key * scores.column] = -INFINITY;
+}
+
+/* Divides each query's row by the sum of its weights, which is 0 only if all its keys are hidden.
+ */
+static void normalize(const attention_job *job, grid results, float *sums, ptrdiff_t count) {
+    combine(job->call, FORMULA_DIV, results, results, (grid){sums, 1, 0}, count, job->width);
+    const attention_guard guard = job->params->guard;
+    for (ptrdiff_t q = 0; guard != GUARD_NONE && q < count; q++) {
+        if (sums[q] != 0 && !(guard == GUARD_ANY_NAN && isnan(sums[q]))) continue;
+        for (ptrdiff_t i = 0; i < job->width; i++)
+            results.data[q * results.row + i * results.column] = 0;
+    }
+}
+
+static void copy(const call *c, grid to, grid from, ptrdiff_t rows, ptrdiff_t columns) {
+    c->kernels->move->copy_block(to.data, to.row, from.data, from.row, from.column, rows, columns);
+}
+
+static void multiply(const call *c, grid out, grid left, ptrdiff_t rows, ptrdiff_t depth,
                      grid packed) {
-    product p = {matrix_rows(left, rows, depth, depth),
+    product p = {matrix_rows(left.data, rows, left.row, depth),
                  {packed.data, .is_packed = true},
                  0,
                  packed.row,
@@ -64,58 +191,112 @@ static void multiply(const call *c, grid out, const float *left, ptrdiff_t rows,
     iso_multiply(c->kernels, &p, NULL);
 }
 
-static void combine(const call *c, formula f, grid to, grid operand, ptrdiff_t rows,
-                    ptrdiff_t columns) {
-    c->kernels->element->combine(f, (grid[]){to, to, operand}, rows, columns);
+static float *own_scratch(const attention_job *job, int worker) {
+    return (float *)scratch_of(job->call, worker) + iso_edit_scratch_floats(&job->params->edits);
 }
 
-static void attend(void *context, ptrdiff_t task, int worker) {
+static void attend_sheet(void *context, ptrdiff_t task, int worker) {
     attention_job *job = context;
     const call *c = job->call;
     const kernel_set *k = c->kernels;
-    ptrdiff_t head = task / job->sheets, first = task % job->sheets * SHEET_WIDTH;
+    ptrdiff_t sheets = divide_up(job->queries, SHEET_WIDTH);
+    ptrdiff_t head = task / sheets, first = task % sheets * SHEET_WIDTH;
     ptrdiff_t count = smaller(SHEET_WIDTH, job->queries - first),
               padded = round_up(count, k->lanes);
+    ptrdiff_t seen = larger(keys_seen_by(job, first + count - 1), 1);
 
-    grid queries = {scratch_of(c, worker), padded, 1};
+    grid queries = {own_scratch(job, worker), padded, 1};
     grid scores = {queries.data + job->depth * SHEET_WIDTH, padded, 1};
     grid weights = {scores.data + job->keys * SHEET_WIDTH, padded, 1};
     grid results = {weights.data + job->keys * SHEET_WIDTH, padded, 1};
     if (padded <= k->product->panel_width) weights = scores;
-    grid sums = {results.data + job->width * SHEET_WIDTH, 0, 1};
-    grid keys = {sums.data + SHEET_WIDTH, job->depth, 1};
+    float *sums = results.data + job->width * SHEET_WIDTH;
+    grid keys = {sums + SHEET_WIDTH, job->depth, 1};
     grid values = {keys.data + job->keys * job->depth, job->keys, 1};
-    if (job->staged[worker] != head + 1) {
-        copy_transposed(c, keys, matrix_of(c, c->in[KEYS], head), job->keys, job->depth);
-        copy_transposed(c, values, matrix_of(c, c->in[VALUES], head), job->width, job->keys);
-        job->staged[worker] = head + 1;
+    if (job->staged[worker] != head / job->group + 1) {
+        copy(c, keys, keys_of(job, head), job->keys, job->depth);
+        copy(c, values, transposed(matrix_of(c, c->in[VALUES], head, 0)), job->width, job->keys);
+        job->staged[worker] = head / job->group + 1;
     }
 
-    grid q = matrix_of(c, c->in[QUERIES], head);
-    float scale = *(const float *)c->params;
+    grid q = matrix_of(c, c->in[QUERIES], head, 0);
+    float scale = job->params->scale;
     iso_pack_panels(k, queries.data, (right_matrix){q.data, false, q.column, q.row, NULL},
                     job->depth, first, count);
-    combine(c, FORMULA_MUL, queries, (grid){&scale, 0, 0}, job->depth, padded);
-    multiply(c, scores, keys.data, job->keys, job->depth, queries);
-    if (c->in[MASK]) {
-        grid mask = matrix_of(c, c->in[MASK], head);
-        combine(c, FORMULA_ADD, scores, (grid){mask.data + first * mask.row, mask.column, mask.row},
-                job->keys, count);
-    }
-    k->attention->exponentiate(weights.data, scores.data, job->keys, padded, sums.data);
-    multiply(c, results, values.data, job->width, job->keys, weights);
-    combine(c, FORMULA_DIV, results, sums, job->width, padded);
+    combine(c, FORMULA_MUL, queries, queries, (grid){&scale, 0, 0}, job->depth, padded);
+    multiply(c, scores, keys, seen, job->depth, queries);
+    edit_scores(job, worker, head, first, transposed(scores), count, seen);
+    k->attention->exponentiate(weights.data, scores.data, seen, padded, sums);
+    multiply(c, results, values, job->width, seen, weights);
+    normalize(job, transposed(results), sums, padded);
+    copy(c, matrix_of(c, &c->out, head, first), transposed(results), count, job->width);
+}
 
-    grid out = matrix_of(c, &c->out, head);
-    copy_transposed(c, (grid){out.data + first * out.row, out.row, 1}, results, count, job->width);
+/* What the kernel `exponentiate` does to a column. */
+static float exponentiate_row(const call *c, float *scores, ptrdiff_t keys) {
+    float peak, total = 0;
+    c->kernels->reduce->reduce(TOTAL_PEAK, &peak, &(lines){scores, 1, keys, keys, .spacing = 1});
+    if (peak < -FLT_MAX) peak = -FLT_MAX;
+    grid row = {scores, keys, 1};
+    combine(c, FORMULA_EXP_OF_DIFFERENCE, row, row, (grid){&peak, 0, 0}, 1, keys);
+    for (ptrdiff_t start = 0; start < keys; start += SUM_BLOCK) {
+        float sum = 0;
+        for (ptrdiff_t i = start; i < smaller(start + SUM_BLOCK, keys); i++) sum += scores[i];
+        total += sum;
+    }
+    return total;
+}
+
+/* All the queries of some heads of one group. */
+static void attend_few(void *context, ptrdiff_t task, int worker) {
+    const attention_job *job = context;
+    const call *c = job->call;
+    const ptrdiff_t parts = divide_up(job->group, job->heads_per_task), count = job->queries;
+    const ptrdiff_t skipped = task % parts * job->heads_per_task;
+    const ptrdiff_t head = task / parts * job->group + skipped;
+    const ptrdiff_t rows = smaller(job->heads_per_task, job->group - skipped) * count;
+
+    grid queries = {own_scratch(job, worker), job->depth, 1};
+    grid results = {queries.data + rows * job->depth, job->width, 1};
+    grid scores = {results.data + rows * job->width, score_row_floats(job), 1};
+    float scale = job->params->scale, sums[MOST_FEW_ROWS];
+    for (ptrdiff_t row = 0; row < rows; row += count)
+        combine(c, FORMULA_MUL, (grid){queries.data + row * queries.row, queries.row, 1},
+                matrix_of(c, c->in[QUERIES], head + row / count, 0), (grid){&scale, 0, 0}, count,
+                job->depth);
+    c->kernels->attention->score(scores, queries, keys_of(job, head), rows, job->keys, job->depth);
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        grid rest = {scores.data + row * scores.row, scores.row, 1};
+        if (row % count == 0)
+            edit_scores(job, worker, head + row / count, 0, rest, count, job->keys);
+        sums[row] = exponentiate_row(c, rest.data, job->keys);
+    }
+    memset(results.data, 0, (size_t)float_bytes(rows * job->width));
+    c->kernels->attention->weigh(results, scores, matrix_of(c, c->in[VALUES], head, 0), rows,
+                                 job->keys, job->width);
+    normalize(job, results, sums, rows);
+    for (ptrdiff_t row = 0; row < rows; row += count)
+        copy(c, matrix_of(c, &c->out, head + row / count, 0),
+             (grid){results.data + row * results.row, results.row, 1}, count, job->width);
 }
 
 static iso_problem *attention_compute(const call *c) {
     attention_job job = job_for(c);
     ptrdiff_t heads = iso_extent_product(&c->out.shape, 0, c->out.shape.rank - 2);
-    iso_parallel_for(iso_threads_for(c), heads * job.sheets, attend, &job);
+    if (!has_few_queries(&job)) {
+        iso_parallel_for(iso_threads_for(c), heads * divide_up(job.queries, SHEET_WIDTH),
+                         attend_sheet, &job);
+        return NULL;
+    }
+    /* Reading takes the time, so far fewer operations are worth sharing than in a product. */
+    int threads = c->flops < 4 * WORTH_SHARING ? 1 : c->threads;
+    ptrdiff_t groups = heads / job.group;
+    job.heads_per_task =
+        smaller(divide_up(job.group, divide_up(threads, groups)), MOST_FEW_ROWS / job.queries);
+    iso_parallel_for(threads, groups * divide_up(job.group, job.heads_per_task), attend_few, &job);
     return NULL;
 }
 
-const operation iso_attention_op = {"attention", sizeof(float), .rule = attention_rule,
-                                    .compute = attention_compute};
+const operation iso_attention_op = {"attention", sizeof(attention_params), .rule = attention_rule,
+                                    .compute = attention_compute,
+                                    .any_type = ~(OPERAND(TERMS) - 1)};

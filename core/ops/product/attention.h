@@ -1,14 +1,26 @@
-/* softmax(queries * keys * scale + mask) * values, one head at a time. Only programs use it. */
+/* softmax(edited(queries * keys * scale)) * values, in memory that is linear in the lengths. */
 #ifndef ISO_OPS_ATTENTION_H
 #define ISO_OPS_ATTENTION_H
 
-#include "ops/operation.h"
+#include "ops/product/score_edits.h"
 
-/* [..., queries, depth], [..., depth, keys] and [..., keys, width], none of them empty, with any
- * strides. The mask is optional. The others broadcast to the queries' leading axes. */
-enum { QUERIES, KEYS, VALUES, MASK, ATTENTION_OPERANDS };
+/* [..., queries, depth], [..., keys, depth] and [..., keys, width], with any strides, and then the
+ * terms that the edits read. All broadcast to the queries' leading axes. Keys and values may also
+ * have fewer heads, on the third axis from the end: each then serves a group of neighbours. */
+enum { QUERIES, KEYS, VALUES, TERMS };
 
-/* Its params are the scale, a float. */
+/* Which queries give zeros where the formula gives NaN. */
+typedef enum attention_guard { GUARD_NONE, GUARD_ALL_HIDDEN, GUARD_ANY_NAN } attention_guard;
+
+typedef struct attention_params {
+    float scale;
+    bool has_turned_keys; /* they are [..., depth, keys] */
+    /* After the edits, a query sees no later key. The last query stands at the last key. */
+    bool is_causal;
+    uint8_t guard;
+    score_edits edits;
+} attention_params;
+
 extern const operation iso_attention_op;
 
 #endif

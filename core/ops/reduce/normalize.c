@@ -69,12 +69,16 @@ static grid each_line(const iso_tensor *t, float *absent) {
 
 static void layer_norm_band(const band *b, const call *c) {
     float numbers[MAX_BAND_LINES], length = (float)b->length, eps = *(const float *)c->params;
-    reduce_band(b, TOTAL_SUM, numbers, b->from);
-    for (ptrdiff_t i = 0; i < b->count; i++) numbers[i] /= length;
-    combine_band(b, FORMULA_SUB, b->from, numbers);
-    reduce_band(b, TOTAL_SQUARES, numbers, b->to);
+    grid centred = b->from;
+    if (c->operation == &iso_layer_norm_op) {
+        reduce_band(b, TOTAL_SUM, numbers, b->from);
+        for (ptrdiff_t i = 0; i < b->count; i++) numbers[i] /= length;
+        combine_band(b, FORMULA_SUB, b->from, numbers);
+        centred = b->to;
+    }
+    reduce_band(b, TOTAL_SQUARES, numbers, centred);
     for (ptrdiff_t i = 0; i < b->count; i++) numbers[i] = 1 / sqrtf(numbers[i] / length + eps);
-    combine_band(b, FORMULA_MUL, b->to, numbers);
+    combine_band(b, FORMULA_MUL, centred, numbers);
     if (!c->in[1] && !c->in[2]) return;
     grid at[] = {b->to, b->to, each_line(c->in[1], &(float){1}),
                  each_line(c->in[2], &(float){-0.0F})};
@@ -124,8 +128,8 @@ static void visit_lines(const call *c, const area *t, const void *job) {
 }
 
 static iso_problem *normalize_lines(const call *c) {
-    int axis =
-        from_start(c->in[0], c->operation == &iso_layer_norm_op ? -1 : *(const int *)c->params);
+    /* The norms that take weights work on the last axis. */
+    int axis = from_start(c->in[0], c->count > 1 ? -1 : *(const int *)c->params);
     iso_tensor to = line_starts(&c->out, axis), from = line_starts(c->in[0], axis);
     ptrdiff_t length = (ptrdiff_t)c->out.shape.at[axis];
     /* Enough lines for two vectors of sums; more where they are short or lie side by side. */
@@ -196,6 +200,13 @@ const operation iso_layer_norm_op = {"layer_norm", sizeof(float), OPERAND(1) | O
 
 iso_tensor *iso_layer_norm(iso_tensor *x, iso_tensor *weight, iso_tensor *bias, float eps) {
     return iso_operate(&iso_layer_norm_op, &eps, ISO_TENSORS(x, weight, bias));
+}
+
+const operation iso_rms_norm_op = {"rms_norm", sizeof(float), OPERAND(1) | OPERAND(2),
+                                   .rule = layer_norm_rule, .compute = normalize_lines};
+
+iso_tensor *iso_rms_norm(iso_tensor *x, iso_tensor *weight, float eps) {
+    return iso_operate(&iso_rms_norm_op, &eps, ISO_TENSORS(x, weight, ISO_NONE));
 }
 
 static iso_problem *batch_norm_rule(call *c) {
