@@ -4,7 +4,6 @@
 #include "kernel_set.h"
 
 #include <limits.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <wasm_simd128.h>
 
@@ -34,16 +33,23 @@ const char *iso_host_setting(const char *name) {
 uint64_t iso_host_enter_float_mode(void) { return 0; }
 void iso_host_leave_float_mode(uint64_t saved) { (void)saved; }
 
-/* Large tensors that are read side by side then enter new pages together, and wait for them once.
- */
+/* Large tensors start on a page: those that are read side by side then enter new pages together,
+ * and wait for them once. The block's own address is kept just before the aligned one. memalign
+ * would not do: it cannot reuse a freed block for another of the same size, so packing a model's
+ * weights one by one would need room for them twice. */
 void *iso_host_allocate(size_t bytes) {
     enum { PAGE = 4096, SMALLEST_ON_A_PAGE = 64 * PAGE };
-    return memalign(bytes < SMALLEST_ON_A_PAGE ? HOST_ALIGNMENT : PAGE, bytes);
+    size_t alignment = bytes < SMALLEST_ON_A_PAGE ? HOST_ALIGNMENT : PAGE;
+    char *block = bytes <= SIZE_MAX - alignment ? malloc(bytes + alignment) : NULL;
+    if (!block) return NULL;
+    void **aligned = (void **)(block + alignment - (uintptr_t)block % alignment);
+    aligned[-1] = block;
+    return aligned;
 }
 
 void iso_host_release(void *memory, size_t bytes) {
     (void)bytes;
-    free(memory);
+    if (memory) free(((void **)memory)[-1]);
 }
 
 void iso_host_trim(void) {}

@@ -38,6 +38,19 @@ def within(tolerance):
     return judge
 
 
+def decoding(tolerance):
+    """A cache's earlier positions are copies. Only its last is computed, on a scale of its own."""
+
+    def judge(actual, expected):
+        actual, expected = dict(actual), dict(expected)
+        for name in [name for name in expected if name.startswith("present")]:
+            np.testing.assert_array_equal(actual[name][:, :, :-1], expected[name][:, :, :-1], name)
+            actual[name], expected[name] = actual[name][:, :, -1], expected[name][:, :, -1]
+        within(tolerance)(actual, expected)
+
+    return judge
+
+
 class Model(NamedTuple):
     name: str
     """In bench/published/catalogue.py."""
@@ -49,7 +62,7 @@ class Model(NamedTuple):
 
 MODELS = [
     Model("minilm"),
-    Model("smollm2", max_memory=GIB),
+    Model("smollm2", decoding(1e-4), max_memory=GIB),
     Model("whisper_decoder"),
 ]
 
