@@ -45,6 +45,20 @@ static inline uint32_t load_word(const void *p) {
 
 enum { VECTOR_BYTES = 4 * LANES };
 
+/* For loops that gain nothing from the compiler's unrolling and vectorising but size. */
+#ifdef __clang__
+#define NOT_UNROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#else
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
+#endif
+
+/* As `opaque`. A constant that is loaded through it is not rebuilt at each use: see vec_constant.
+ */
+static inline const char *opaque_bytes(const char *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
 static inline vec_bits pairs_splat(int x) { return bits_splat((uint16_t)x * 0x00010001U); }
 static inline vec_bits bytes_splat(int x) { return bits_splat((uint8_t)x * 0x01010101U); }
 

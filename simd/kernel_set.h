@@ -13,9 +13,11 @@
     X(fourier) \
     X(reduce) \
     X(math) \
+    X(integer_winograd) \
     X(move) \
     X(narrow) \
     X(product) \
+    X(quantize) \
     X(winograd)
 /* These are compiled again for CPUs that have a dot product of bytes: see integer_vector.h. */
 #define QUADS_FAMILIES(X) \

@@ -152,7 +152,12 @@
     X(SCAN_OUTPUT_DIRECTIONS, "scan_output_directions", .kind = SOME_INTS)
 
 /* Operators on quantized tensors. */
-#define QUANTIZED_ATTRIBUTES(X)
+#define QUANTIZED_ATTRIBUTES(X)                                                                    \
+    X(CHANNELS_ARE_FIRST, "channels_last", .kind = AN_INT, .is_fixed = true)                       \
+    X(CHANNELS_ARE_LAST, "channels_last", .kind = AN_INT)                                          \
+    X(QUANTIZED_PRECISION, "precision", .kind = AN_INT)                                            \
+    X(QUANTIZED_TYPE, "output_dtype", .kind = AN_INT)                                              \
+    X(SOFTMAX_OPSET, "opset", .kind = AN_INT)
 
 /* The domain ai.onnx.ml: linear models and trees. */
 #define CLASSICAL_ATTRIBUTES(X)

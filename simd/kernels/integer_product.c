@@ -45,11 +45,6 @@ typedef struct tile {
 #define EACH_VECTOR UNROLLED for (int v = 0; v < 2; v++)
 #define EACH_SUM EACH_ROW EACH_VECTOR
 
-static inline const char *opaque_bytes(const char *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
 /* Integer sums may be regrouped, and gcc then forms all the products first and spills them. */
 static ALWAYS_INLINE vec_bits pinned(vec_bits sum) {
 #if defined(__AVX2__) && !defined(ISO_SIMDE)

@@ -16,6 +16,12 @@ def restated(name: str, inputs: Tensors, actual: Tensors, stored: Tensors) -> Te
         # Where the answer is 0, the file has a rounding error of 1.9e-7, beyond its own tolerance.
         exact = np.fft.ifft(inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
         return {"y": np.stack([exact.real, exact.imag], -1).astype(np.float32)}
+    if name.startswith("test_qlinearmatmul") and stored["y"].dtype == np.int8:
+        # The file wraps a result that the specification, and ONNX Runtime, saturate.
+        a, b = (inputs[side].astype(np.int64) - inputs[f"{side}_zero_point"] for side in "ab")
+        scale = np.float64(inputs["a_scale"]) * inputs["b_scale"] / inputs["y_scale"]
+        exact = np.rint(a @ b * scale) + inputs["y_zero_point"]
+        return {"y": exact.clip(-128, 127).astype(np.int8)}
     if name.startswith("test_bernoulli") and is_plausible(actual["y"] != 0, inputs["x"]):
         return {"y": (actual["y"] != 0).astype(stored["y"].dtype)}
     if name.startswith("test_training_dropout"):

@@ -17,7 +17,7 @@ static bool has_activation(const fused_node *f) {
 static bool is_bias(const compiler *cx, const fused_node *f, int producer, int addend) {
     /* The product of a matrix and a vector has no axis of columns. */
     if (node_at(cx, f->operands[WEIGHTS])->value.shape.rank < 2) return false;
-    int axis = node_at(cx, producer)->value.shape.rank - (f->is_conv ? 3 : 1);
+    int axis = column_axis(f, node_at(cx, producer)->value.shape.rank);
     return f->operands[BIAS] == NO_NODE && !has_activation(f) &&
            iso_is_vector_along(cx, addend, producer, axis);
 }
@@ -29,7 +29,7 @@ static bool fuse_addend(compiler *cx, int index, int producer, int addend) {
         return false;
     if (is_bias(cx, &f, producer, addend)) {
         f.operands[BIAS] = iso_add_flattened(cx, addend);
-    } else if (iso_are_alike(cx, addend, index)) {
+    } else if (iso_are_alike(cx, addend, index) && !is_line(&f)) {
         f.operands[RESIDUAL] = addend;
         f.params.fused.residual_is_last = has_activation(&f);
     } else {

@@ -3,8 +3,9 @@
 #define ISO_GRAPH_PASSES_FUSED_NODE_H
 
 #include "graph/passes/pass.h"
-#include "ops/conv/conv.h"
+#include "ops/conv/integer_conv.h"
 #include "ops/product/block_matmul.h"
+#include "ops/product/integer_matmul.h"
 #include "ops/product/matmul.h"
 
 typedef struct fused_node {
@@ -14,15 +15,35 @@ typedef struct fused_node {
         fusion fused;
         conv_params conv;
         block_matmul_params blocks;
+        integer_conv_params integer_conv;
+        integer_matmul_params integer_matmul;
     } params;
-    int operands[BLOCK_MATMUL_OPERANDS]; /* which has the most */
+    int operands[MAX_OPERANDS];
 } fused_node;
 
 /* False if the node is something else. */
 bool iso_read_fused(const compiler *cx, int index, fused_node *f);
+/* The same for an integer layer that one node reads. */
+bool iso_read_integer_layer(const compiler *cx, int index, fused_node *f);
+
+static inline bool is_integer_layer(const fused_node *f) {
+    return f->operation == &iso_integer_conv_op || f->operation == &iso_integer_matmul_op;
+}
+static inline integer_result *integer_result_of(fused_node *f) {
+    return f->is_conv ? &f->params.integer_conv.result : &f->params.integer_matmul.result;
+}
+/* A convolution whose result lacks the axis of rows. */
+static inline bool is_line(const fused_node *f) {
+    return f->operation == &iso_integer_conv_op && f->params.integer_conv.is_line;
+}
+/* The axis of a result of that rank along which the bias runs. */
+static inline int column_axis(const fused_node *f, int rank) {
+    return is_line(f) ? 1 : rank - (f->is_conv ? 3 : 1);
+}
 
 static inline void write_fused(compiler *cx, int index, const fused_node *f) {
-    int count = f->operation == &iso_block_matmul_op ? BLOCK_MATMUL_OPERANDS : FUSED_OPERANDS;
+    int count = is_integer_layer(f) ? INTEGER_OPERANDS : FUSED_OPERANDS;
+    if (f->operation == &iso_block_matmul_op) count = BLOCK_MATMUL_OPERANDS;
     iso_rewrite(cx, index, f->operation, &f->params, f->operands, count);
 }
 

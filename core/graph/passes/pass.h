@@ -26,7 +26,10 @@ void iso_recognise_rotary(compiler *cx, int index);
 void iso_recognise_attention(compiler *cx, int index);
 void iso_gather_as_view(compiler *cx, int index);
 void iso_merge_batch_norm(compiler *cx, int index);
+void iso_multiply_in_integers(compiler *cx, int index);
+void iso_fuse_rescaling(compiler *cx, int index);
 void iso_fuse_epilogue(compiler *cx, int index);
+void iso_keep_bytes(compiler *cx, int index);
 void iso_pack_weights(compiler *cx, int index);
 void iso_fuse_inverted_residual(compiler *cx, int index);
 /* These work on the whole graph. */

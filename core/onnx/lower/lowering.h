@@ -52,6 +52,7 @@ extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_c
 extern const onnx_operator iso_onnx_random[], iso_onnx_recurrent[], iso_onnx_signals[];
 extern const onnx_operator iso_onnx_loops[], iso_onnx_searching[], iso_onnx_sequences[];
 extern const onnx_operator iso_onnx_blocks[];
+extern const onnx_operator iso_onnx_quantize[], iso_onnx_integer_layers[];
 
 /* Uses up the problem, which may be NULL. True while the lowering has none. */
 bool iso_node_check(lowering *l, iso_problem *problem);

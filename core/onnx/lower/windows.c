@@ -1,5 +1,7 @@
 /* Convolution and pooling, on top of the operations for two axes. */
-#include "onnx/lower/lowering.h"
+#include "onnx/lower/windows.h"
+
+#include "ops/elementwise/quantize.h"
 #include "ops/vision/pool.h"
 
 enum { MAX_WINDOW_AXES = 3, MAX_WINDOW_NUMBER = 1 << 30 };
@@ -47,8 +49,10 @@ static void pad_transposed(lowering *l, window_axis *a, int64_t extent, int64_t 
     if (total < 0) a->output_padding = checked(l, OUTPUT_SHAPE, a->output_padding - total, 0);
 }
 
-static window read_window(lowering *l, bool has_weights, bool is_transposed) {
-    const iso_dims x = operand_shape(l, 0), weights = has_weights ? operand_shape(l, 1) : x;
+/* A pool has no weights, and gives 0 for their operand. */
+static window read_window(lowering *l, int weights_operand, bool is_transposed) {
+    const iso_dims x = operand_shape(l, 0), weights = operand_shape(l, weights_operand);
+    const bool has_weights = weights_operand;
     window w = {.rank = x.rank - 2};
     if (w.rank < 1 || weights.rank != x.rank)
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "an input of %s does not suit it",
@@ -130,12 +134,22 @@ static iso_tensor *convolve_volumes(lowering *l, const window *w) {
 }
 
 static iso_tensor *convolve(lowering *l) {
-    const window w = read_window(l, true, variant_of(l));
+    const window w = read_window(l, 1, variant_of(l));
     if (l->problem) return NULL;
     if (w.rank == 3) return convolve_volumes(l, &w);
     if (w.rank == 2) return convolve_planes(l, operand(l, 0), operand(l, 1), w.at[0], w.at[1]);
     return without_rows(
         convolve_planes(l, with_rows(operand(l, 0)), with_rows(operand(l, 1)), unit_axis, w.at[0]));
+}
+
+conv_params iso_onnx_conv_params(lowering *l, int weights) {
+    const window w = read_window(l, weights, false);
+    if (w.rank > 2) iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported window of %d axes", w.rank);
+    const window_axis down = w.rank == 2 ? w.at[0] : unit_axis, across = w.at[w.rank == 2];
+    return (conv_params){.stride = {down.stride, across.stride},
+                         .dilation = {down.dilation, across.dilation},
+                         .padding = {down.before, across.before, down.after, across.after},
+                         .groups = checked(l, GROUP, int_attribute(l, GROUP, 1), 1)};
 }
 
 static iso_tensor *pool_planes(lowering *l, iso_tensor *t, window_axis down, window_axis across) {
@@ -145,15 +159,17 @@ static iso_tensor *pool_planes(lowering *l, iso_tensor *t, window_axis down, win
                            .padding = {down.before, across.before, down.after, across.after},
                            .ceil_mode = has_flag(l, CEIL_MODE),
                            .count_include_pad = has_flag(l, COUNT_INCLUDE_PAD)};
-    return iso_operate(variant_of(l) ? &iso_avg_pool_op : &iso_max_pool_op, &p, ISO_TENSORS(t));
+    const operation *op = variant_of(l)                   ? &iso_avg_pool_op
+                          : is_byte_type(iso_dtype_of(t)) ? &iso_byte_max_pool_op
+                                                          : &iso_max_pool_op;
+    return iso_operate(op, &p, ISO_TENSORS(t));
 }
 
-static iso_tensor *pool(lowering *l) {
-    const window w = read_window(l, false, false);
-    if (l->problem) return NULL;
-    if (w.rank == 1)
-        return without_rows(pool_planes(l, with_rows(operand(l, 0)), unit_axis, w.at[0]));
-    iso_tensor *t = pool_planes(l, operand(l, 0), w.at[w.rank - 2], w.at[w.rank - 1]);
+iso_tensor *iso_onnx_pool(lowering *l, iso_tensor *x) {
+    const window w = read_window(l, 0, false);
+    if (l->problem) return x;
+    if (w.rank == 1) return without_rows(pool_planes(l, with_rows(x), unit_axis, w.at[0]));
+    iso_tensor *t = pool_planes(l, x, w.at[w.rank - 2], w.at[w.rank - 1]);
     if (w.rank == 2) return t;
 
     /* Maxima and averages over a box can be taken one axis after another. */
@@ -164,6 +180,15 @@ static iso_tensor *pool(lowering *l) {
     return iso_reshape(t, shape);
 }
 
+static iso_tensor *pool(lowering *l) {
+    const iso_dtype type = operand_type(l, 0);
+    if (has_integers(l) && !is_byte_type(type))
+        return iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported type %s for input 0",
+                               type_of(type)->long_name);
+    return iso_onnx_pool(l, has_integers(l) ? iso_onnx_cast(stored_operand(l, 0), type)
+                                            : operand(l, 0));
+}
+
 #define WINDOW AUTO_PAD, DILATIONS, KERNEL_SHAPE, PADS, STRIDES
 
 const onnx_operator iso_onnx_windows[] = {
@@ -172,6 +197,6 @@ const onnx_operator iso_onnx_windows[] = {
     {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}},
     {"ConvTranspose", "FFf>T", convolve,
      .attributes = {WINDOW, GROUP, OUTPUT_PADDING, OUTPUT_SHAPE}, .variant = true},
-    {"MaxPool", "F>T", pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER}},
+    {"MaxPool", "N>T", pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER}},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "kernel_set.h"
 #include "kernels/element.h"
+#include "kernels/quantize.h"
 #include "kernels/reduce.h"
 #include "ops/vision/image_rows.h"
 
@@ -66,7 +67,10 @@ static iso_problem *pool_rule(call *c) {
     if (!problem) problem = count_windows(c, 0, &height);
     if (!problem) problem = count_windows(c, 1, &width);
     if (problem) return problem;
-    c->needs_f32 = OPERAND(0);
+    if (c->operation == &iso_byte_max_pool_op)
+        c->out.dtype = c->in[0]->dtype;
+    else
+        c->needs_f32 = OPERAND(0);
     if (iso_resize_result(c, height, width) == 1)
         c->worker_scratch_bytes = (ptrdiff_t)side_of(c->in[0], 1) * (ptrdiff_t)sizeof(float);
     c->shared_scratch_bytes = bytes_for(width, sizeof(span));
@@ -116,11 +120,23 @@ static void pool_row(const call *c, const image_row *row) {
     }
 }
 
+static void pool_byte_row(const call *c, const image_row *row) {
+    const span *spans = c->shared_scratch, down = span_at(c, 0, row->y);
+    const uint8_t *line = (const uint8_t *)row->image + down.first * row->from_row;
+    for (ptrdiff_t x = 0; x < side_of(&c->out, 1); x++)
+        c->kernels->quantize->largest(
+            (uint8_t *)row->to + x * row->to_pixel, line + spans[x].first * row->from_pixel,
+            row->channels, (ptrdiff_t[]){down.taps, spans[x].taps},
+            (ptrdiff_t[]){down.gap * row->from_row, spans[x].gap * row->from_pixel},
+            c->out.dtype == ISO_I8 ? 0x80 : 0);
+}
+
 static iso_problem *pool(const call *c) {
     const pool_params *p = c->params;
     span *spans = c->shared_scratch;
     for (ptrdiff_t x = 0; x < side_of(&c->out, 1); x++) spans[x] = span_at(c, 1, x);
-    iso_make_rows(c, saturating_mul(p->kernel[0], p->kernel[1]), pool_row);
+    iso_make_rows(c, saturating_mul(p->kernel[0], p->kernel[1]),
+                  c->out.dtype == ISO_F32 ? pool_row : pool_byte_row);
     return NULL;
 }
 
@@ -128,6 +144,8 @@ const operation iso_max_pool_op = {"max_pool2d", sizeof(pool_params), .rule = po
                                    .compute = pool, .writes_slices = true};
 const operation iso_avg_pool_op = {"avg_pool2d", sizeof(pool_params), .rule = pool_rule,
                                    .compute = pool, .writes_slices = true};
+const operation iso_byte_max_pool_op = {"byte_max_pool2d", sizeof(pool_params), .rule = pool_rule,
+                                        .compute = pool, .any_type = OPERAND(0)};
 
 static iso_tensor *pool_squares(const operation *op, iso_tensor *t, int kernel, int stride,
                                 int padding) {

@@ -13,5 +13,7 @@ typedef struct pool_params {
 } pool_params;
 
 extern const operation iso_max_pool_op, iso_avg_pool_op;
+/* Keeps u8 or i8. */
+extern const operation iso_byte_max_pool_op;
 
 #endif

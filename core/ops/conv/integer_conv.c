@@ -1,0 +1,287 @@
+/* The input under a band of output is staged with its padding, so that every window is the same
+ * list of segments. A band is some whole lines, or part of the only one. */
+#include "ops/conv/integer_conv.h"
+
+#include "kernels/integer_winograd.h"
+#include "ops/conv/integer_winograd.h"
+
+typedef struct conv_job {
+    integer_layer layer;
+    const conv_params *params;
+    conv_shape shape;
+    integer_packing packing;
+    packed_integers measured;
+    bool uses_winograd, has_one_line;
+    ptrdiff_t strides[4];  /* of the input: between items, channels, lines and pixels */
+    ptrdiff_t most[2];     /* lines and pixels of output in a band */
+    ptrdiff_t line_values; /* staged */
+    const ptrdiff_t *segment_offsets;
+} conv_job;
+
+/* Up to this many channels, an input is not worth turning channels-last beforehand. */
+enum { FEW_CHANNELS = 4 };
+
+integer_packing iso_integer_conv_packing(const conv_params *p, const iso_dims *weights) {
+    enum { FEWEST_CHANNELS = 16, MOST_CHANNELS = 1 << 16 };
+    const int64_t *at = weights->at;
+    if (is_depthwise(weights, p->groups)) return (integer_packing){CHANNEL_WEIGHTS, p->groups};
+    if (p->groups > 1 || p->dilation[1] > 1) return (integer_packing){TAP_WEIGHTS, p->groups};
+    const bool suits = at[2] == 3 && at[3] == 3 && p->stride[0] == 1 && p->stride[1] == 1 &&
+                       p->dilation[0] == 1 && at[1] % 2 == 0 && at[1] >= FEWEST_CHANNELS &&
+                       at[1] <= MOST_CHANNELS;
+    return (integer_packing){suits ? WINOGRAD_WEIGHTS : ROW_WEIGHTS, p->groups};
+}
+
+/* The input lines or pixels under so many outputs. */
+static ptrdiff_t reach(const conv_job *job, int axis, ptrdiff_t outputs) {
+    if (job->uses_winograd) outputs = round_up(outputs, INTEGER_TILE);
+    ptrdiff_t window = saturating_mul(job->shape.kernel[axis] - 1, job->params->dilation[axis]);
+    return saturating_add(saturating_mul(outputs - 1, job->params->stride[axis]),
+                          saturating_add(window, 1));
+}
+
+static void measure(conv_job *job, const call *c, const iso_tensor *image) {
+    const integer_conv_params *all = c->params;
+    const conv_params *p = job->params = &all->conv;
+    const iso_tensor *input = c->in[INPUT];
+    conv_shape *s = &job->shape;
+    call whole = *c;
+    whole.out = *image;
+    *s = iso_conv_shape(&whole);
+    job->packing = iso_integer_conv_packing(p, &c->in[WEIGHTS]->shape);
+    job->measured = iso_measure_integers(c->kernels, job->packing, &c->in[WEIGHTS]->shape);
+    for (int i = 0; i < 4; i++) job->strides[i] = input->strides[i];
+
+    const bool is_pointwise = s->kernel[0] * s->kernel[1] == 1 && p->stride[0] == 1 &&
+                              p->stride[1] == 1 &&
+                              !(p->padding[0] | p->padding[1] | p->padding[2] | p->padding[3]);
+    if (is_pointwise && iso_has_layout(input, CHANNELS_LAST)) {
+        /* All pixels are alike, so bands need not follow lines or items. */
+        s->input[1] = s->output[1] = s->batch * s->output[0] * s->output[1];
+        s->batch = s->input[0] = s->output[0] = 1;
+        job->strides[3] = iso_pixel_stride(input);
+    }
+    job->has_one_line = s->output[0] == 1;
+}
+
+/* Below this, transforming the weights costs more than it saves. */
+static bool may_use_winograd(const conv_job *job) {
+    return job->packing.layout == WINOGRAD_WEIGHTS &&
+           smaller(job->shape.output[0], job->shape.output[1]) > INTEGER_TILE;
+}
+
+static void plan_bands(conv_job *job, bool uses_winograd) {
+    const conv_shape *s = &job->shape;
+    const int *stride = job->params->stride;
+    job->uses_winograd = uses_winograd;
+    const ptrdiff_t values = saturating_mul(saturating_mul(s->channels, stride[0]), stride[1]);
+    const ptrdiff_t pixels = iso_integer_rows_per_block(values, &job->measured);
+    /* Neighbouring bands stage the lines that they share twice. */
+    const ptrdiff_t fewest_lines = 2 * (s->kernel[0] - 1) / stride[0];
+    const ptrdiff_t lines = uses_winograd ? iso_integer_winograd_lines(s)
+                                          : larger(divide_up(pixels, s->output[1]), fewest_lines);
+    job->most[0] = smaller(lines, s->output[0]);
+    job->most[1] = job->has_one_line ? smaller(pixels, s->output[1]) : s->output[1];
+    job->line_values = saturating_mul(reach(job, 1, job->most[1]), s->channels);
+}
+
+/* A worker's scratch is the staged band, and then what the product needs. */
+static ptrdiff_t staged_bytes(const conv_job *job) {
+    const ptrdiff_t values = saturating_mul(reach(job, 0, job->most[0]), job->line_values);
+    return iso_aligned_bytes(saturating_add(saturating_mul(values, sizeof(int16_t)), STAGED_SLACK));
+}
+
+/* The result with all four axes. */
+static iso_tensor as_image(const call *c) {
+    iso_tensor image = c->out;
+    if (image.shape.rank == 3) {
+        image.shape = ISO_DIMS(image.shape.at[0], image.shape.at[1], 1, image.shape.at[2]);
+        iso_set_layout(&image, CHANNELS_LAST);
+    }
+    return image;
+}
+
+static iso_problem *rule(call *c) {
+    const integer_conv_params *p = c->params;
+    conv_job job = {0};
+    call plain = *c;
+    plain.count = BIAS;
+    iso_problem *problem = iso_conv_rule(&plain, false, &job.shape);
+    if (problem) return problem;
+    if (plain.out.shape.rank != 4)
+        return iso_refuse(c, ISO_SHAPE_MISMATCH, "the input must be NCHW");
+    c->out.shape = plain.out.shape;
+    c->flops = plain.flops;
+    problem = iso_integer_layer_rule(
+        c, &p->result, iso_integer_conv_packing(&p->conv, &c->in[WEIGHTS]->shape), CHANNELS_LAST);
+    if (problem) return problem;
+    const iso_tensor image = c->out;
+    if (p->is_line) {
+        c->out.shape = ISO_DIMS(image.shape.at[0], image.shape.at[1], image.shape.at[3]);
+        c->out.strides[2] = image.strides[3];
+    }
+    if (!shape_count(&image.shape)) return NULL;
+    if (job.shape.channels > FEW_CHANNELS) c->needs_layout[INPUT] = CHANNELS_LAST;
+
+    measure(&job, c, &image);
+    c->shared_scratch_bytes = saturating_add(
+        c->shared_scratch_bytes, saturating_mul(job.measured.segment_count, sizeof(ptrdiff_t)));
+    plan_bands(&job, false);
+    const ptrdiff_t pointers = saturating_mul(job.most[0] * job.most[1], sizeof(char *));
+    c->worker_scratch_bytes =
+        saturating_add(staged_bytes(&job), saturating_add(pointers, INTEGER_SUMS_BYTES));
+    if (!may_use_winograd(&job)) return NULL;
+    /* The weights' values decide, and the rule cannot see them. */
+    plan_bands(&job, true);
+    const ptrdiff_t transformed = iso_integer_winograd_bytes(c->kernels, &job.shape, job.most[0]);
+    c->worker_scratch_bytes =
+        larger(c->worker_scratch_bytes, saturating_add(staged_bytes(&job), transformed));
+    return NULL;
+}
+
+static void stage_pixels(const conv_job *job, char *to, ptrdiff_t offset, ptrdiff_t pixels) {
+    const integer_layer *layer = &job->layer;
+    const iso_tensor *input = layer->call->in[INPUT];
+    const ptrdiff_t channels = job->shape.channels, size = layer->staged_size;
+    const ptrdiff_t channel_stride = channels > 1 ? job->strides[1] : 1,
+                    pixel_stride = job->strides[3];
+    if (channel_stride == 1) {
+        const ptrdiff_t together = pixel_stride == channels ? pixels : 1;
+        for (ptrdiff_t x = 0; x < pixels; x += together)
+            iso_stage_integers(layer, to + x * channels * size,
+                               element_at(input, offset + x * pixel_stride), together * channels);
+        return;
+    }
+    enum { PIECE = 256 };
+    union {
+        float floats[PIECE * FEW_CHANNELS];
+        uint8_t bytes[PIECE * FEW_CHANNELS];
+    } gathered;
+    for (ptrdiff_t x = 0; x < pixels; x += PIECE) {
+        const ptrdiff_t count = smaller(PIECE, pixels - x);
+        for (ptrdiff_t c = 0; c < channels; c++) {
+            const void *from = element_at(input, offset + x * pixel_stride + c * channel_stride);
+            if (input->dtype == ISO_F32)
+                for (ptrdiff_t i = 0; i < count; i++)
+                    gathered.floats[i * channels + c] = ((const float *)from)[i * pixel_stride];
+            else
+                for (ptrdiff_t i = 0; i < count; i++)
+                    gathered.bytes[i * channels + c] = ((const uint8_t *)from)[i * pixel_stride];
+        }
+        iso_stage_integers(layer, to + x * channels * size, &gathered, count * channels);
+    }
+}
+
+/* Pairs are down, then across. */
+typedef struct band {
+    ptrdiff_t item, first[2], count[2];
+} band;
+
+static void stage(const conv_job *job, char *to, const band *b) {
+    const integer_layer *layer = &job->layer;
+    const conv_shape *s = &job->shape;
+    const conv_params *p = job->params;
+    const ptrdiff_t width = reach(job, 1, b->count[1]),
+                    pixel_bytes = s->channels * layer->staged_size;
+    const int64_t x = (int64_t)b->first[1] * p->stride[1] - p->padding[1];
+    const ptrdiff_t begin = (ptrdiff_t)clamp_integer(-x, 0, width);
+    const ptrdiff_t end = (ptrdiff_t)clamp_integer(s->input[1] - x, begin, width);
+    const ptrdiff_t lines = reach(job, 0, b->count[0]), step = s->kernel[0] == 1 ? p->stride[0] : 1;
+    for (ptrdiff_t line = 0; line < lines; line += step) {
+        const int64_t y = (int64_t)b->first[0] * p->stride[0] - p->padding[0] + line;
+        const ptrdiff_t inside = y < 0 || y >= s->input[0] ? 0 : end - begin;
+        char *staged = to + line * job->line_values * layer->staged_size;
+        iso_stage_integers(layer, staged, NULL, begin * s->channels);
+        if (inside && s->channels)
+            stage_pixels(job, staged + begin * pixel_bytes,
+                         (ptrdiff_t)(b->item * job->strides[0] + y * job->strides[2] +
+                                     (x + begin) * job->strides[3]),
+                         inside);
+        iso_stage_integers(layer, staged + (begin + inside) * pixel_bytes, NULL,
+                           (width - begin - inside) * s->channels);
+    }
+}
+
+static void convolve_directly(const conv_job *job, char *staged, const band *area, block b,
+                              ptrdiff_t first_pixel) {
+    const integer_layer *layer = &job->layer;
+    const packed_integers *w = layer->weights;
+    const ptrdiff_t size = layer->staged_size, channels = job->shape.channels;
+    int32_t *sums = (int32_t *)(staged + staged_bytes(job));
+    const char **rows = (const char **)((char *)sums + INTEGER_SUMS_BYTES), **row = rows;
+    const ptrdiff_t pixel_step = saturating_mul(job->params->stride[1], channels * size);
+    for (ptrdiff_t y = 0; !b.repeats_rows && y < area->count[0]; y++) {
+        const char *line = staged + y * job->params->stride[0] * job->line_values * size;
+        for (ptrdiff_t x = 0; x < area->count[1]; x++) *row++ = line + x * pixel_step;
+    }
+    integer_product p = {
+        .rows = rows, area->count[0] * area->count[1], .segment_offsets = job->segment_offsets};
+    for (ptrdiff_t group = 0; group < w->matrices; group++) {
+        p.offset = group * (channels / w->matrices) * size;
+        iso_multiply_integers(layer, p, group, first_pixel, group * w->columns, b, sums);
+    }
+}
+
+static void convolve_band(void *context, block b, int worker) {
+    const conv_job *job = context;
+    const conv_shape *s = &job->shape;
+    band area = {b.item, {0, 0}, {1, s->output[1]}};
+    const int axis = job->has_one_line;
+    const ptrdiff_t unit = job->uses_winograd ? INTEGER_TILE : 1;
+    area.first[axis] = b.first_row * unit;
+    area.count[axis] = smaller(b.rows * unit, s->output[axis] - area.first[axis]);
+    char *staged = scratch_of(job->layer.call, worker);
+    if (!b.repeats_rows) stage(job, staged, &area);
+    const ptrdiff_t first_pixel =
+        (b.item * s->output[0] + area.first[0]) * s->output[1] + area.first[1];
+    if (job->uses_winograd)
+        iso_integer_winograd(
+            &job->layer, s,
+            &(staged_lines){(int16_t *)staged, job->line_values, area.count[0], first_pixel}, b,
+            staged + staged_bytes(job));
+    else
+        convolve_directly(job, staged, &area, b, first_pixel);
+}
+
+static void list_segments(conv_job *job) {
+    const ptrdiff_t *kernel = job->shape.kernel;
+    const int *dilation = job->params->dilation;
+    ptrdiff_t *offsets = (ptrdiff_t *)((char *)job->layer.call->shared_scratch +
+                                       iso_column_terms_bytes(&job->measured));
+    const integer_layout layout = job->packing.layout;
+    const ptrdiff_t across = layout == TAP_WEIGHTS || layout == CHANNEL_WEIGHTS ? kernel[1] : 1;
+    for (ptrdiff_t i = 0; i < job->measured.segment_count; i++)
+        offsets[i] = (i / across % kernel[0] * dilation[0] * job->line_values +
+                      i % across * dilation[1] * job->shape.channels) *
+                     job->layer.staged_size;
+    job->segment_offsets = offsets;
+}
+
+static iso_problem *compute(const call *c) {
+    const integer_conv_params *p = c->params;
+    const iso_tensor image = as_image(c), *residual = c->in[RESIDUAL];
+    conv_job job = {.layer = {c, &p->result, .out_stride = iso_pixel_stride(&image),
+                              .residual_stride = residual ? iso_pixel_stride(residual) : 0}};
+    iso_start_integer_layer(&job.layer);
+    measure(&job, c, &image);
+    plan_bands(&job, may_use_winograd(&job) && job.layer.weights->suits_winograd);
+    list_segments(&job);
+
+    const conv_shape *s = &job.shape;
+    const int axis = job.has_one_line;
+    const ptrdiff_t unit = job.uses_winograd ? INTEGER_TILE : 1;
+    workload work = {s->batch,
+                     divide_up(s->output[axis], unit),
+                     divide_up(job.measured.column_bytes, sizeof(float)),
+                     job.measured.columns,
+                     .row_weight = axis ? 1 : divide_up(s->output[1], unit),
+                     divide_up(job.most[axis], unit),
+                     job.uses_winograd ? integer_panel_width(c->kernels) : INTEGER_SHEET,
+                     .packs_per_block = job.uses_winograd};
+    iso_divide(c, work, convolve_band, &job);
+    return NULL;
+}
+
+const operation iso_integer_conv_op = {"integer_conv2d",          sizeof(integer_conv_params),
+                                       OPTIONAL_INTEGER_OPERANDS, .rule = rule,
+                                       .compute = compute,        .any_type = ALL_OPERANDS};

@@ -1,0 +1,39 @@
+/* Between floats and the integers that stand for them. kernels/quantize.h gives the formulas. */
+#ifndef ISO_OPS_QUANTIZE_H
+#define ISO_OPS_QUANTIZE_H
+
+#include "kernels/element.h"
+#include "kernels/math.h"
+#include "kernels/quantize.h"
+#include "ops/operation.h"
+
+/* Their operands broadcast. The params of the first are the iso_dtype to give. */
+enum { QUANTIZED_VALUES, QUANTIZED_SCALE, QUANTIZED_ZERO, QUANTIZED_OPERANDS };
+extern const operation iso_quantize_op, iso_dequantize_op;
+
+/* Gives two f32: the scale and the zero point with which u8 spans its operand's values and 0. */
+extern const operation iso_dynamic_quantization_op;
+/* The same for a range that holds 0. */
+quantization iso_quantization_of_range(const float range[2]);
+
+/* Refuses scales that are not finite, or that are 0 if its params, an int, are not. Its result
+ * means nothing; as a folded record, it looks at a constant once for all plans. */
+extern const operation iso_check_scales_op;
+
+/* Dequantizes one or two operands of bytes, combines two, applies a function and quantizes. It has
+ * the bits of those steps, but the floats stay in L1. */
+typedef struct byte_formula {
+    quantization operands[2], result;
+    formula combination;
+    mapping function;
+} byte_formula;
+extern const operation iso_byte_formula_op;
+
+static inline bool is_byte_type(iso_dtype type) { return type == ISO_U8 || type == ISO_I8; }
+
+/* For a type of bytes, with its whole range. */
+quantization iso_quantization(iso_dtype type, float scale, int64_t zero);
+/* An element of any type, or 0 if there is no tensor. */
+int64_t iso_zero_point_at(const iso_tensor *zeros, ptrdiff_t offset);
+
+#endif

@@ -1,0 +1,55 @@
+/* 8-bit weights in the panels that the integer kernel reads. They stay 8 bits wide. */
+#ifndef ISO_OPS_INTEGER_PACK_H
+#define ISO_OPS_INTEGER_PACK_H
+
+#include "kernel_set.h"
+#include "kernels/integer_product.h"
+#include "ops/operation.h"
+
+/* How the terms of a sum are cut into segments. */
+typedef enum integer_layout {
+    MATRIX_WEIGHTS,   /* [..., depth, columns], as one segment; the others are a convolution's */
+    ROW_WEIGHTS,      /* a segment per kernel row */
+    WINOGRAD_WEIGHTS, /* the same, and never in a form that rules Winograd out needlessly */
+    TAP_WEIGHTS,      /* a segment per tap */
+    CHANNEL_WEIGHTS   /* a channel per column */
+} integer_layout;
+
+typedef struct integer_packing {
+    integer_layout layout;
+    int32_t groups; /* of a convolution */
+} integer_packing;
+
+/* Packs u8 or i8 weights. Its optional second operand has their zero points: one, or one per
+ * column. */
+extern const operation iso_pack_integers_op;
+
+/* The start of what it makes. Arrays per column go through all the matrices, each padded. */
+typedef struct packed_integers {
+    integer_form form;
+    bool has_zero_points; /* that the packing could not take out of the weights */
+    bool suits_winograd;  /* the layout is for it, and no sum can be too large */
+    ptrdiff_t matrices, columns, padded_columns;
+    ptrdiff_t segment_count, segment_terms, segment_words;
+    ptrdiff_t column_bytes; /* a panel that starts at a column starts column * column_bytes in */
+    ptrdiff_t sums_start, zero_points_start, shifts_start, panels_start, end; /* in bytes */
+} packed_integers;
+
+/* The sums of the weights less their zero points. */
+static inline int32_t *packed_sums(const packed_integers *w) {
+    return (int32_t *)((char *)w + w->sums_start);
+}
+static inline int16_t *packed_zero_points(const packed_integers *w) {
+    return (int16_t *)((char *)w + w->zero_points_start);
+}
+static inline char *packed_panel(const packed_integers *w, ptrdiff_t column) {
+    return (char *)w + w->panels_start + column * w->column_bytes;
+}
+
+static inline ptrdiff_t integer_panel_width(const kernel_set *k) { return 2 * (ptrdiff_t)k->lanes; }
+
+/* All that is known before the values are: not the flags, the form or the words. */
+packed_integers iso_measure_integers(const kernel_set *k, integer_packing how,
+                                     const iso_dims *shape);
+
+#endif

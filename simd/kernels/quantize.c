@@ -1,0 +1,265 @@
+#include "kernels/quantize.h"
+
+#include "integer_vector.h"
+#include "kernel_set.h"
+
+/* Bytes are made and read two vectors of floats at a time. */
+enum { WIDTH = 2 * LANES };
+#define EACH_HALF UNROLLED for (int h = 0; h < 2; h++)
+
+/* Adding 1.5 * 2^23 rounds a small float to even, and leaves the integer in its low bits. */
+static const float rounder = 0x1.8p23F;
+
+typedef struct vector_quantization {
+    vec scale, low, high, rounder;
+    vec_bits zero, flip, unsigned_zero, byte;
+} vector_quantization;
+
+static ALWAYS_INLINE vector_quantization splat_quantization(const quantization *q) {
+    static const int32_t byte = 0xFF;
+    const uint32_t flip = q->is_signed ? 0x80 : 0;
+    return (vector_quantization){vec_splat(q->scale),
+                                 vec_splat((float)(q->low - q->zero)),
+                                 vec_splat((float)(q->high - q->zero)),
+                                 vec_constant(&rounder),
+                                 bits_splat((uint32_t)q->zero),
+                                 bits_splat(flip),
+                                 bits_splat((uint32_t)q->zero + flip),
+                                 bits_load_splat(opaque_bytes((const char *)&byte))};
+}
+
+/* The bound comes first, so that it replaces a NaN. */
+static inline vec with_rounder(vec x, const vector_quantization *q) {
+    return vec_add(vec_at_most(vec_at_least(q->low, x), q->high), q->rounder);
+}
+
+static inline vec_bits to_byte(vec x, const vector_quantization *q) {
+    return bits_and(bits_add(vec_to_bits(with_rounder(x, q)), q->zero), q->byte);
+}
+
+static inline vec from_bytes(const uint8_t *p, const vector_quantization *q) {
+    vec_bits centred = bits_sub(bits_xor(bits_load_u8(p), q->flip), q->unsigned_zero);
+    return vec_mul(vec_from_integers(centred), q->scale);
+}
+
+/* For the end of a row. A call to memcpy would make the loops around it spill their vectors. */
+static inline void copy_few(uint8_t *to, const uint8_t *from, ptrdiff_t count) {
+    UNROLLED
+    for (int size = LANES; size; size /= 2)
+        if (count & size) {
+            memcpy(to, from, (size_t)size);
+            to += size;
+            from += size;
+        }
+}
+
+static inline void store_few(uint8_t *to, vec_bits a, vec_bits b, ptrdiff_t count) {
+    uint8_t bytes[WIDTH];
+    bytes_store_clamped(bytes, a, b);
+    copy_few(to, bytes, count);
+}
+
+static void quantize(uint8_t *to, const float *from, ptrdiff_t count, const quantization *how) {
+    const vector_quantization q = splat_quantization(how);
+    vec_bits bytes[2];
+    for (; count >= WIDTH; count -= WIDTH, from += WIDTH, to += WIDTH) {
+        EACH_HALF bytes[h] = to_byte(vec_div(vec_load(from + h * LANES), q.scale), &q);
+        bytes_store_clamped(to, bytes[0], bytes[1]);
+    }
+    for (; count > 0; count -= LANES, from += LANES, to += LANES) {
+        bytes[0] = to_byte(vec_div(vec_load_some(from, count), q.scale), &q);
+        store_few(to, bytes[0], bytes[0], fewer(count, LANES));
+    }
+}
+
+static void dequantize(float *to, const uint8_t *from, ptrdiff_t count, const quantization *how) {
+    const vector_quantization q = splat_quantization(how);
+    for (; count >= LANES; count -= LANES, from += LANES, to += LANES)
+        vec_store(to, from_bytes(from, &q));
+    uint8_t rest[WIDTH] = {0};
+    copy_few(rest, from, count);
+    vec_store_first(to, from_bytes(rest, &q), count);
+}
+
+static void widen_range(float range[2], const float *from, ptrdiff_t count) {
+    vec low[GROUP], high[GROUP];
+    EACH_IN_GROUP(i) low[i] = vec_splat(range[0]), high[i] = vec_splat(range[1]);
+    for (; count >= GROUP * LANES; count -= GROUP * LANES, from += GROUP * LANES) EACH_IN_GROUP(i) {
+            low[i] = vec_at_most(low[i], vec_load(from + i * LANES));
+            high[i] = vec_at_least(high[i], vec_load(from + i * LANES));
+        }
+    float lanes[2 * LANES];
+    vec_store(lanes, vec_at_most(vec_at_most(low[0], low[1]), vec_at_most(low[2], low[3])));
+    vec_store(lanes + LANES,
+              vec_at_least(vec_at_least(high[0], high[1]), vec_at_least(high[2], high[3])));
+    float least = range[0], most = range[1];
+    for (ptrdiff_t i = 0; i < 2 * LANES + count; i++) {
+        float x = i < 2 * LANES ? lanes[i] : from[i - 2 * LANES];
+        least = x < least ? x : least;
+        most = x > most ? x : most;
+    }
+    range[0] = least;
+    range[1] = most;
+}
+
+/* In the loops below, the last vector overlaps the one before it. */
+
+static void centre(int16_t *to, const uint8_t *from, ptrdiff_t count, const quantization *q) {
+    const int flip = q->is_signed ? 0x80 : 0, zero = q->zero + flip;
+    if (count < WIDTH) {
+        NOT_UNROLLED
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = (int16_t)((from[i] ^ flip) - zero);
+        return;
+    }
+    const vec_bits flips = pairs_splat(flip), zeros = pairs_splat(zero);
+    const ptrdiff_t last = count - WIDTH;
+    for (ptrdiff_t i = 0; i < last; i += WIDTH)
+        bits_store(to + i, pairs_sub(bits_xor(pairs_load_u8(from + i), flips), zeros));
+    bits_store(to + last, pairs_sub(bits_xor(pairs_load_u8(from + last), flips), zeros));
+}
+
+static void flip_bytes(uint8_t *to, const uint8_t *from, ptrdiff_t count, int flip) {
+    if (count < VECTOR_BYTES) {
+        NOT_UNROLLED
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = (uint8_t)(from[i] ^ flip);
+        return;
+    }
+    for (ptrdiff_t next = 0; next < count; next += VECTOR_BYTES) {
+        ptrdiff_t i = fewer(next, count - VECTOR_BYTES);
+        bits_store(to + i, bits_xor(bits_load(from + i), bytes_splat(flip)));
+    }
+}
+
+static void largest(uint8_t *to, const uint8_t *from, ptrdiff_t count, const ptrdiff_t taps[2],
+                    const ptrdiff_t strides[2], int flip) {
+    const vec_bits flips = bytes_splat(flip);
+    const bool is_short = count < VECTOR_BYTES;
+    for (ptrdiff_t next = 0; next < count; next += is_short ? 1 : VECTOR_BYTES) {
+        ptrdiff_t i = is_short ? next : fewer(next, count - VECTOR_BYTES);
+        vec_bits best = bits_splat(0);
+        for (ptrdiff_t y = 0; y < taps[0]; y++) {
+            const uint8_t *tap = from + i + y * strides[0];
+            NOT_UNROLLED
+            for (ptrdiff_t x = 0; x < taps[1]; x++) {
+                const uint8_t *p = tap + x * strides[1];
+                best = bytes_max(best, bits_xor(is_short ? bytes_splat(*p) : bits_load(p), flips));
+            }
+        }
+        uint8_t lanes[VECTOR_BYTES];
+        bits_store(is_short ? lanes : to + i, bits_xor(best, flips));
+        if (is_short) to[i] = lanes[0];
+    }
+}
+
+static uint32_t add_up(const void *from, ptrdiff_t count, bool are_bytes, int flip) {
+    const uint8_t *bytes = from;
+    const int16_t *pairs = from;
+    vec_bits sums = bits_splat(0);
+    ptrdiff_t i = 0;
+    for (; i + WIDTH <= count; i += WIDTH) {
+        vec_bits values = are_bytes ? bits_xor(pairs_load_u8(bytes + i), pairs_splat(flip))
+                                    : bits_load(pairs + i);
+        sums = pairs_dot(sums, values, pairs_splat(1));
+    }
+    uint32_t lanes[LANES], total = 0;
+    bits_store(lanes, sums);
+    for (int lane = 0; lane < LANES; lane++) total += lanes[lane];
+    NOT_UNROLLED
+    for (; i < count; i++) total += (uint32_t)(are_bytes ? bytes[i] ^ flip : pairs[i]);
+    return total;
+}
+
+static void correct(int32_t *restrict sums, const int16_t *restrict zero_points, ptrdiff_t count,
+                    uint32_t factor) {
+    for (ptrdiff_t c = 0; c < count; c++)
+        sums[c] = (int32_t)((uint32_t)sums[c] - factor * (uint32_t)zero_points[c]);
+}
+
+/* What one panel's columns get. */
+typedef struct column_terms {
+    vec_bits offsets[2];
+    vec scales[2];
+} column_terms;
+
+static inline column_terms terms_at(const rescaling *r, ptrdiff_t column) {
+    column_terms t;
+    EACH_HALF t.offsets[h] = bits_load(r->offsets + column + h * LANES);
+    EACH_HALF t.scales[h] = vec_load(r->scales + column + h * LANES);
+    return t;
+}
+
+static inline vec_bits offset_sum(const int32_t *sums, const column_terms *t, int half) {
+    return bits_add(bits_load(sums + half * LANES), t->offsets[half]);
+}
+
+static inline vec scaled_sum(const int32_t *sums, const column_terms *t, int half) {
+    return vec_mul(vec_from_integers(offset_sum(sums, t, half)), t->scales[half]);
+}
+
+static NEVER_INLINE void rescale_to_words(const rescaling *r) {
+    const ptrdiff_t sums_stride = r->sums_stride, out_stride = r->out_stride, rows = r->rows;
+    const bool are_floats = r->type == RESCALED_FLOATS;
+    for (ptrdiff_t c = 0; c < r->columns; c += WIDTH) {
+        const column_terms t = terms_at(r, c);
+        const ptrdiff_t count = r->columns - c;
+        for (ptrdiff_t row = 0; row < rows; row++) {
+            const int32_t *sums = r->sums + row * sums_stride + c;
+            float *out = (float *)r->out + row * out_stride + c, rest[WIDTH];
+            float *to = count >= WIDTH ? out : rest;
+            EACH_HALF bits_store(to + h * LANES, are_floats ? vec_to_bits(scaled_sum(sums, &t, h))
+                                                            : offset_sum(sums, &t, h));
+            if (count < WIDTH) memcpy(out, rest, (size_t)count * sizeof(float));
+        }
+    }
+}
+
+static ALWAYS_INLINE void rescale_panel(const rescaling *r, ptrdiff_t c, const ptrdiff_t count,
+                                        const bool has_residual) {
+    const vector_quantization result = splat_quantization(r->result);
+    const vector_quantization addend = has_residual ? splat_quantization(r->addend) : result;
+    const vector_quantization total = has_residual ? splat_quantization(r->total) : result;
+    const column_terms t = terms_at(r, c);
+    const int32_t *sums = r->sums + c;
+    uint8_t *out = (uint8_t *)r->out + c, rest[WIDTH] = {0};
+    const ptrdiff_t sums_stride = r->sums_stride, out_stride = r->out_stride, rows = r->rows;
+    const ptrdiff_t residual_stride = r->residual_stride;
+    const uint8_t *residuals = r->residual;
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        const uint8_t *residual = has_residual ? residuals + row * residual_stride + c : NULL;
+        if (has_residual && count < WIDTH) {
+            copy_few(rest, residual, count);
+            residual = rest;
+        }
+        vec_bits bytes[2];
+        EACH_HALF {
+            vec x = scaled_sum(sums + row * sums_stride, &t, h);
+            if (has_residual) {
+                x = vec_mul(vec_sub(with_rounder(x, &result), result.rounder), result.scale);
+                x = vec_div(vec_add(x, from_bytes(residual + h * LANES, &addend)), total.scale);
+            }
+            bytes[h] = to_byte(x, &total);
+        }
+        count < WIDTH ? store_few(out + row * out_stride, bytes[0], bytes[1], count)
+                      : bytes_store_clamped(out + row * out_stride, bytes[0], bytes[1]);
+    }
+}
+
+static NEVER_INLINE void rescale_last_panel(const rescaling *r, ptrdiff_t c) {
+    rescale_panel(r, c, (r->columns - c) % WIDTH, r->residual);
+}
+
+static void rescale(const rescaling *whole) {
+    if (whole->type != RESCALED_BYTES) {
+        rescale_to_words(whole);
+        return;
+    }
+    /* A copy, which the bytes that are stored cannot be thought to change. */
+    const rescaling r = *whole;
+    ptrdiff_t c = 0;
+    for (; c + WIDTH <= r.columns; c += WIDTH)
+        r.residual ? rescale_panel(&r, c, WIDTH, true) : rescale_panel(&r, c, WIDTH, false);
+    if (c < r.columns) rescale_last_panel(whole, c);
+}
+
+const quantize_kernels KERNEL_TABLE(quantize) = {
+    quantize, dequantize, widen_range, centre, flip_bytes, largest, add_up, correct, rescale};
