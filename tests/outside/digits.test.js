@@ -7,10 +7,12 @@ import { init } from "isotensor";
 import { digits } from "../../examples/digits/digits.js";
 import { assertClose, readFloats } from "./answers.js";
 import { HOSTS } from "./hosts.js";
-import { build, root, run, scratchFolder } from "./support.js";
+import { compile, root, run, scratchFolder } from "./support.js";
 
 const folder = join(root, "examples/digits");
-const example = join(build, "examples/digits");
+// clang evaluates arguments in JavaScript's order, so both meet the same problem first.
+const sources = ["main.c", "digits.c"].map((name) => join(folder, name));
+const sanitized = compile(sources, join(scratchFolder(), "digits"));
 
 const batch = join(scratchFolder(), "samples.npy");
 const iso = await init({ threads: 1 });
@@ -78,7 +80,7 @@ for (const [fault, { message, damage }] of Object.entries(FAULTS)) {
     assert.match(text, message);
     // Forgotten tensors of earlier tests may have been collected meanwhile.
     assert.ok(iso.memory().tensors <= live);
-    // In a build that has it, LeakSanitizer would add its report to this text.
-    assert.throws(() => run(example, [copy]), { status: 1, stderr: `${text}\n` });
+    // LeakSanitizer would add its report to this text.
+    assert.throws(() => run(sanitized, [copy]), { status: 1, stderr: `${text}\n` });
   });
 }

@@ -3,20 +3,16 @@ import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { build, root, run, scratchFolder } from "./support.js";
+import { compile, root, run, scratchFolder } from "./support.js";
 
 const C_HEADERS = ["isotensor", "math", "stdio", "stdlib", "string"];
-const C_FLAGS = ["-std=c11", "-Wall", "-Werror", "-Wno-unused", "-fsanitize=address,undefined"];
 const JS_START = 'import { init } from "isotensor";\nconst iso = await init();\n';
 
 function runC(code, cwd) {
   const includes = C_HEADERS.map((name) => `#include <${name}.h>\n`).join("");
   const program = /\bmain\(/.test(code) ? code : `${includes}int main(void) {\n${code}}\n`;
   writeFileSync(join(cwd, "example.c"), program);
-  const library = join(build, "native/libisotensor.a");
-  const inputs = [`-I${join(root, "core/include")}`, "example.c", library, "-lz", "-lm"];
-  run("clang", [...C_FLAGS, ...inputs, "-o", "example"], { cwd });
-  return run("./example", [], { cwd });
+  return run(compile([join(cwd, "example.c")], join(cwd, "example")), [], { cwd });
 }
 
 function runJavaScript(code, cwd) {

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
 /** The C build that the examples use. `make test-sanitize` names the one with sanitizers. */
-export const build = process.env.ISO_BUILD ?? join(root, "build/native");
+const build = process.env.ISO_BUILD ?? join(root, "build/native");
 
 const scratch = mkdtempSync(join(tmpdir(), "isotensor-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
@@ -24,6 +24,15 @@ export function run(program, args, { cwd, env } = {}) {
     error.message += error.stdout ?? "";
     throw error;
   }
+}
+
+/** Compiles C files against that build, by clang and with the sanitizers, so that a leak fails. */
+export function compile(sources, program) {
+  const flags = ["-std=c11", "-Wall", "-Werror", "-Wno-unused", "-fsanitize=address,undefined"];
+  const libraries = [join(build, "native/libisotensor.a"), "-lz", "-lm"];
+  const includes = ["core/include", "examples"].map((folder) => `-I${join(root, folder)}`);
+  run("clang", [...flags, ...includes, ...sources, ...libraries, "-o", program]);
+  return program;
 }
 
 /** The working tree as a repository of its own, so that changes are tested before a commit. */
