@@ -141,7 +141,7 @@ static iso_problem *fetch(recorder *self, iso_tensor *tensor) {
 trace *iso_trace_open(constant_cache *cache, const struct kernel_set *kernels, const slot *slots) {
     trace *t = malloc(sizeof *t);
     if (!t) return NULL;
-    *t = (trace){{.references = 1, .is_open = true, kernels, apply, fetch},
+    *t = (trace){{.references = 1, .is_open = true, .kernels = kernels, apply, fetch},
                  .stage.next = END_OF_RUN,
                  .slots = slots,
                  .cache = cache};

@@ -34,7 +34,7 @@
     X(BATCH_DIMS, "batch_dims", .kind = AN_INT)                                                    \
     X(BETA, "beta", .kind = A_FLOAT)                                                               \
     X(BLOCK_MODE, "mode", .kind = A_STRING, .words = "DCR CRD")                                    \
-    X(BLOCK_SIZE, "blocksize", .kind = AN_INT)                                                     \
+    X(BLOCK_SIZE, "blocksize", .kind = AN_INT, .is_positive = true)                                \
     X(CAST_ROUNDING, "round_mode", .kind = A_STRING, .words = "up down nearest")                   \
     X(CAST_SATURATE, "saturate", .kind = AN_INT)                                                   \
     X(CAST_TO, "to", .kind = AN_INT)                                                               \
@@ -50,7 +50,7 @@
                "tf_half_pixel_for_nn tf_crop_and_resize")                                          \
     X(COUNT_INCLUDE_PAD, "count_include_pad", .kind = AN_INT)                                      \
     X(CUBIC_COEFFICIENT, "cubic_coeff_a", .kind = A_FLOAT)                                         \
-    X(DILATIONS, "dilations", .kind = SOME_INTS)                                                   \
+    X(DILATIONS, "dilations", .kind = SOME_INTS, .is_positive = true)                              \
     X(DROPOUT_RATIO, "ratio", .kind = A_FLOAT)                                                     \
     X(DROPOUT_SEED, "seed", .kind = AN_INT)                                                        \
     X(DTYPE, "dtype", .kind = AN_INT)                                                              \
@@ -60,17 +60,17 @@
     X(EXCLUSIVE, "exclusive", .kind = AN_INT)                                                      \
     X(EXTRAPOLATION, "extrapolation_value", .kind = A_FLOAT)                                       \
     X(FMOD, "fmod", .kind = AN_INT)                                                                \
-    X(GROUP, "group", .kind = AN_INT)                                                              \
+    X(GROUP, "group", .kind = AN_INT, .is_positive = true)                                         \
     X(KEEP_DIMS, "keepdims", .kind = AN_INT)                                                       \
-    X(KERNEL_SHAPE, "kernel_shape", .kind = SOME_INTS)                                             \
+    X(KERNEL_SHAPE, "kernel_shape", .kind = SOME_INTS, .is_positive = true)                        \
     X(LARGEST, "largest", .kind = AN_INT)                                                          \
     X(LRN_BIAS, "bias", .kind = A_FLOAT)                                                           \
-    X(LRN_SIZE, "size", .kind = AN_INT)                                                            \
+    X(LRN_SIZE, "size", .kind = AN_INT, .is_positive = true)                                       \
     X(MOMENTUM, "momentum", .kind = A_FLOAT)                                                       \
     X(NEAREST_MODE, "nearest_mode", .kind = A_STRING,                                              \
       .words = "round_prefer_floor round_prefer_ceil floor ceil")                                  \
     X(NOOP_WITHOUT_AXES, "noop_with_empty_axes", .kind = AN_INT)                                   \
-    X(NUM_GROUPS, "num_groups", .kind = AN_INT)                                                    \
+    X(NUM_GROUPS, "num_groups", .kind = AN_INT, .is_positive = true)                               \
     X(NUM_OUTPUTS, "num_outputs", .kind = AN_INT)                                                  \
     X(OUTPUT_PADDING, "output_padding", .kind = SOME_INTS)                                         \
     X(OUTPUT_SHAPE, "output_shape", .kind = SOME_INTS)                                             \
@@ -93,14 +93,14 @@
     X(SLICE_ENDS, "ends", .kind = SOME_INTS, .operand = 2)                                         \
     X(SLICE_STARTS, "starts", .kind = SOME_INTS, .operand = 1)                                     \
     X(SORTED, "sorted", .kind = AN_INT)                                                            \
-    X(SPATIAL, "spatial", .kind = AN_INT, .is_fixed = true, .fixed = 1)                            \
+    X(SPATIAL, "spatial", .kind = AN_INT)                                                          \
     X(SPLIT_SIZES, "split", .kind = SOME_INTS, .operand = 1)                                       \
     X(STASH_TYPE, "stash_type", .kind = AN_INT, .is_fixed = true, .fixed = ONNX_FLOAT)             \
     X(STORAGE_ORDER, "storage_order", .kind = AN_INT)                                              \
-    X(STRIDES, "strides", .kind = SOME_INTS)                                                       \
+    X(STRIDES, "strides", .kind = SOME_INTS, .is_positive = true)                                  \
     X(THEN_BRANCH, "then_branch", .kind = A_GRAPH)                                                 \
     X(TOP_COUNT, "k", .kind = AN_INT, .operand = 1)                                                \
-    X(TRAINING_MODE, "training_mode", .kind = AN_INT, .is_fixed = true)                            \
+    X(TRAINING_MODE, "training_mode", .kind = AN_INT)                                              \
     X(TRANSPOSE_A, "transA", .kind = AN_INT)                                                       \
     X(TRANSPOSE_B, "transB", .kind = AN_INT)                                                       \
     X(UPPER, "upper", .kind = AN_INT)                                                              \
@@ -160,7 +160,61 @@
     X(SOFTMAX_OPSET, "opset", .kind = AN_INT)
 
 /* The domain ai.onnx.ml: linear models and trees. */
-#define CLASSICAL_ATTRIBUTES(X)
+#define CLASSICAL_ATTRIBUTES(X)                                                                    \
+    X(AGGREGATE, "aggregate_function", .kind = A_STRING, .words = "AVERAGE SUM MIN MAX")           \
+    X(AGGREGATE_NUMBER, "aggregate_function", .kind = AN_INT)                                      \
+    X(BASE_VALUES, "base_values", .kind = SOME_FLOATS)                                             \
+    X(BASE_TENSOR, "base_values_as_tensor", .kind = A_TENSOR)                                      \
+    X(CLASS_IDS, "class_ids", .kind = SOME_INTS, .is_long = true)                                  \
+    X(CLASS_LABELS, "classlabels_int64s", .kind = SOME_INTS, .is_long = true)                      \
+    X(CLASS_NAMES, "classlabels_strings", .kind = SOME_STRINGS)                                    \
+    X(CLASS_NODES, "class_nodeids", .kind = SOME_INTS, .is_long = true)                            \
+    X(CLASS_TREES, "class_treeids", .kind = SOME_INTS, .is_long = true)                            \
+    X(CLASS_WEIGHTS, "class_weights", .kind = SOME_FLOATS)                                         \
+    X(CLASS_WEIGHT_TENSOR, "class_weights_as_tensor", .kind = A_TENSOR)                            \
+    X(COEFFICIENTS, "coefficients", .kind = SOME_FLOATS)                                           \
+    X(FEATURE_NORM, "norm", .kind = A_STRING, .words = "MAX L1 L2")                                \
+    X(FEATURE_OFFSETS, "offset", .kind = SOME_FLOATS)                                              \
+    X(FEATURE_SCALES, "scale", .kind = SOME_FLOATS)                                                \
+    X(FEATURE_THRESHOLD, "threshold", .kind = A_FLOAT)                                             \
+    X(IMPUTED_FLOATS, "imputed_value_floats", .kind = SOME_FLOATS)                                 \
+    X(IMPUTED_INTS, "imputed_value_int64s", .kind = SOME_INTS, .is_long = true)                    \
+    X(INTERCEPTS, "intercepts", .kind = SOME_FLOATS)                                               \
+    X(LEAF_TARGETS, "leaf_targetids", .kind = SOME_INTS, .is_long = true)                          \
+    X(LEAF_WEIGHTS, "leaf_weights", .kind = A_TENSOR)                                              \
+    X(LINEAR_LABELS, "classlabels_ints", .kind = SOME_INTS, .is_long = true)                       \
+    X(LINEAR_TARGETS, "targets", .kind = AN_INT, .is_positive = true)                              \
+    X(MEMBERSHIP, "membership_values", .kind = A_TENSOR)                                           \
+    X(MULTI_CLASS, "multi_class", .kind = AN_INT)                                                  \
+    X(NODES_FALSE, "nodes_falsenodeids", .kind = SOME_INTS, .is_long = true)                       \
+    X(NODES_FALSE_LEAVES, "nodes_falseleafs", .kind = SOME_INTS, .is_long = true)                  \
+    X(NODES_FEATURES, "nodes_featureids", .kind = SOME_INTS, .is_long = true)                      \
+    X(NODES_HIT_RATES, "nodes_hitrates", .kind = SOME_FLOATS)                                      \
+    X(NODES_HIT_TENSOR, "nodes_hitrates_as_tensor", .kind = A_TENSOR)                              \
+    X(NODES_HITS, "nodes_hitrates", .kind = A_TENSOR)                                              \
+    X(NODES_IDS, "nodes_nodeids", .kind = SOME_INTS, .is_long = true)                              \
+    X(NODES_MISSING, "nodes_missing_value_tracks_true", .kind = SOME_INTS, .is_long = true)        \
+    X(NODES_MODES, "nodes_modes", .kind = SOME_STRINGS,                                            \
+      .words = "BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ LEAF")              \
+    X(NODES_MODE_NUMBERS, "nodes_modes", .kind = A_TENSOR)                                         \
+    X(NODES_SPLITS, "nodes_splits", .kind = A_TENSOR)                                              \
+    X(NODES_TREES, "nodes_treeids", .kind = SOME_INTS, .is_long = true)                            \
+    X(NODES_TRUE, "nodes_truenodeids", .kind = SOME_INTS, .is_long = true)                         \
+    X(NODES_TRUE_LEAVES, "nodes_trueleafs", .kind = SOME_INTS, .is_long = true)                    \
+    X(NODES_VALUES, "nodes_values", .kind = SOME_FLOATS)                                           \
+    X(NODES_VALUE_TENSOR, "nodes_values_as_tensor", .kind = A_TENSOR)                              \
+    X(POST_TRANSFORM, "post_transform", .kind = A_STRING,                                          \
+      .words = "NONE SOFTMAX LOGISTIC SOFTMAX_ZERO")                                               \
+    X(POST_TRANSFORM_NUMBER, "post_transform", .kind = AN_INT)                                     \
+    X(REPLACED_FLOAT, "replaced_value_float", .kind = A_FLOAT)                                     \
+    X(REPLACED_INT, "replaced_value_int64", .kind = AN_INT)                                        \
+    X(ROOTS, "tree_roots", .kind = SOME_INTS, .is_long = true)                                     \
+    X(TARGET_COUNT, "n_targets", .kind = AN_INT)                                                   \
+    X(TARGET_IDS, "target_ids", .kind = SOME_INTS, .is_long = true)                                \
+    X(TARGET_NODES, "target_nodeids", .kind = SOME_INTS, .is_long = true)                          \
+    X(TARGET_TREES, "target_treeids", .kind = SOME_INTS, .is_long = true)                          \
+    X(TARGET_WEIGHTS, "target_weights", .kind = SOME_FLOATS)                                       \
+    X(TARGET_WEIGHT_TENSOR, "target_weights_as_tensor", .kind = A_TENSOR)
 
 /* Sampling, regions and the rarer functions. */
 #define NUMERIC_ATTRIBUTES(X)
@@ -182,6 +236,7 @@ typedef struct attribute_info {
     const char *name;
     const char *words; /* what each string may be, between spaces; NULL allows any text */
     attribute_kind kind;
+    bool is_positive;  /* every number in it */
     bool may_be_blank; /* "" stands for the first word */
     bool is_long;      /* a list of integers that may have more than ISO_MAX_RANK of them */
     /* If not 0, the attribute is loaded as this constant operand. That is what later opsets made

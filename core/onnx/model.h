@@ -41,6 +41,9 @@ typedef struct onnx_operator {
     };
     /* Called while loading, once the inputs have passed their check. It may refuse the node. */
     iso_dtype (*output_type)(struct onnx_model *m, const struct onnx_node *n, int index);
+    /* Called after that, with only the attributes and the operands' types to read. It refuses what
+     * is wrong for any shape, and may derive one constant for `lower`: see `prepared`. */
+    void (*check)(struct lowering *l);
     const char *lacks; /* a word for each x in the signature, between spaces */
     /* In place of `lower`, for an operator that only moves whole tensors, between two stages. */
     void (*act)(struct action *a);
@@ -86,6 +89,7 @@ typedef struct onnx_node {
     int opset;             /* of its operator's domain */
     int branch_end;        /* a guard's: the first node after its branch */
     const onnx_loop *loop; /* of an entry, a Loop or a Scan */
+    int prepared;          /* the constant value that its operator's check derived, if it did */
 } onnx_node;
 
 static inline bool is_guard(const onnx_node *n) { return n->branch_end > 0; }

@@ -58,7 +58,7 @@ enum {
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { PORT_NAME = 1, PORT_TYPE = 2 };
 enum { SEQUENCE_ITEM_TYPE = 1 };
-enum { TYPE_OF_TENSOR = 1, TYPE_OF_SEQUENCE = 4 };
+enum { TYPE_OF_TENSOR = 1, TYPE_OF_SEQUENCE = 4, TYPE_OF_MAP = 5 };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE = 2 };
 enum { SHAPE_DIM = 1 };
 enum { DIM_VALUE = 1, DIM_NAME = 2 };

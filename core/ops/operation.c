@@ -111,9 +111,20 @@ static recorder *recorder_of(const call *c, bool *has_placeholder) {
     return found;
 }
 
-/* The operand as f32 or i64, or NULL if the operation takes its type. */
+static bool computes_in_f64(const call *c) {
+    bool has_f64 = false, is_allowed = false;
+    for (int i = 0; i < c->count && i < MAX_OPERANDS; i++) {
+        has_f64 |= c->operation->keeps_f64 & OPERAND(i) && c->in[i] && c->in[i]->dtype == ISO_F64;
+        is_allowed |= may_stay_f64(c->in[i]);
+    }
+    return has_f64 && is_allowed;
+}
+
+/* The operand as f32, i64 or f64, or NULL if the operation takes its type. */
 static iso_tensor *widened(const call *c, int operand) {
     const iso_tensor *t = c->in[operand];
+    if (t && c->operation->keeps_f64 & OPERAND(operand) && computes_in_f64(c))
+        return t->dtype == ISO_F64 ? NULL : iso_cast(iso_copy(t), ISO_F64);
     if (!t || t->dtype <= ISO_I64 || c->operation->any_type & OPERAND(operand)) return NULL;
     return iso_cast(iso_copy(t), type_of(t->dtype)->loaded);
 }

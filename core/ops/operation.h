@@ -54,6 +54,9 @@ typedef struct operation {
     /* The result may be a channels-last slice of a wider tensor where the rule made it
      * channels-last: that is how a program concatenates without copying. */
     bool writes_slices;
+    /* A bit per operand that can be computed in f64. If one of them is f64, and their recorder
+     * keeps that type, all of them become f64. */
+    unsigned keeps_f64;
     /* A bit per operand that may have any type. The others are f32 or i64 before the rule sees
      * them. */
     unsigned any_type;
@@ -91,6 +94,10 @@ void iso_give_scratch(call *c, void *scratch);
 bool iso_may_overwrite(const call *c, int operand);
 /* Allocates the result of a call that is no view, or reuses an operand, and computes it. */
 iso_tensor *iso_compute(call *c);
+
+static inline bool may_stay_f64(const iso_tensor *t) {
+    return t && t->recorder && t->recorder->is_open && t->recorder->keeps_f64;
+}
 
 static inline void *scratch_of(const call *c, int worker) {
     return c->worker_scratch + worker * c->worker_scratch_bytes;

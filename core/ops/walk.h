@@ -51,4 +51,9 @@ static inline int64_t *i64_at(grid g, ptrdiff_t row, ptrdiff_t column) {
     return (int64_t *)g.data + row * g.row + column * g.column;
 }
 
+/* An element of i64 or f64. */
+static inline scalar *scalar_in(grid g, ptrdiff_t row, ptrdiff_t column) {
+    return (scalar *)g.data + row * g.row + column * g.column;
+}
+
 #endif

@@ -151,6 +151,22 @@ class Command(CommandTest):
         onnx.save(onnx.parser.parse_model(STRANGE), "strange.onnx")
         self.assertRegex(self.isotensor("info", "strange.onnx"), r"(?s)y  f32 \[2\].*Frob.*Twiddle")
 
+    def test_info_reports_what_every_run_would_meet(self):
+        def info(shape, nodes):
+            header = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 3]>'
+            text = f"{header} g (float{shape} x) => (float[?] y) {{ {nodes} }}"
+            onnx.save(onnx.parser.parse_model(text), "faulty.onnx")
+            return self.isotensor("info", "faulty.onnx")
+
+        self.assertIn("window of 4 axes", info("[n, 1, 2, 2, 2, 2]", "y = Conv(x, x)"))
+        self.assertIn('Softmax "y": axis', info("[2, 3]", "y = Softmax<axis = 2>(x)"))
+        linear = "y = ai.onnx.ml.LinearRegressor<targets = 2, coefficients = [1.0]>(x)"
+        self.assertIn("coefficients", info("[n, 1]", linear))
+        # These fail only for some extents, or for some values.
+        reshaped = "s = Constant<value_ints = [6]>()  y = Reshape(x, s)"
+        self.assertIn("every operator is supported", info("[n, 3]", reshaped))
+        self.assertIn("every operator is supported", info("[]", "y = Range(x, x, x)"))
+
     def test_info_lists_tensors_without_control_characters(self):
         np.savez("-w.npz", **{"a\x1b[2J": np.ones((2, 3)), "n": np.array(1)})
         printed = "a\\x1b[2J  f32 [2, 3]\nn  i64 []\ntensors: 2, values: 7\n"

@@ -9,6 +9,7 @@ const env = { ...process.env, ISO_HOST: "wasm" };
 for (const command of [
   "conformance.py wasm",
   "-m unittest test_reading test_limits",
+  "-m unittest test_exactness test_classical",
   "-m unittest test_random test_recurrent test_signals",
 ]) {
   test(`python ${command}`, () => {

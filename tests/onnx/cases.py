@@ -45,6 +45,11 @@ def lay_out(case: Case, folder: Path) -> None:
     else:
         (folder / "model.onnx").write_bytes(case.model.SerializeToString())
     np.savez(folder / "inputs.npz", **case.inputs)
+    # Loading rounds float64, so the hosts also get its bits.
+    arrays = {name: np.asarray(x) for name, x in case.inputs.items()}
+    bits = {name: x.view(np.int64) for name, x in arrays.items() if x.dtype == np.float64}
+    if bits:
+        np.savez(folder / "doubles.npz", **bits)
 
 
 def collect(folder: Path) -> Result:

@@ -1,8 +1,8 @@
 """Runs the test cases that ship in the onnx package.
 
 It fails if a case crashes or answers wrongly, if under 95% of the core cases pass, or if one is
-refused for anything but a gap that docs/onnx.md lists. Core cases use only the operators on that
-page, at opset 7 or later, on float32, int32, int64 and bool.
+refused. Core cases use only the operators in docs/onnx.md, at opset 7 or later, on
+float32, int32, int64 and bool.
 The host "resaved" also has onnx's checker read each model as isotensor saves it.
 """
 
@@ -16,17 +16,19 @@ from pathlib import Path
 import numpy as np
 import onnx
 from cases import HERE, HOSTS, Case, Result, Tensors, difference, run
+from harness import in_onnx_runtime
 from onnx import TensorProto, numpy_helper
 from restated import restated
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
-KNOWN_GAPS = re.compile(
-    "BatchNormalization .*training_mode"
-    "|MaxPool .*unsupported output 1"
-    "|ConvTranspose .*unsupported window of 3 axes"
-)
+# These expect the corners to be aligned with an extent that is not whole. docs/onnx.md says why
+# isotensor does not follow them. Each must give ONNX Runtime's answer instead.
+DELIBERATE_DIFFERENCES = {
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+}
 
 
 def documented_operators() -> set[str]:
@@ -78,7 +80,10 @@ def fault_in(result: Result, folder: Path, model: onnx.ModelProto) -> str:
             onnx.checker.check_model(result.folder / "saved.onnx", full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
             return str(error)
-    expected = restated(folder.name, read_tensors(folder, model, "input"), result.outputs, expected)
+    inputs = read_tensors(folder, model, "input")
+    expected = restated(folder.name, inputs, result.outputs, expected)
+    if folder.name in DELIBERATE_DIFFERENCES:
+        expected = dict(zip(expected, in_onnx_runtime(model, inputs), strict=True))
     # The suite's own tolerances. A bfloat16's last place is wider than they are.
     types = {port.name: port.type.tensor_type.elem_type for port in model.graph.output}
     return "".join(
@@ -101,8 +106,10 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
         for (folder, model), result in zip(models.items(), results, strict=True):
             fault = "" if result.problem else fault_in(result, folder, model)
             verdict = "refused" if result.problem else "wrong" if fault else "pass"
+            if verdict == "pass" and folder.name in DELIBERATE_DIFFERENCES:
+                verdict = "different"
             counts = is_core(model, operators)
-            if counts and result.problem and not KNOWN_GAPS.search(result.problem):
+            if counts and result.problem:
                 verdict = "wrong"
             everything[verdict] += 1
             core[verdict] += counts
@@ -112,7 +119,8 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
     for name, tally in [("core", core), ("all", everything)]:
         print(
             f"{host}, {name}: {tally['pass']} of {tally.total()} pass, "
-            f"{tally['refused']} refused, {tally['wrong']} wrong"
+            f"{tally['refused']} refused, {tally['different']} differ on purpose, "
+            f"{tally['wrong']} wrong"
         )
     return not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
 

@@ -10,7 +10,8 @@
 
 static const char *const seeds[] = {SEED("boxes"),   SEED("branches"), SEED("functions"),
                                     SEED("network"), SEED("random"),   SEED("recurrent"),
-                                    SEED("signals")};
+                                    SEED("signals"), SEED("members"),  SEED("trees"),
+                                    SEED("volumes"), SEED("wide")};
 enum { SEED_COUNT = sizeof seeds / sizeof *seeds };
 
 static iso_weights *run_on_samples(const iso_program *program, int64_t extent) {

@@ -223,7 +223,8 @@ class Refusals(ModelTest):
         self.assert_refused(one_node("Elu", [x], alpha=1)[0], '"alpha"', "wrong type")
         self.assert_refused(one_node("Cast", [x], to=8)[0], "string")
         self.assert_refused(one_node("Add", [x], [[1]])[0], "float32 and int64")
-        self.assert_refused(one_node("MatMul", [np.ones(1, int)], [[1]])[0], "int64")
+        self.assert_gives(*one_node("MatMul", [np.ones(1, int)], [[1]]), np.array(1))
+        self.assert_refused(one_node("Sqrt", [np.ones(1, int)])[0], "int64")
         self.assert_refused(one_node("Relu", [x], opset=6)[0], "opset 6")
 
     def test_wrong_inputs_are_told_the_right_ones(self):

@@ -5,6 +5,11 @@
 #include <isotensor/shaping.h>
 #include <math.h>
 
+/* What the passes write in a node's place computes in f32, and so they leave f64 alone. */
+static bool is_open_to_passes(const node *n) {
+    return n->kind == OPERATION_NODE && n->value.dtype != ISO_F64;
+}
+
 iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
         iso_recognise_square,     iso_recognise_silu,        iso_recognise_gelu,
@@ -16,7 +21,7 @@ iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
     t->can_wait = false; /* what a pass computes from constants must be a constant */
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {
         for (int i = 0; !cx.problem && i < cx.graph->count; i++)
-            if (node_at(&cx, i)->kind == OPERATION_NODE) node_passes[pass](&cx, i);
+            if (is_open_to_passes(node_at(&cx, i))) node_passes[pass](&cx, i);
         iso_graph_prune(cx.graph);
     }
     if (!cx.problem) iso_concatenate_in_place(&cx);

@@ -92,6 +92,7 @@ static void load_operator(loader *l, const scope *s, span node_bytes, onnx_node 
     span branches[2] = {{0}, {0}};
     iso_onnx_load_node(l, s, node_bytes, n, branches);
     iso_onnx_type_node(m, n);
+    iso_onnx_check_node(m, n);
     if (has_failed(l)) return;
     if (n->op->attributes[0] == BODY) {
         iso_onnx_load_loop(l, s, branches[0], n);

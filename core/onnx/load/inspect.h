@@ -8,8 +8,9 @@
  * relative to its folder, each followed by a NUL. */
 iso_problem *iso_onnx_needs(const char *path, iso_bytes *files);
 
-/* A program that is good only for its ports: no weights are read. *unsupported is the problem
- * with the model's operators, attributes or types, or NULL. */
+/* A program that is good only for its ports. *unsupported is why the model cannot run, or NULL.
+ * Operators, attributes and types are checked before any weight is read. A model that passes, and
+ * has no external data, is then loaded whole and traced. */
 iso_program *iso_inspect_onnx(const char *path, iso_problem **unsupported);
 
 #endif

@@ -2,6 +2,7 @@
 #include "onnx/load/loader.h"
 
 #include "formats/paths.h"
+#include "graph/program/rehearse.h"
 #include "onnx/load/inspect.h"
 #include "onnx/lower/source.h"
 #include "platform.h"
@@ -77,6 +78,7 @@ static void load_from(onnx_model *m, const reader *source, const char *path, wri
                 .blank = {.text = ""},
                 .seed = fresh_seed(m),
                 .data_file = iso_memory_reader(NULL, 0)};
+    m->is_outline = needs;
     const uint64_t mode = iso_host_enter_float_mode();
     load_model(&l, source);
     iso_onnx_blame_newer_opsets(m);
@@ -124,14 +126,26 @@ iso_problem *iso_onnx_needs(const char *path, iso_bytes *files) {
     return iso_encode(write_needs, path, files);
 }
 
+/* What only the model's constants, or its shapes, show to be wrong. */
+static iso_problem *find_deeper_fault(const char *path) {
+    /* Past this limit the rehearsal gives up, and reports nothing. */
+    iso_program *program = iso_load_program(path, &(iso_program_options){.memory_limit = 1 << 28});
+    const iso_problem *of_loading = iso_check_program(program);
+    iso_problem *fault = of_loading ? iso_problem_copy(of_loading) : iso_rehearse(program);
+    iso_program_free(program);
+    if (iso_problem_code(fault) != ISO_OUT_OF_MEMORY) return fault;
+    iso_problem_free(fault);
+    return NULL;
+}
+
 iso_program *iso_inspect_onnx(const char *path, iso_problem **unsupported) {
     onnx_model m = {0};
-    load_file(&m, path, &(writer){0});
-    *unsupported = NULL;
+    writer data_files = {0};
+    load_file(&m, path, &data_files);
+    *unsupported = m.problem || data_files.size ? NULL : find_deeper_fault(path);
     if (iso_problem_code(m.problem) == ISO_UNSUPPORTED && m.outputs.count) {
         *unsupported = m.problem;
         m.problem = NULL;
     }
-    m.is_outline = true;
     return iso_onnx_program(&m, NULL);
 }

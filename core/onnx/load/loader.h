@@ -137,6 +137,10 @@ void iso_onnx_connect_outputs(loader *l, const scope *s, span graph_bytes);
  * `branches`. */
 void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n, span branches[2]);
 
+/* checks.c */
+/* Refuses a typed node whose attributes are wrong whatever its operands' shapes. */
+void iso_onnx_check_node(onnx_model *m, onnx_node *n);
+
 /* captures.c */
 typedef struct capture {
     const struct capture *next;

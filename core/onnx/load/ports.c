@@ -6,7 +6,10 @@
 static field tensor_type_of(loader *l, span port) {
     const field type = last_field(l, port, PORT_TYPE);
     const field tensor = last_field(l, type.bytes, TYPE_OF_TENSOR);
-    if (span_size(type.bytes) && !tensor.number)
+    /* ZipMap's sequence of maps counts as a tensor of no declared type, which no input may be. */
+    const span item =
+        last_field(l, last_field(l, type.bytes, TYPE_OF_SEQUENCE).bytes, SEQUENCE_ITEM_TYPE).bytes;
+    if (span_size(type.bytes) && !tensor.number && !last_field(l, item, TYPE_OF_MAP).number)
         iso_onnx_refuse(l->model, ISO_UNSUPPORTED, "unsupported type: it is not a dense tensor");
     return tensor;
 }

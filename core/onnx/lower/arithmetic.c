@@ -3,6 +3,7 @@
 #include "ops/elementwise/scalar.h"
 #include "ops/elementwise/unary.h"
 
+#include <float.h>
 #include <math.h>
 
 static iso_tensor *mapped(lowering *l) {
@@ -26,11 +27,14 @@ static iso_tensor *divide(lowering *l) {
     return wrapped(l, iso_combine_scalars(operand(l, 0), operand(l, 1), iso_integer_quotient));
 }
 
+static void check_modulo(lowering *l) {
+    if (!has_integers(l) && !has_flag(l, FMOD))
+        iso_node_refuse(l, ISO_BAD_FORMAT, "floats need fmod = 1");
+}
+
 static iso_tensor *modulo(lowering *l) {
-    const bool truncates = has_flag(l, FMOD);
-    if (!has_integers(l) && !truncates)
-        return iso_node_refuse(l, ISO_BAD_FORMAT, "floats need fmod = 1");
-    scalar_function *of_integers = truncates ? iso_truncated_remainder : iso_floored_remainder;
+    scalar_function *of_integers =
+        has_flag(l, FMOD) ? iso_truncated_remainder : iso_floored_remainder;
     return iso_combine_scalars(operand(l, 0), operand(l, 1),
                                has_integers(l) ? of_integers : iso_real_remainder);
 }
@@ -38,8 +42,11 @@ static iso_tensor *modulo(lowering *l) {
 static iso_tensor *power(lowering *l) {
     if (has_integers(l) && is_integer_type(operand_type(l, 1)))
         return wrapped(l, iso_combine_scalars(operand(l, 0), operand(l, 1), iso_integer_power));
-    return wrapped(l, iso_pow(operand(l, 0), operand(l, 1)));
+    const iso_dtype type = has_integers(l) ? ISO_F64 : working_type(operand_type(l, 0));
+    return wrapped(l, iso_pow(operand(l, 0), iso_onnx_cast(operand(l, 1), type)));
 }
+
+static iso_tensor *error_function(lowering *l) { return wrapped(l, iso_erf(operand(l, 0))); }
 
 static iso_tensor *negate(lowering *l) { return wrapped(l, iso_neg(operand(l, 0))); }
 static iso_tensor *absolute(lowering *l) { return wrapped(l, iso_abs(operand(l, 0))); }
@@ -63,7 +70,7 @@ static iso_tensor *cast(lowering *l) {
     if (!has_output(l, 0)) return t;
     const iso_dtype type = l->model->values[l->node->outputs[0]].type;
     /* A narrow weight stays narrow, and whatever reads it widens it. */
-    const bool stays = !is_placeholder(t) && iso_is_wider(type, t->dtype);
+    const bool stays = !is_placeholder(t) && type != ISO_F64 && iso_is_wider(type, t->dtype);
     return stays || type == operand_type(l, 0) ? t : iso_onnx_cast(t, type);
 }
 
@@ -72,15 +79,19 @@ static bool is_known(const lowering *l, int index) {
 }
 
 static iso_tensor *clip(lowering *l) {
-    if (!has_integers(l) && is_known(l, 1) && is_known(l, 2)) {
-        const float low = iso_node_real(l, 1, -INFINITY), high = iso_node_real(l, 2, INFINITY);
+    /* Before opset 11 the bounds are attributes, whose defaults are finite. */
+    const float most = l->node->opset < 11 ? FLT_MAX : INFINITY;
+    if (working_type(operand_type(l, 0)) == ISO_F32 && is_known(l, 1) && is_known(l, 2)) {
+        const float low = iso_node_real(l, 1, -most), high = iso_node_real(l, 2, most);
         if (low == 0 && !signbit(low) && high == 6) return iso_relu6(operand(l, 0));
         return iso_clamp(operand(l, 0), low, high);
     }
     iso_tensor *result = operand(l, 0);
     if (has_operand(l, 1)) result = iso_maximum(result, iso_reshape(operand(l, 1), ISO_DIMS()));
     if (has_operand(l, 2)) result = iso_minimum(result, iso_reshape(operand(l, 2), ISO_DIMS()));
-    return result;
+    if (most == INFINITY || has_integers(l)) return result;
+    return iso_clamp(result, has_operand(l, 1) ? -INFINITY : -most,
+                     has_operand(l, 2) ? INFINITY : most);
 }
 
 static iso_tensor *relu(lowering *l) {
@@ -129,7 +140,7 @@ const onnx_operator iso_onnx_arithmetic[] = {
     {"Div", "NN>T", .lower = divide},
     {"Elu", "F>T", elu, .attributes = {ALPHA}},
     {"Equal", "TT>B", combined, .binary = iso_equal},
-    {"Erf", "F>T", mapped, .variant = MAP_ERF},
+    {"Erf", "N>T", .lower = error_function},
     {"Exp", "F>T", mapped, .variant = MAP_EXP},
     {"Floor", "F>T", mapped, .variant = MAP_FLOOR},
     {"Gelu", "F>T", gelu, .attributes = {APPROXIMATE}},
@@ -146,7 +157,7 @@ const onnx_operator iso_onnx_arithmetic[] = {
     {"Mean", "F*>T", mean, .binary = iso_add},
     {"Min", "N*>T", combined, .binary = iso_minimum},
     {"Mish", "F>T", mish, .variant = MAP_SOFTPLUS},
-    {"Mod", "NN>T", modulo, .attributes = {FMOD}},
+    {"Mod", "NN>T", modulo, .attributes = {FMOD}, .check = check_modulo},
     {"Mul", "NN>T", arithmetic, .binary = iso_mul},
     {"Neg", "N>T", .lower = negate},
     {"Not", "B>B", .lower = logical_not},

@@ -17,19 +17,26 @@ int64_t iso_onnx_steps_between(int64_t start, int64_t limit, int64_t delta) {
     return steps < INT64_MAX ? (int64_t)steps + 1 : INT64_MAX;
 }
 
+/* An operand of one value, without rounding a float64. */
+static double exact_real(lowering *l, int index) {
+    const double rounded = iso_node_real(l, index, 1);
+    const iso_tensor *t = iso_node_peek(l, index);
+    return !l->problem && t->dtype == ISO_F64 ? load_scalar(t, 0).real : rounded;
+}
+
 static iso_tensor *range(lowering *l) {
     for (int i = 0; i < 3; i++)
         if (iso_count(iso_node_peek(l, i)) != 1)
             return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d must be one value", i);
-    const float delta = iso_node_real(l, 2, 1);
+    const double delta = exact_real(l, 2);
     if (delta == 0) return iso_node_refuse(l, ISO_INVALID_ARGUMENT, "the step is 0");
     int64_t count = 0;
     if (has_integers(l)) {
         count = iso_onnx_steps_between(iso_node_integer(l, 0, 0), iso_node_integer(l, 1, 0),
                                        iso_node_integer(l, 2, 1));
     } else {
-        const double steps =
-            ceil((double)(iso_node_real(l, 1, 0) - iso_node_real(l, 0, 0)) / delta);
+        const double span = exact_real(l, 1) - exact_real(l, 0);
+        const double steps = ceil((operand_type(l, 0) == ISO_F64 ? span : (float)span) / delta);
         count = steps <= 0 ? 0 : steps < 0x1p62 ? (int64_t)steps : INT64_MAX;
     }
     if (l->problem) return NULL;

@@ -11,9 +11,13 @@ static iso_tensor *gather(lowering *l) {
     return iso_gather(stored_operand(l, 0), operand(l, 1), axis);
 }
 
+static void check_gather_nd(lowering *l) {
+    if ((uint64_t)int_attribute(l, BATCH_DIMS, 0) >= ISO_MAX_RANK)
+        iso_node_refuse(l, ISO_INVALID_ARGUMENT, "batch_dims must be 0 to %d", ISO_MAX_RANK - 1);
+}
+
 static iso_tensor *gather_nd(lowering *l) {
-    const tuple_params p = {(int)clamp_integer(int_attribute(l, BATCH_DIMS, 0), -1, ISO_MAX_RANK),
-                            0};
+    const tuple_params p = {(int)int_attribute(l, BATCH_DIMS, 0), 0};
     return iso_operate(&iso_gather_nd_op, &p, ISO_TENSORS(stored_operand(l, 0), operand(l, 1)));
 }
 
@@ -29,7 +33,7 @@ static iso_tensor *scatter_nd(lowering *l) {
 const onnx_operator iso_onnx_indexing[] = {
     {"Gather", "TI>T", gather, .attributes = {AXIS}},
     {"GatherElements", "TI>T", gather, .attributes = {AXIS}, .variant = true},
-    {"GatherND", "TI>T", gather_nd, .attributes = {BATCH_DIMS}},
+    {"GatherND", "TI>T", gather_nd, .attributes = {BATCH_DIMS}, .check = check_gather_nd},
     {"ScatterND", "TIT>T", scatter_nd, .attributes = {SCATTER_REDUCTION}},
     {0},
 };

@@ -37,18 +37,19 @@ typedef struct lowering {
     value_table *values;
     const onnx_node *node;
     iso_problem *problem;
+    iso_tensor *prepared; /* an operator's check may leave a constant here, which the model keeps */
 } lowering;
 
 /* A value has a declared type, and its tensor may have any type that holds it: a weight stays as
  * narrow as in its file. Arithmetic is done in the working type, where a bool is 0 or 1. */
 static inline iso_dtype working_type(iso_dtype declared) {
-    return is_integer_type(declared) ? ISO_I64 : ISO_F32;
+    return is_integer_type(declared) ? ISO_I64 : declared == ISO_F64 ? ISO_F64 : ISO_F32;
 }
 
 /* Each family's operators, ending with one that has no name. */
 extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_creation[],
     iso_onnx_indexing[], iso_onnx_layers[], iso_onnx_reductions[], iso_onnx_resizing[],
-    iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_windows[];
+    iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_classical[], iso_onnx_windows[];
 extern const onnx_operator iso_onnx_random[], iso_onnx_recurrent[], iso_onnx_signals[];
 extern const onnx_operator iso_onnx_loops[], iso_onnx_searching[], iso_onnx_sequences[];
 extern const onnx_operator iso_onnx_blocks[];
@@ -141,6 +142,11 @@ static inline int word_attribute(const lowering *l, attribute_id id, int index, 
 static inline const iso_tensor *tensor_attribute(const lowering *l, attribute_id id) {
     const attribute *a = find_attribute(l->node, id);
     return a ? l->model->values[a->integer].constant : NULL;
+}
+
+static inline void require_attribute(lowering *l, attribute_id id) {
+    if (!find_attribute(l->node, id))
+        iso_node_refuse(l, ISO_BAD_FORMAT, "it has no %s", iso_onnx_attribute_info(id)->name);
 }
 
 static inline iso_tensor *integer_scalar(int64_t value) {

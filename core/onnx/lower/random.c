@@ -57,6 +57,12 @@ static iso_tensor *multinomial(lowering *l) {
     return iso_swap_axes(iso_argmax(iso_sub(operand(l, 0), noise), 2), 0, 1);
 }
 
+/* Before opset 10 the mask has the type of the data. */
+static iso_dtype type_of_mask(onnx_model *m, const onnx_node *n, int index) {
+    (void)index;
+    return n->opset < 10 ? m->values[n->inputs[0]].type : ISO_BOOL;
+}
+
 static iso_tensor *dropout(lowering *l) {
     const float ratio = iso_node_real(l, 2, 0) != 0 ? iso_node_real(l, 1, 0.5F) : 0;
     if (!(ratio >= 0 && ratio < 1))
@@ -79,7 +85,8 @@ static iso_tensor *dropout(lowering *l) {
 
 const onnx_operator iso_onnx_random[] = {
     {"Bernoulli", "F>D", bernoulli, .attributes = {DTYPE, SEED}},
-    {"Dropout", "Frb>Tb", dropout, .attributes = {DROPOUT_RATIO, DROPOUT_SEED}},
+    {"Dropout", "Frb>T?", dropout, .attributes = {DROPOUT_RATIO, DROPOUT_SEED},
+     .output_type = type_of_mask},
     {"Multinomial", "F>?", multinomial, .attributes = {DTYPE, SAMPLE_SIZE, SEED},
      .output_type = class_type},
     {"RandomNormal", ">?", DRAWN(NORMAL, RANDOM_MEAN, RANDOM_SCALE, RANDOM_SHAPE)},

@@ -23,6 +23,13 @@ static iso_tensor *product(lowering *l, reduce_params p) {
     return p.keepdim ? t : iso_reshape(t, kept);
 }
 
+/* It truncates, as integer division does. */
+static iso_tensor *integer_mean(lowering *l, reduce_params p) {
+    iso_tensor *sums = reduce_over(operand(l, 0), REDUCE_SUM, p);
+    const int64_t terms = iso_count(sums) ? iso_count(iso_node_peek(l, 0)) / iso_count(sums) : 1;
+    return iso_combine_scalars(sums, integer_scalar(terms), iso_integer_quotient);
+}
+
 static iso_tensor *reduce(lowering *l) {
     const int rank = operand_shape(l, 0).rank, kind = variant_of(l);
     iso_dims axes = iso_node_dims(l, 1);
@@ -31,8 +38,11 @@ static iso_tensor *reduce(lowering *l) {
     const reduce_params p = {mask_of_axes(axes), int_attribute(l, KEEP_DIMS, 1)};
 
     if (kind == REDUCE_PRODUCT) return wrapped(l, product(l, p));
-    if (kind == REDUCE_L2)
-        return iso_sqrt(reduce_over(iso_mul(operand(l, 0), operand(l, 0)), REDUCE_SUM, p));
+    if (kind == REDUCE_L2) {
+        iso_tensor *x = has_integers(l) ? iso_cast(operand(l, 0), ISO_F64) : operand(l, 0);
+        return wrapped(l, iso_sqrt(reduce_over(iso_mul(x, x), REDUCE_SUM, p)));
+    }
+    if (kind == REDUCE_MEAN && has_integers(l)) return integer_mean(l, p);
     iso_tensor *t = reduce_over(operand(l, 0), (reduction)kind, p);
     /* The extremes of nothing must fit the type. */
     const iso_dtype type = operand_type(l, 0);
@@ -103,9 +113,9 @@ const onnx_operator iso_onnx_reductions[] = {
     {"GlobalAveragePool", "F>T", global_pool, .variant = REDUCE_MEAN},
     {"GlobalMaxPool", "F>T", global_pool, .variant = REDUCE_MAX},
     {"LogSoftmax", "F>T", softmax, .attributes = {AXIS}, .variant = true},
-    REDUCER("ReduceL2", "Fi>T", REDUCE_L2),
+    REDUCER("ReduceL2", "Ni>T", REDUCE_L2),
     REDUCER("ReduceMax", "Ti>T", REDUCE_MAX),
-    REDUCER("ReduceMean", "Fi>T", REDUCE_MEAN),
+    REDUCER("ReduceMean", "Ni>T", REDUCE_MEAN),
     REDUCER("ReduceMin", "Ti>T", REDUCE_MIN),
     REDUCER("ReduceProd", "Ni>T", REDUCE_PRODUCT),
     REDUCER("ReduceSum", "Ni>T", REDUCE_SUM),

@@ -93,17 +93,20 @@ static bool suits_resize(const resampling *r) {
                                   (is_centred(r) && rounds_to_nearest && r->to % r->from == 0));
 }
 
+static void check_resize(lowering *l) {
+    if (!is_float_type(operand_type(l, 0)) && int_attribute(l, RESIZE_MODE, NEAREST) != NEAREST)
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported interpolation of integers");
+}
+
 static iso_tensor *resize(lowering *l) {
     resampling all[ISO_MAX_RANK];
     read_resamplings(l, all);
     int rank = operand_shape(l, 0).rank;
-    if (rank && !is_float_type(operand_type(l, 0)) &&
-        (all[0].mode != NEAREST || all[0].coordinates == TF_CROP))
-        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported interpolation of integers");
     if (l->problem) return NULL;
 
     iso_tensor *t = operand(l, 0);
-    if (rank >= 2 && suits_resize(&all[rank - 2]) && suits_resize(&all[rank - 1])) {
+    if (iso_dtype_of(t) != ISO_F64 && rank >= 2 && suits_resize(&all[rank - 2]) &&
+        suits_resize(&all[rank - 1])) {
         rank -= 2;
         const resampling *down = &all[rank], *across = down + 1;
         /* PyTorch rounds positions in one way when it is given sizes, as iso_resize does. */
@@ -123,7 +126,9 @@ static iso_tensor *resize(lowering *l) {
 const onnx_operator iso_onnx_resizing[] = {
     {"Resize", "Trri>T", resize,
      .attributes = {ANTIALIAS, ASPECT, COORDINATES, CUBIC_COEFFICIENT, EXCLUDE_OUTSIDE,
-                    EXTRAPOLATION, NEAREST_MODE, RESIZE_AXES, RESIZE_MODE}},
-    {"Upsample", "TR>T", resize, .attributes = {RESIZE_MODE, SCALES}, .variant = true},
+                    EXTRAPOLATION, NEAREST_MODE, RESIZE_AXES, RESIZE_MODE},
+     .check = check_resize},
+    {"Upsample", "TR>T", resize, .attributes = {RESIZE_MODE, SCALES}, .variant = true,
+     .check = check_resize},
     {0},
 };

@@ -60,6 +60,11 @@ static iso_tensor *unsqueeze(lowering *l) {
     return iso_reshape(stored_operand(l, 0), shape);
 }
 
+static void check_transpose(lowering *l) {
+    iso_dims order = list_attribute(l, PERM);
+    iso_node_check(l, iso_resolve_axes("perm", &order, order.rank));
+}
+
 static iso_tensor *transpose(lowering *l) {
     iso_dims order = list_attribute(l, PERM);
     if (!order.rank) {
@@ -77,9 +82,10 @@ static iso_tensor *expand(lowering *l) {
                             iso_broadcast_shapes(&old, &wanted, &shape) ? shape : wanted);
 }
 
+static void check_concat(lowering *l) { require_attribute(l, AXIS); }
+
 static iso_tensor *concat(lowering *l) {
     const size_t count = (size_t)l->node->input_count;
-    if (!find_attribute(l->node, AXIS)) return iso_node_refuse(l, ISO_BAD_FORMAT, "it has no axis");
     const int axis = iso_node_axis(l, 0, operand_shape(l, 0).rank);
     iso_tensor **parts = (iso_tensor **)calloc(count, sizeof *parts);
     if (!parts) return iso_failed(iso_out_of_memory("concat"));
@@ -89,12 +95,21 @@ static iso_tensor *concat(lowering *l) {
     return result;
 }
 
+static void check_part_count(lowering *l, int64_t asked) {
+    if (asked != l->node->output_count)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it does not ask for its %d outputs",
+                        l->node->output_count);
+}
+
+static void check_split(lowering *l) {
+    check_part_count(l, int_attribute(l, NUM_OUTPUTS, l->node->output_count));
+}
+
 static iso_tensor *split(lowering *l) {
     const iso_dims shape = operand_shape(l, 0);
     const int axis = iso_node_axis(l, 0, shape.rank), count = l->node->output_count;
     const iso_tensor *sizes = iso_node_peek(l, 1);
-    if ((sizes ? iso_count(sizes) : int_attribute(l, NUM_OUTPUTS, count)) != count)
-        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it does not ask for its %d outputs", count);
+    if (sizes) check_part_count(l, iso_count(sizes));
     if (l->problem) return NULL;
 
     const int64_t extent = shape.at[axis], share = (extent + count - 1) / count;
@@ -160,6 +175,8 @@ static iso_tensor *repeat(lowering *l) {
     return t;
 }
 
+static void check_blocks(lowering *l) { require_attribute(l, BLOCK_SIZE); }
+
 static iso_tensor *move_blocks(lowering *l) {
     const iso_dims x = operand_shape(l, 0);
     const int64_t b = int_attribute(l, BLOCK_SIZE, 0), area = extent_product(b, b);
@@ -194,9 +211,10 @@ static iso_tensor *pad_periodically(lowering *l, iso_tensor *t, int axis, int64_
     return iso_gather(t, at, axis);
 }
 
-/* iso_pad takes a float, which cannot hold every integer. */
+/* iso_pad takes a float, which cannot hold every integer or float64. */
 static iso_tensor *pad_with_operand(lowering *l, iso_tensor *t, iso_dims before, iso_dims after) {
-    if (!has_integers(l) || !iso_node_integer(l, 2, 0))
+    const bool is_float64 = operand_type(l, 0) == ISO_F64;
+    if (has_integers(l) ? !iso_node_integer(l, 2, 0) : !is_float64 || !has_operand(l, 2))
         return iso_pad(t, before, after, iso_node_real(l, 2, 0));
     iso_tensor *ones = iso_broadcast_to(iso_node_constant(l, iso_ones(ISO_DIMS())), iso_shape(t));
     return iso_select(iso_pad(ones, before, after, 0), iso_pad(t, before, after, 0),
@@ -231,18 +249,20 @@ static iso_tensor *pad(lowering *l) {
 }
 
 const onnx_operator iso_onnx_shaping[] = {
-    {"Concat", "T*>T", concat, .attributes = {AXIS}},
-    {"DepthToSpace", "T>T", move_blocks, .attributes = {BLOCK_SIZE, BLOCK_MODE}},
+    {"Concat", "T*>T", concat, .attributes = {AXIS}, .check = check_concat},
+    {"DepthToSpace", "T>T", move_blocks, .attributes = {BLOCK_SIZE, BLOCK_MODE},
+     .check = check_blocks},
     {"Expand", "TI>T", .lower = expand},
     {"Flatten", "T>T", flatten, .attributes = {AXIS}},
     {"Pad", "TIti>T", pad, .attributes = {PAD_MODE, PAD_COUNTS, PAD_VALUE}},
     {"Reshape", "TI>T", reshape, .attributes = {ALLOW_ZERO}},
     {"Slice", "TIIii>T", slice, .attributes = {SLICE_STARTS, SLICE_ENDS, SLICE_AXES}},
-    {"SpaceToDepth", "T>T", move_blocks, .attributes = {BLOCK_SIZE}, .variant = true},
-    {"Split", "Ti>T*", split, .attributes = {AXIS, SPLIT_SIZES, NUM_OUTPUTS}},
+    {"SpaceToDepth", "T>T", move_blocks, .attributes = {BLOCK_SIZE}, .variant = true,
+     .check = check_blocks},
+    {"Split", "Ti>T*", split, .attributes = {AXIS, SPLIT_SIZES, NUM_OUTPUTS}, .check = check_split},
     {"Squeeze", "Ti>T", squeeze, .attributes = {AXES}},
     {"Tile", "TI>T", .lower = repeat},
-    {"Transpose", "T>T", transpose, .attributes = {PERM}},
+    {"Transpose", "T>T", transpose, .attributes = {PERM}, .check = check_transpose},
     {"Unsqueeze", "TI>T", unsqueeze, .attributes = {AXES}},
     {0},
 };

@@ -139,7 +139,7 @@ static iso_problem *trace_stage(void *self, trace *t, int position) {
     onnx_source *source = self;
     const onnx_model *m = &source->model;
     if (m->is_outline) return iso_problem_new(ISO_UNSUPPORTED, "only the ports were loaded");
-    t->can_wait = true;
+    t->can_wait = t->recorder.keeps_f64 = true;
     t->follows_values = position > 0;
     const bool *is_wanted;
     lowering l = {m, t, &source->values, .problem = iso_trace_flags(t, WANTED_SLOT, &is_wanted)};

@@ -2,9 +2,11 @@
 #include "onnx/lower/windows.h"
 
 #include "ops/elementwise/quantize.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/vision/pool.h"
+#include "ops/vision/pool_indices.h"
 
-enum { MAX_WINDOW_AXES = 3, MAX_WINDOW_NUMBER = 1 << 30 };
+enum { MAX_WINDOW_AXES = MAX_POOLED_AXES, MAX_WINDOW_NUMBER = 1 << 30 };
 
 typedef struct window_axis {
     int kernel, stride, dilation, before, after, output_padding;
@@ -49,6 +51,29 @@ static void pad_transposed(lowering *l, window_axis *a, int64_t extent, int64_t 
     if (total < 0) a->output_padding = checked(l, OUTPUT_SHAPE, a->output_padding - total, 0);
 }
 
+static void check_window_rank(lowering *l, int rank) {
+    if (rank > MAX_WINDOW_AXES)
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported window of %d axes", rank);
+}
+
+/* The lists must agree on the number of axes. */
+static void check_window(lowering *l) {
+    static const attribute_id lists[] = {KERNEL_SHAPE, STRIDES, DILATIONS, OUTPUT_PADDING, PADS};
+    int rank = 0;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const int per_axis = lists[i] == PADS ? 2 : 1;
+        if (!rank) rank = (list_attribute(l, lists[i]).rank + per_axis - 1) / per_axis;
+        for (int k = 0; k < rank * per_axis; k++) item_of(l, lists[i], rank * per_axis, k, 0);
+    }
+    check_window_rank(l, rank);
+}
+
+static void check_pool(lowering *l) {
+    if (!list_attribute(l, KERNEL_SHAPE).rank)
+        iso_node_refuse(l, ISO_BAD_FORMAT, "it has no kernel_shape");
+    check_window(l);
+}
+
 /* A pool has no weights, and gives 0 for their operand. */
 static window read_window(lowering *l, int weights_operand, bool is_transposed) {
     const iso_dims x = operand_shape(l, 0), weights = operand_shape(l, weights_operand);
@@ -57,10 +82,8 @@ static window read_window(lowering *l, int weights_operand, bool is_transposed) 
     if (w.rank < 1 || weights.rank != x.rank)
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "an input of %s does not suit it",
                         iso_dims_text(x).text);
-    if (w.rank > MAX_WINDOW_AXES - is_transposed)
-        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported window of %d axes", w.rank);
+    check_window_rank(l, w.rank);
     const bool has_kernel = list_attribute(l, KERNEL_SHAPE).rank;
-    if (!has_weights && !has_kernel) iso_node_refuse(l, ISO_BAD_FORMAT, "it has no kernel_shape");
 
     const int64_t automatic = int_attribute(l, AUTO_PAD, EXPLICIT_PADS);
     const iso_dims output = list_attribute(l, OUTPUT_SHAPE);
@@ -109,27 +132,52 @@ static iso_tensor *convolve_planes(lowering *l, iso_tensor *x, iso_tensor *weigh
                                                                     &options);
 }
 
+/* [count, kernel]: i * stride + tap * dilation. */
+static iso_tensor *tap_positions(lowering *l, int64_t first, int64_t count, int stride, int kernel,
+                                 int dilation) {
+    iso_tensor *starts = iso_mul(iso_onnx_count_from(l, first, count), integer_scalar(stride));
+    iso_tensor *taps = iso_mul(iso_onnx_count_from(l, 0, kernel), integer_scalar(dilation));
+    return iso_add(iso_reshape(starts, ISO_DIMS(count, 1)), taps);
+}
+
+/* [depth, kernel]: the plane of the input that each tap reads for each plane of the result. Where a
+ * tap meets none, it is `planes`. */
+static iso_tensor *planes_under_taps(lowering *l, window_axis a, int64_t planes, int64_t depth) {
+    iso_tensor *at = variant_of(l)
+                         ? tap_positions(l, a.before, depth, 1, a.kernel, -a.dilation)
+                         : iso_sub(tap_positions(l, 0, depth, a.stride, a.kernel, a.dilation),
+                                   integer_scalar(a.before));
+    const int spacing = variant_of(l) ? a.stride : 1;
+    iso_tensor *nearest =
+        iso_combine_scalars(iso_copy(at), integer_scalar(spacing), iso_integer_quotient);
+    nearest = iso_minimum(iso_maximum(nearest, integer_scalar(0)), integer_scalar(planes));
+    iso_tensor *is_met = iso_equal(at, iso_mul(iso_copy(nearest), integer_scalar(spacing)));
+    return iso_select(is_met, nearest, integer_scalar(planes));
+}
+
 /* The planes under the kernel become further channels, and the result's planes a larger batch. */
 static iso_tensor *convolve_volumes(lowering *l, const window *w) {
     const window_axis deep = w->at[0];
     const iso_dims x = operand_shape(l, 0), k = operand_shape(l, 1);
-    const int64_t slack = x.at[2] + deep.before + deep.after - reach_of(deep);
+    const int64_t padding = (int64_t)deep.before + deep.after;
+    const int64_t slack = variant_of(l) ? (x.at[2] - 1) * deep.stride + reach_of(deep) +
+                                              deep.output_padding - padding - 1
+                                        : x.at[2] + padding - reach_of(deep);
     if (slack < 0)
         return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "the kernel is deeper than the input");
-    const int64_t depth = slack / deep.stride + 1;
-    iso_tensor *starts = iso_mul(iso_onnx_count_from(l, 0, depth), integer_scalar(deep.stride));
-    iso_tensor *taps =
-        iso_mul(iso_onnx_count_from(l, 0, deep.kernel), integer_scalar(deep.dilation));
-    iso_tensor *t = iso_pad(operand(l, 0), ISO_DIMS(0, 0, deep.before, 0, 0),
-                            ISO_DIMS(0, 0, deep.after, 0, 0), 0);
-    t = iso_gather(t, iso_add(iso_reshape(starts, ISO_DIMS(depth, 1)), taps), 2);
+    const int64_t depth = slack / (variant_of(l) ? 1 : deep.stride) + 1;
+    iso_tensor *t = iso_pad(operand(l, 0), ISO_DIMS(0, 0, 0, 0, 0), ISO_DIMS(0, 0, 1, 0, 0), 0);
+    t = iso_gather(t, planes_under_taps(l, deep, x.at[2], depth), 2);
     if (iso_check(t)) return t;
     t = iso_reshape(iso_swap_axes(t, 1, 2),
                     ISO_DIMS(x.at[0] * depth, x.at[1] * deep.kernel, x.at[3], x.at[4]));
     iso_tensor *weights =
-        iso_reshape(operand(l, 1), ISO_DIMS(k.at[0], k.at[1] * k.at[2], k.at[3], k.at[4]));
+        variant_of(l)
+            ? iso_reshape(iso_swap_axes(operand(l, 1), 1, 2),
+                          ISO_DIMS(k.at[0] * k.at[2], k.at[1], k.at[3], k.at[4]))
+            : iso_reshape(operand(l, 1), ISO_DIMS(k.at[0], k.at[1] * k.at[2], k.at[3], k.at[4]));
     t = convolve_planes(l, t, weights, w->at[1], w->at[2]);
-    t = iso_reshape(t, ISO_DIMS(x.at[0], depth, k.at[0], iso_dim(t, 2), iso_dim(t, 3)));
+    t = iso_reshape(t, ISO_DIMS(x.at[0], depth, iso_dim(t, 1), iso_dim(t, 2), iso_dim(t, 3)));
     return iso_swap_axes(t, 1, 2);
 }
 
@@ -180,23 +228,42 @@ iso_tensor *iso_onnx_pool(lowering *l, iso_tensor *x) {
     return iso_reshape(t, shape);
 }
 
-static iso_tensor *pool(lowering *l) {
+static iso_tensor *average_pool(lowering *l) { return iso_onnx_pool(l, operand(l, 0)); }
+
+static iso_tensor *indices_of_maxima(lowering *l, const iso_tensor *pooled, bool is_column_major) {
+    const window w = read_window(l, 0, false);
+    pool_indices_params p = {.is_column_major = is_column_major};
+    for (int i = 0; i < w.rank; i++) {
+        const window_axis a = w.at[i];
+        p.at[i] = (pooled_axis){iso_dim(pooled, 2 + i), a.kernel, a.stride, a.dilation, a.before};
+    }
+    return iso_operate(&iso_pool_indices_op, &p, ISO_TENSORS(stored_operand(l, 0)));
+}
+
+static iso_tensor *max_pool(lowering *l) {
     const iso_dtype type = operand_type(l, 0);
-    if (has_integers(l) && !is_byte_type(type))
-        return iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported type %s for input 0",
-                               type_of(type)->long_name);
-    return iso_onnx_pool(l, has_integers(l) ? iso_onnx_cast(stored_operand(l, 0), type)
-                                            : operand(l, 0));
+    iso_tensor *t =
+        iso_onnx_pool(l, iso_onnx_cast(stored_operand(l, 0), is_byte_type(type) ? type : ISO_F32));
+    if (l->problem || iso_check(t)) return t;
+    if (has_output(l, 1))
+        iso_node_set_output(l, 1, indices_of_maxima(l, t, has_flag(l, STORAGE_ORDER)));
+    if (working_type(type) == ISO_F32 || is_byte_type(type)) return t;
+    /* An f32 cannot hold these values, and so `t` serves only for its shape. */
+    iso_tensor *indices = indices_of_maxima(l, t, false);
+    iso_free(t);
+    return iso_gather(iso_reshape(stored_operand(l, 0), ISO_DIMS(-1)), indices, 0);
 }
 
 #define WINDOW AUTO_PAD, DILATIONS, KERNEL_SHAPE, PADS, STRIDES
 
 const onnx_operator iso_onnx_windows[] = {
-    {"AveragePool", "F>T", pool, .attributes = {WINDOW, CEIL_MODE, COUNT_INCLUDE_PAD},
-     .variant = true},
-    {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}},
+    {"AveragePool", "F>T", average_pool, .attributes = {WINDOW, CEIL_MODE, COUNT_INCLUDE_PAD},
+     .variant = true, .check = check_pool},
+    {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}, .check = check_window},
     {"ConvTranspose", "FFf>T", convolve,
-     .attributes = {WINDOW, GROUP, OUTPUT_PADDING, OUTPUT_SHAPE}, .variant = true},
-    {"MaxPool", "N>T", pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER}},
+     .attributes = {WINDOW, GROUP, OUTPUT_PADDING, OUTPUT_SHAPE}, .variant = true,
+     .check = check_window},
+    {"MaxPool", "N>Ti", max_pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER},
+     .check = check_pool},
     {0},
 };

@@ -1,14 +1,16 @@
 #include "ops/elementwise/binary.h"
 
 #include "kernel_set.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/walk.h"
 
 #include <isotensor/arithmetic.h>
 
 static bool is_comparison(formula f) { return f >= FORMULA_LESS && f <= FORMULA_NOT_EQUAL; }
 
-static bool are_integers(const iso_tensor *a, const iso_tensor *b) {
-    return a->dtype == ISO_I64 && b->dtype == ISO_I64;
+/* Whether both are i64, or both f64. */
+static bool are_wide(const iso_tensor *a, const iso_tensor *b) {
+    return a->dtype == b->dtype && a->dtype != ISO_F32;
 }
 
 /* Sums and products wrap. */
@@ -28,18 +30,42 @@ static int64_t of_integers(formula f, int64_t a, int64_t b) {
     }
 }
 
-static void combine_integers(const call *c, const area *t, const void *job) {
+static double of_reals(formula f, scalar a, scalar b) {
+    switch (f) {
+    case FORMULA_ADD: return a.real + b.real;
+    case FORMULA_SUB: return a.real - b.real;
+    case FORMULA_MUL: return a.real * b.real;
+    case FORMULA_DIV: return a.real / b.real;
+    case FORMULA_MAXIMUM: return larger_real(a.real, b.real);
+    case FORMULA_MINIMUM: return smaller_real(a.real, b.real);
+    case FORMULA_POW: return iso_real_power(a.real, b.real);
+    case FORMULA_LESS: return a.real < b.real;
+    case FORMULA_LESS_EQUAL: return a.real <= b.real;
+    case FORMULA_GREATER: return a.real > b.real;
+    case FORMULA_GREATER_EQUAL: return a.real >= b.real;
+    case FORMULA_EQUAL: return a.real == b.real;
+    default: return a.real != b.real;
+    }
+}
+
+/* For i64 and f64, which have no vector kernels. */
+static void combine_wide(const call *c, const area *t, const void *job) {
     formula f = *(const formula *)job;
+    bool are_real = c->in[1]->dtype == ISO_F64;
     for (ptrdiff_t r = 0; r < t->rows; r++)
         for (ptrdiff_t i = 0; i < t->columns; i++) {
-            int64_t b = *i64_at(t->at[2], r, i);
-            int64_t result = f != FORMULA_SELECT ? of_integers(f, *i64_at(t->at[1], r, i), b)
-                             : *f32_at(t->at[1], r, i) != 0 ? b
-                                                            : *i64_at(t->at[3], r, i);
-            if (c->out.dtype == ISO_I64)
-                *i64_at(t->at[0], r, i) = result;
+            scalar x = *scalar_in(t->at[2], r, i);
+            if (f == FORMULA_SELECT)
+                x = *f32_at(t->at[1], r, i) != 0 ? x : *scalar_in(t->at[3], r, i);
+            else if (are_real)
+                x.real = of_reals(f, *scalar_in(t->at[1], r, i), x);
             else
-                *f32_at(t->at[0], r, i) = (float)result;
+                x.integer = of_integers(f, *i64_at(t->at[1], r, i), x.integer);
+            /* A comparison's 0 has no bit set, in either type. */
+            if (c->out.dtype == ISO_F32)
+                *f32_at(t->at[0], r, i) = (float)(x.integer != 0);
+            else
+                *scalar_in(t->at[0], r, i) = x;
         }
 }
 
@@ -50,17 +76,18 @@ static void combine_floats(const call *c, const area *t, const void *job) {
 void iso_combine(const call *c, formula f, const iso_tensor *const *operands) {
     iso_walk(c,
              (walk){{&c->out, operands[0], operands[1], f >= FORMULA_SELECT ? operands[2] : NULL},
-                    operands[1]->dtype == ISO_I64 ? combine_integers : combine_floats,
+                    operands[1]->dtype == ISO_F32 ? combine_floats : combine_wide,
                     &f,
                     .cost = f == FORMULA_POW ? 32 : 1});
 }
 
 static iso_problem *binary_rule(call *c) {
     formula f = formula_of(c->operation);
-    if (!are_integers(c->in[0], c->in[1]) || f == FORMULA_DIV || f == FORMULA_POW)
+    bool needs_reals = f == FORMULA_DIV || f == FORMULA_POW;
+    if (!are_wide(c->in[0], c->in[1]) || (needs_reals && c->in[0]->dtype == ISO_I64))
         c->needs_f32 = OPERAND(0) | OPERAND(1);
     else if (!is_comparison(f))
-        c->out.dtype = ISO_I64;
+        c->out.dtype = c->in[0]->dtype;
     return iso_element_wise_rule(c);
 }
 
@@ -70,7 +97,8 @@ static iso_problem *combine_two(const call *c) {
 }
 
 #define BINARY(formula, name)                                                                      \
-    [formula] = {name, .rule = binary_rule, .compute = combine_two, .writes_slices = true}
+    [formula] = {name, .rule = binary_rule, .compute = combine_two, .writes_slices = true,         \
+                 .keeps_f64 = ALL_OPERANDS}
 
 const operation iso_binary_ops[] = {
     BINARY(FORMULA_ADD, "add"),
@@ -147,8 +175,8 @@ iso_tensor *iso_not_equal_scalar(iso_tensor *t, float value) {
 
 static iso_problem *select_rule(call *c) {
     c->needs_f32 = OPERAND(0);
-    if (are_integers(c->in[1], c->in[2]))
-        c->out.dtype = ISO_I64;
+    if (are_wide(c->in[1], c->in[2]))
+        c->out.dtype = c->in[1]->dtype;
     else
         c->needs_f32 |= OPERAND(1) | OPERAND(2);
     return iso_element_wise_rule(c);
@@ -160,7 +188,7 @@ static iso_problem *select_elements(const call *c) {
 }
 
 const operation iso_select_op = {"select", .rule = select_rule, .compute = select_elements,
-                                 .writes_slices = true};
+                                 .writes_slices = true, .keeps_f64 = OPERAND(1) | OPERAND(2)};
 
 iso_tensor *iso_select(iso_tensor *mask, iso_tensor *yes, iso_tensor *no) {
     return iso_operate(&iso_select_op, NULL, ISO_TENSORS(mask, yes, no));

@@ -6,7 +6,7 @@
 #include "ops/operation.h"
 
 /* By formula, from FORMULA_ADD to FORMULA_NOT_EQUAL. They have no params: a _scalar function makes
- * its number a rank-0 operand. Comparisons give f32, also of two i64 operands. */
+ * its number a rank-0 operand. Comparisons give f32, also of i64 or f64 operands. */
 extern const operation iso_binary_ops[FORMULA_NOT_EQUAL + 1];
 
 static inline bool is_binary(const operation *op) {

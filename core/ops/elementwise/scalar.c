@@ -1,7 +1,5 @@
 #include "ops/elementwise/scalar.h"
 
-#include <math.h>
-
 static iso_problem *combine_rule(call *c) {
     c->out.dtype = c->in[0]->dtype;
     if (iso_broadcast_shapes(&c->in[0]->shape, &c->in[1]->shape, &c->out.shape)) return NULL;
@@ -71,6 +69,24 @@ const char *iso_integer_power(scalar *x, scalar y) {
     return NULL;
 }
 
+/* Each bit of the exponent stands for a factor: x squared so many times, or rooted so many. */
+double iso_real_power(double x, double y) {
+    if (isnan(y)) return x == 1 ? 1 : y;
+    /* From 2^63 on, every power is 0, 1 or infinite. */
+    const double magnitude = fabs(y) < 0x1p63 ? fabs(y) : 0x1p63;
+    double fraction = magnitude - floor(magnitude), result = 1;
+    if (fraction > 0 && (x == 0 || isinf(x))) x = fabs(x);
+    double factor = x;
+    for (uint64_t bits = (uint64_t)magnitude; bits; bits >>= 1, factor *= factor)
+        if (bits & 1) result *= factor;
+    for (factor = x; fraction > 0;) {
+        factor = sqrt(factor);
+        fraction *= 2;
+        if (fraction >= 1) result *= factor, fraction -= 1;
+    }
+    return y < 0 ? 1 / result : result;
+}
+
 #define SCALAR_FUNCTION(name, member, result)                                                      \
     static const char *name(scalar *x, scalar y) {                                                 \
         x->member = (result);                                                                      \
@@ -79,17 +95,17 @@ const char *iso_integer_power(scalar *x, scalar y) {
 
 SCALAR_FUNCTION(add_reals, real, x->real + y.real)
 SCALAR_FUNCTION(multiply_reals, real, (x->real) * y.real)
-SCALAR_FUNCTION(larger_real, real, y.real > x->real || isnan(y.real) ? y.real : x->real)
-SCALAR_FUNCTION(smaller_real, real, y.real < x->real || isnan(y.real) ? y.real : x->real)
+SCALAR_FUNCTION(keep_larger_real, real, larger_real(x->real, y.real))
+SCALAR_FUNCTION(keep_smaller_real, real, smaller_real(x->real, y.real))
 SCALAR_FUNCTION(add_integers, integer, (int64_t)((uint64_t)x->integer + (uint64_t)y.integer))
 SCALAR_FUNCTION(multiply_integers, integer, (int64_t)((uint64_t)x->integer * (uint64_t)y.integer))
-SCALAR_FUNCTION(larger_integer, integer, y.integer > x->integer ? y.integer : x->integer)
-SCALAR_FUNCTION(smaller_integer, integer, y.integer < x->integer ? y.integer : x->integer)
+SCALAR_FUNCTION(keep_larger_integer, integer, y.integer > x->integer ? y.integer : x->integer)
+SCALAR_FUNCTION(keep_smaller_integer, integer, y.integer < x->integer ? y.integer : x->integer)
 
 scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype) {
     static scalar_function *const functions[][2] = {{add_reals, add_integers},
                                                     {multiply_reals, multiply_integers},
-                                                    {larger_real, larger_integer},
-                                                    {smaller_real, smaller_integer}};
+                                                    {keep_larger_real, keep_larger_integer},
+                                                    {keep_smaller_real, keep_smaller_integer}};
     return functions[which][!is_float_type(dtype)];
 }

@@ -5,6 +5,17 @@
 
 #include "ops/operation.h"
 
+#include <math.h>
+
+/* As the f32 kernels have it: a NaN wins, and -0 is less than +0. */
+static inline double larger_real(double x, double y) {
+    return y > x || isnan(y) || (y == x && signbit(x)) ? y : x;
+}
+static inline double smaller_real(double x, double y) { return -larger_real(-x, -y); }
+
+/* C's pow, from products and square roots alone, so that it has the same bits everywhere. */
+double iso_real_power(double x, double y);
+
 /* Combines y into *x. Gives NULL, or why it cannot. */
 typedef const char *scalar_function(scalar *x, scalar y);
 

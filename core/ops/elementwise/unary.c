@@ -3,9 +3,43 @@
 #include "kernel_set.h"
 #include "ops/walk.h"
 
+#include <math.h>
+
 static iso_problem *unary_rule(call *c) {
-    c->needs_f32 = OPERAND(0);
+    if (c->in[0]->dtype == ISO_F64)
+        c->out.dtype = ISO_F64;
+    else
+        c->needs_f32 = OPERAND(0);
     return iso_element_wise_rule(c);
+}
+
+static double clamped(double x, double low, double high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+/* The functions whose answers IEEE 754 fixes. */
+static double of_real(const mapping *m, double x) {
+    switch (m->function) {
+    case MAP_RELU: return x < 0 ? 0 : x;
+    case MAP_RELU6: return clamped(x, 0, 6);
+    case MAP_LEAKY_RELU: return x < 0 ? x * m->a : x;
+    case MAP_CLAMP: return clamped(x, m->a, m->b);
+    case MAP_SQRT: return sqrt(x);
+    case MAP_NEG: return -x;
+    case MAP_ABS: return fabs(x);
+    case MAP_FLOOR: return floor(x);
+    case MAP_CEIL: return ceil(x);
+    case MAP_ROUND: return rint(x);
+    default: return x;
+    }
+}
+
+static void map_reals(const call *c, const area *t, const void *job) {
+    (void)c;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t i = 0; i < t->columns; i++)
+            scalar_in(t->at[0], r, i)->real = of_real(job, scalar_in(t->at[1], r, i)->real);
 }
 
 static void map_area(const call *c, const area *t, const void *job) {
@@ -15,19 +49,28 @@ static void map_area(const call *c, const area *t, const void *job) {
 static iso_problem *map_elements(const call *c) {
     const mapping *m = c->params;
     bool is_cheap = m->function <= MAP_LEAKY_RELU || m->function == MAP_CLAMP;
-    iso_walk(c, (walk){{&c->out, c->in[0]}, map_area, m, .cost = is_cheap ? 1 : 8});
+    iso_walk(c, (walk){{&c->out, c->in[0]},
+                       c->out.dtype == ISO_F64 ? map_reals : map_area,
+                       m,
+                       .cost = is_cheap ? 1 : 8});
     return NULL;
 }
 
-#define UNARY(function, name)                                                                      \
-    [function] = {name, sizeof(mapping), .rule = unary_rule, .compute = map_elements,              \
-                  .writes_slices = true}
+#define RECORD(function, name, f64_operands)                                                       \
+    [function] = {name,                                                                            \
+                  sizeof(mapping),                                                                 \
+                  .rule = unary_rule,                                                              \
+                  .compute = map_elements,                                                         \
+                  .writes_slices = true,                                                           \
+                  .keeps_f64 = (f64_operands)}
+#define UNARY(function, name) RECORD(function, name, 0)
+#define EXACT(function, name) RECORD(function, name, OPERAND(0))
 
 const operation iso_unary_ops[] = {
-    UNARY(MAP_IDENTITY, "activate"),
-    UNARY(MAP_RELU, "relu"),
-    UNARY(MAP_RELU6, "relu6"),
-    UNARY(MAP_LEAKY_RELU, "leaky_relu"),
+    EXACT(MAP_IDENTITY, "activate"),
+    EXACT(MAP_RELU, "relu"),
+    EXACT(MAP_RELU6, "relu6"),
+    EXACT(MAP_LEAKY_RELU, "leaky_relu"),
     UNARY(MAP_SIGMOID, "sigmoid"),
     UNARY(MAP_SILU, "silu"),
     UNARY(MAP_TANH, "tanh"),
@@ -35,18 +78,18 @@ const operation iso_unary_ops[] = {
     UNARY(MAP_HARD_SWISH, "hard_swish"),
     UNARY(MAP_GELU, "gelu"),
     UNARY(MAP_GELU_TANH, "gelu_tanh"),
-    UNARY(MAP_CLAMP, "clamp"),
+    EXACT(MAP_CLAMP, "clamp"),
     UNARY(MAP_EXP, "exp"),
     UNARY(MAP_LOG, "log"),
-    UNARY(MAP_SQRT, "sqrt"),
-    UNARY(MAP_NEG, "neg"),
-    UNARY(MAP_ABS, "abs"),
+    EXACT(MAP_SQRT, "sqrt"),
+    EXACT(MAP_NEG, "neg"),
+    EXACT(MAP_ABS, "abs"),
     UNARY(MAP_ERF, "erf"),
     UNARY(MAP_SIN, "sin"),
     UNARY(MAP_COS, "cos"),
-    UNARY(MAP_FLOOR, "floor"),
-    UNARY(MAP_CEIL, "ceil"),
-    UNARY(MAP_ROUND, "round"),
+    EXACT(MAP_FLOOR, "floor"),
+    EXACT(MAP_CEIL, "ceil"),
+    EXACT(MAP_ROUND, "round"),
     UNARY(MAP_SOFTPLUS, "softplus"),
     UNARY(MAP_EXPM1, "expm1"),
 };

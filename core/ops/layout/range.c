@@ -11,10 +11,12 @@ static iso_problem *fill_range(const call *c) {
     for (ptrdiff_t i = 0; i < c->out.shape.at[0]; i++)
         if (c->out.dtype == ISO_I64)
             ((uint64_t *)c->out.data)[i] = start.integer + (uint64_t)i * delta.integer;
+        else if (c->out.dtype == ISO_F64)
+            ((double *)c->out.data)[i] = start.real + (double)i * delta.real;
         else
             ((float *)c->out.data)[i] = (float)start.real + (float)i * (float)delta.real;
     return NULL;
 }
 
-const operation iso_range_op = {"range", sizeof(int64_t), .rule = range_rule,
-                                .compute = fill_range};
+const operation iso_range_op = {"range", sizeof(int64_t), .rule = range_rule, .compute = fill_range,
+                                .keeps_f64 = ALL_OPERANDS};

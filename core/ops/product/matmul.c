@@ -5,6 +5,7 @@
 #include "ops/product/division.h"
 #include "ops/product/pack_narrow.h"
 #include "ops/product/product.h"
+#include "ops/product/wide_matmul.h"
 #include "runtime/parallel.h"
 
 #include <isotensor/layers.h>
@@ -174,6 +175,7 @@ const operation iso_linear_op = {"linear",
                                  .any_type = OPERAND(PACKED)};
 
 iso_tensor *iso_matmul(iso_tensor *a, iso_tensor *b) {
+    if (has_f64(a, b) && (may_stay_f64(a) || may_stay_f64(b))) return iso_wide_matmul(a, b);
     return iso_operate(&iso_matmul_op, &(fusion){0}, ISO_TENSORS(a, b));
 }
 

@@ -10,30 +10,33 @@
 
 enum { MAX_AREA_LINES = 256, LARGEST_COUNTING_FLOAT = 1 << 24 };
 
-/* One line of the operand, of either type. */
+/* One line of the operand, of f32, i64 or f64. */
 typedef struct line {
     const void *first;
     ptrdiff_t length, spacing;
-    bool is_i64, smallest;
+    iso_dtype dtype;
+    bool smallest;
     int64_t nan_merit;
 } line;
 
 static line line_along(const call *c, int axis, bool smallest, int64_t nan_merit) {
     const iso_tensor *t = c->in[0];
-    return (line){
-        NULL,     (ptrdiff_t)t->shape.at[axis], t->strides[axis], t->dtype == ISO_I64, smallest,
-        nan_merit};
+    return (line){NULL,     (ptrdiff_t)t->shape.at[axis], t->strides[axis], t->dtype, smallest,
+                  nan_merit};
 }
 
 static void start_line(line *l, grid starts, ptrdiff_t row, ptrdiff_t column) {
-    l->first = l->is_i64 ? (void *)i64_at(starts, row, column) : f32_at(starts, row, column);
+    l->first =
+        l->dtype == ISO_F32 ? (void *)f32_at(starts, row, column) : scalar_in(starts, row, column);
 }
 
 /* An integer that is larger for a better element, and the same for both zeros. */
 static inline int64_t merit_at(const line *l, ptrdiff_t index) {
     int64_t merit;
-    if (l->is_i64) {
-        merit = ((const int64_t *)l->first)[index * l->spacing];
+    if (l->dtype != ISO_F32) {
+        scalar x = ((const scalar *)l->first)[index * l->spacing];
+        if (l->dtype == ISO_F64 && x.real != x.real) return l->nan_merit;
+        merit = l->dtype == ISO_F64 && x.integer < 0 ? -(x.integer & INT64_MAX) : x.integer;
     } else {
         int32_t bits;
         memcpy(&bits, (const float *)l->first + index * l->spacing, sizeof bits);
@@ -92,7 +95,7 @@ static iso_problem *argmax(const call *c) {
     int axis = from_start(c->in[0], p->axis);
     iso_tensor starts = line_starts(c->in[0], axis), result = result_with_axes(c, 1U << axis);
     line l = line_along(c, axis, p->smallest, INT64_MAX);
-    bool on_vectors = !l.is_i64 && !p->last && l.length <= LARGEST_COUNTING_FLOAT;
+    bool on_vectors = l.dtype == ISO_F32 && !p->last && l.length <= LARGEST_COUNTING_FLOAT;
     ptrdiff_t size = l.spacing == 1 ? smaller(8192 / l.length + 1, MAX_AREA_LINES) : MAX_AREA_LINES;
     iso_walk(c, (walk){{&starts, &result},
                        on_vectors ? argmax_on_vectors : argmax_singly,
@@ -103,7 +106,7 @@ static iso_problem *argmax(const call *c) {
 }
 
 const operation iso_argmax_op = {"argmax", sizeof(argmax_params), .rule = argmax_rule,
-                                 .compute = argmax};
+                                 .compute = argmax, .keeps_f64 = OPERAND(0)};
 
 iso_tensor *iso_argmax(iso_tensor *t, int axis) {
     return iso_operate(&iso_argmax_op, &(argmax_params){.axis = from_start(t, axis)},
@@ -173,8 +176,8 @@ static void top_k_area(const call *c, const area *t, const void *job) {
                 ptrdiff_t to = i * c->out.strides[axis], from = best[i].index * l.spacing;
                 if (c->operation == &iso_arg_top_k_op)
                     i64_at(t->at[1], r, n)[to] = best[i].index;
-                else if (l.is_i64)
-                    i64_at(t->at[1], r, n)[to] = i64_at(t->at[0], r, n)[from];
+                else if (l.dtype != ISO_F32)
+                    scalar_in(t->at[1], r, n)[to] = scalar_in(t->at[0], r, n)[from];
                 else
                     f32_at(t->at[1], r, n)[to] = f32_at(t->at[0], r, n)[from];
             }
@@ -190,10 +193,10 @@ static iso_problem *top_k(const call *c) {
     return NULL;
 }
 
-const operation iso_top_k_op = {"top_k", sizeof(top_k_params), .rule = top_k_rule,
-                                .compute = top_k};
+const operation iso_top_k_op = {"top_k", sizeof(top_k_params), .rule = top_k_rule, .compute = top_k,
+                                .keeps_f64 = OPERAND(0)};
 const operation iso_arg_top_k_op = {"arg_top_k", sizeof(top_k_params), .rule = top_k_rule,
-                                    .compute = top_k};
+                                    .compute = top_k, .keeps_f64 = OPERAND(0)};
 
 iso_tensor *iso_top_k(iso_tensor *t, int64_t k, int axis) {
     top_k_params p = {k, from_start(t, axis), false};

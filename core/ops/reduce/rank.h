@@ -1,4 +1,4 @@
-/* Finding the best elements along an axis, of f32 or i64. Axes in params count from the start. */
+/* Finding the best elements along an axis. Axes in params count from the start. */
 #ifndef ISO_OPS_RANK_H
 #define ISO_OPS_RANK_H
 

@@ -4,6 +4,7 @@
 #include "kernels/reduce.h"
 #include "ops/axis.h"
 #include "ops/copy.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/layout/views.h"
 #include "ops/walk.h"
 
@@ -42,7 +43,7 @@ static iso_problem *reduce_rule(call *c) {
     const reduce_params *p = c->params;
     const iso_tensor *t = c->in[0];
     c->out.shape = without_axes(&t->shape, p->axes, p->keepdim);
-    if (reduction_of(c->operation) == REDUCE_MEAN)
+    if (reduction_of(c->operation) == REDUCE_MEAN && t->dtype != ISO_F64)
         c->needs_f32 = OPERAND(0);
     else
         c->out.dtype = t->dtype;
@@ -74,23 +75,26 @@ static void reduce_floats(const call *c, const area *t, const void *job) {
         c->kernels->element->combine(FORMULA_DIV, at, t->rows, t->columns);
 }
 
-static int64_t reduce_integer_line(reduction kind, const int64_t *from, const reducing *f) {
-    int64_t total = kind == REDUCE_MAX ? INT64_MIN : kind == REDUCE_MIN ? INT64_MAX : 0;
-    for (ptrdiff_t i = 0; i < f->length; i++) {
-        int64_t x = from[i * f->spacing];
-        if (kind == REDUCE_SUM)
-            total = (int64_t)((uint64_t)total + (uint64_t)x);
-        else if (kind == REDUCE_MAX ? x > total : x < total)
-            total = x;
-    }
-    return total;
-}
-
-static void reduce_integers(const call *c, const area *t, const void *job) {
+/* For i64 and f64: each line is one chain. */
+static void reduce_wide(const call *c, const area *t, const void *job) {
+    static const struct {
+        scalar_operation which;
+        scalar integer, real; /* the totals of nothing */
+    } kinds[] = {[REDUCE_SUM] = {.which = SCALAR_ADD},
+                 [REDUCE_MEAN] = {.which = SCALAR_ADD},
+                 [REDUCE_MAX] = {SCALAR_MAX, {INT64_MIN}, {.real = -INFINITY}},
+                 [REDUCE_MIN] = {SCALAR_MIN, {INT64_MAX}, {.real = INFINITY}}};
+    const reducing *f = job;
+    reduction kind = reduction_of(c->operation);
+    scalar_function *combine = iso_scalar_function(kinds[kind].which, c->out.dtype);
     for (ptrdiff_t r = 0; r < t->rows; r++)
-        for (ptrdiff_t i = 0; i < t->columns; i++)
-            *i64_at(t->at[1], r, i) =
-                reduce_integer_line(reduction_of(c->operation), i64_at(t->at[0], r, i), job);
+        for (ptrdiff_t n = 0; n < t->columns; n++) {
+            scalar total = c->out.dtype == ISO_F64 ? kinds[kind].real : kinds[kind].integer;
+            for (ptrdiff_t i = 0; i < f->length; i++)
+                combine(&total, scalar_in(t->at[0], r, n)[i * f->spacing]);
+            if (kind == REDUCE_MEAN) total.real /= (double)f->length;
+            *scalar_in(t->at[1], r, n) = total;
+        }
 }
 
 static void reduce_lines(const call *c, const iso_tensor *to, const iso_tensor *starts,
@@ -99,7 +103,7 @@ static void reduce_lines(const call *c, const iso_tensor *to, const iso_tensor *
     ptrdiff_t wanted = f.spacing == 1 ? 16384 / (f.length + 1) + 1
                                       : divide_up(shape_count(&to->shape), c->threads);
     iso_walk(c, (walk){{starts, to},
-                       to->dtype == ISO_I64 ? reduce_integers : reduce_floats,
+                       to->dtype == ISO_F32 ? reduce_floats : reduce_wide,
                        &f,
                        .cost = f.length,
                        .area_size = smaller(round_up(wanted, 32), MAX_AREA_LINES)});
@@ -159,7 +163,8 @@ static iso_problem *reduce(const call *c) {
 }
 
 #define REDUCE(kind, name)                                                                         \
-    [kind] = {name, sizeof(reduce_params), .rule = reduce_rule, .compute = reduce}
+    [kind] = {name, sizeof(reduce_params), .rule = reduce_rule, .compute = reduce,                 \
+              .keeps_f64 = OPERAND(0)}
 
 const operation iso_reduce_ops[] = {REDUCE(REDUCE_SUM, "sum"), REDUCE(REDUCE_MEAN, "mean"),
                                     REDUCE(REDUCE_MAX, "max"), REDUCE(REDUCE_MIN, "min")};

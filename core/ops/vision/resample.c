@@ -9,7 +9,7 @@ static double source_of(const resampling *r, double x) {
     switch (r->coordinates) {
     case SYMMETRIC: return centred + (double)r->from / 2 * (1 - (double)r->to / r->exact_to);
     case PYTORCH_HALF_PIXEL: return r->to > 1 ? centred : 0;
-    case ALIGN_CORNERS: return r->exact_to > 1 ? x * last / (r->exact_to - 1) : 0;
+    case ALIGN_CORNERS: return r->to > 1 ? x * last / (double)(r->to - 1) : 0;
     case ASYMMETRIC: return x / r->scale;
     case TF_NEAREST: return (x + 0.5) / r->scale;
     case TF_CROP: return (r->crop[0] + fraction * ((double)r->crop[1] - r->crop[0])) * last;
@@ -80,9 +80,22 @@ static void interpolate(const lines *l, double x) {
     if (is_first) add_tap(l, x, 1, true);
 }
 
+static void fill_outside(const lines *l) {
+    const resampling *r = l->c->params;
+    float value = r->outside_value;
+    for (ptrdiff_t line = 0; line < l->outer; line++) {
+        void *out = element_at(&l->c->out, (ptrdiff_t)(line * r->to + l->to) * l->inner);
+        iso_convert((element_row){l->c->out.dtype, out, 1}, (element_row){ISO_F32, &value, 0},
+                    l->inner);
+    }
+}
+
 static iso_problem *resample_rule(call *c) {
     const resampling *r = c->params;
-    c->out.dtype = c->in[0]->dtype;
+    if (r->mode == NEAREST)
+        c->out.dtype = c->in[0]->dtype;
+    else
+        c->needs_f32 = OPERAND(0);
     c->out.shape = c->in[0]->shape;
     c->out.shape.at[r->axis] = r->to;
     c->needs_layout[0] = ROW_MAJOR;
@@ -97,9 +110,7 @@ static iso_problem *resample(const call *c) {
     for (; l.to < r->to; l.to++) {
         const double x = source_of(r, (double)l.to);
         if (r->coordinates == TF_CROP && !(x >= 0 && x <= (double)r->from - 1)) {
-            for (ptrdiff_t i = 0; i < l.outer * l.inner; i++)
-                ((float *)c->out.data)[(i / l.inner * r->to + l.to) * l.inner + i % l.inner] =
-                    r->outside_value;
+            fill_outside(&l);
         } else if (r->mode == NEAREST) {
             add_tap(&l, nearest_to(r, x), 1, true);
         } else {
@@ -110,4 +121,4 @@ static iso_problem *resample(const call *c) {
 }
 
 const operation iso_resample_op = {"resample", sizeof(resampling), .rule = resample_rule,
-                                   .compute = resample};
+                                   .compute = resample, .keeps_f64 = OPERAND(0)};
