@@ -9,7 +9,7 @@ import type { Runtime } from "./runtime.js";
 import type { DeclaredPort, Dims, ElementType, NodeTime } from "./types.js";
 
 export const IMAGE_KEYS = ["width", "height", "fit", "mean", "std", "fill"] as const;
-export const PROGRAM_KEYS = ["memoryLimit", "noWinograd", "declaredTypes"] as const;
+export const PROGRAM_KEYS = ["memoryLimit", "noWinograd", "declaredTypes", "seed"] as const;
 
 export function writeDims(runtime: Runtime, value: unknown, what: string): Pointer {
   const dims = asArray(value, what, "an array of integers");
@@ -108,13 +108,14 @@ export function writeImageOptions(runtime: Runtime, value: unknown, what: string
 
 export function writeProgramOptions(runtime: Runtime, value: unknown, what: string): Pointer {
   const options = asOptions(value, what, PROGRAM_KEYS);
-  const { memoryLimit = 0, noWinograd = false, declaredTypes = false } = options;
+  const { memoryLimit = 0, noWinograd = false, declaredTypes = false, seed = 0 } = options;
   const type = abi.iso_program_options;
   const at = runtime.struct(type, what);
   runtime.heap.setI64(at + type.memory_limit, asLong(memoryLimit, `${what}.memoryLimit`));
   runtime.heap.setU8(at + type.no_winograd, Number(asBoolean(noWinograd, `${what}.noWinograd`)));
   const declared = asBoolean(declaredTypes, `${what}.declaredTypes`);
   runtime.heap.setI64(at + type.declared_types, BigInt(declared));
+  runtime.heap.setI64(at + type.seed, asLong(seed, `${what}.seed`));
   return at;
 }
 

@@ -145,6 +145,8 @@ export interface ProgramOptions {
   memoryLimit?: number;
   /** Convolve directly: slower, and a little more accurate. */
   noWinograd?: boolean;
+  /** Of the numbers that random operators draw. Default: 0. */
+  seed?: number | bigint;
 }
 
 export interface DeclaredTypesOption {

@@ -70,7 +70,9 @@ declare module "generated:abi" {
   export const iso_node_time: Struct<"operation" | "shape" | "milliseconds" | "flops">;
   export const iso_placement: Struct<"scale_x" | "scale_y" | "offset_x" | "offset_y">;
   export const iso_port: Struct<"name" | "dtype" | "shape" | "dim_names" | "declared_dtype">;
-  export const iso_program_options: Struct<"memory_limit" | "no_winograd" | "declared_types">;
+  export const iso_program_options: Struct<
+    "memory_limit" | "no_winograd" | "declared_types" | "seed"
+  >;
   export const iso_settings: Struct<"threads" | "arithmetic">;
   export const iso_storage: Struct<"data">;
   export const iso_tensors: Struct<"at" | "count">;

@@ -85,3 +85,7 @@ def audio_frame(_: GraphProto) -> Tensors:
 def audio_frames(_: GraphProto, count: int = 32) -> Tensors:
     state = np.zeros((1, 1, 128), np.float32)
     return {"input": features(count, VAD_FRAME), "h": state, "c": state}
+
+
+def spectra(_: GraphProto) -> Tensors:
+    return {"input": features(3, 100, 80)}

@@ -37,6 +37,19 @@ def export(repository: str, task: str, graph: str, target: Path) -> None:
     target.hardlink_to(folder / graph)
 
 
+def export_recurrent(target: Path) -> None:
+    """PyTorch's bidirectional GRU of two layers, with seeded weights."""
+    import torch
+
+    torch.manual_seed(0)
+    network = torch.nn.GRU(80, 192, num_layers=2, batch_first=True, bidirectional=True).eval()
+    torch.onnx.export(
+        network, (torch.zeros(1, 2, 80),), target, input_names=["input"],
+        output_names=["output", "state"], dynamic_axes={"input": {0: "batch", 1: "time"}},
+        dynamo=False,
+    )  # fmt: skip
+
+
 def optimize(source: Path, target: Path, kind: str) -> None:
     """Replaces attention and other patterns with ONNX Runtime's own operators."""
     from onnxruntime.transformers.optimizer import optimize_model

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { SUCCEEDED, FAILED, WRONG_USAGE };
-enum { DEFAULT_RUNS = 20, MAX_RUNS = 1000000 };
+enum { DEFAULT_RUNS = 20, MAX_RUNS = 1000000, MAX_SEED = 2000000000 };
 
 static const char HELP[] =
     "Usage:\n"
@@ -29,6 +29,7 @@ static const char HELP[] =
     "  --arithmetic fused|unfused  default: fused, where the machine has it\n"
     "  --backend NAME              scalar, avx2, avx512, neon or wasm; default: the fastest\n"
     "  --declared-types            outputs have the model's own types, not only f32 or i64\n"
+    "  --seed N                    of the numbers that random operators draw; default: 0\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
@@ -54,6 +55,7 @@ typedef enum option {
     PROFILE,
     JSON,
     DECLARED_TYPES,
+    SEED,
     SHOW_HELP,
     SHOW_VERSION,
     OPTIONS
@@ -71,6 +73,7 @@ static const struct {
     [PROFILE] = {"--profile", NULL, "bench", false},
     [JSON] = {"--json", NULL, "bench", false},
     [DECLARED_TYPES] = {"--declared-types", NULL, "run and bench", false},
+    [SEED] = {"--seed", NULL, "run and bench", true},
     [SHOW_HELP] = {"--help", "-h", NULL, false},
     [SHOW_VERSION] = {"--version", NULL, NULL, false},
 };
@@ -119,14 +122,15 @@ static iso_problem *split(int argc, char **argv, command_line *line) {
     return problem;
 }
 
-static iso_problem *parse_count(const command_line *line, option o, int most, int *count) {
+static iso_problem *parse_count(const command_line *line, option o, int least, int most,
+                                int *count) {
     const char *text = line->options[o];
     if (!text) return NULL;
     char *end;
     long value = strtol(text, &end, 10);
-    if (*end || value < 1 || value > most)
-        return MISUSE("%s takes a number from 1 to %d, not \"%s\"", OPTION_FORMS[o].name, most,
-                      text);
+    if (*end || end == text || value < least || value > most)
+        return MISUSE("%s takes a number from %d to %d, not \"%s\"", OPTION_FORMS[o].name, least,
+                      most, text);
     *count = (int)value;
     return NULL;
 }
@@ -157,7 +161,7 @@ static iso_problem *check_request(const command_line *line, const struct verb *v
 static iso_problem *configure(const command_line *line) {
     iso_settings settings = {.arithmetic = line->options[ARITHMETIC],
                              .backend = line->options[BACKEND]};
-    iso_problem *problem = parse_count(line, THREADS, ISO_MAX_THREADS, &settings.threads);
+    iso_problem *problem = parse_count(line, THREADS, 1, ISO_MAX_THREADS, &settings.threads);
     bool is_asked = settings.threads || settings.arithmetic || settings.backend;
     return problem || !is_asked ? problem : iso_configure(&settings);
 }
@@ -177,7 +181,10 @@ static iso_problem *perform(const command_line *line, writer *out, bool *usage_i
                  .json = line->options[JSON] != NULL,
                  .options.declared_types = line->options[DECLARED_TYPES] != NULL};
     iso_problem *problem = check_request(line, verb, &r);
-    if (!problem) problem = parse_count(line, RUNS, MAX_RUNS, &r.runs);
+    if (!problem) problem = parse_count(line, RUNS, 1, MAX_RUNS, &r.runs);
+    int seed = 0;
+    if (!problem) problem = parse_count(line, SEED, 0, MAX_SEED, &seed);
+    r.options.seed = (uint64_t)seed;
     if (!problem) problem = configure(line);
     *usage_is_right = !problem;
     return problem ? problem : verb->perform(&r, out);

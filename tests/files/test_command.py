@@ -28,6 +28,18 @@ declared (double[2] time, uint8[2] level) => (double[2] same, int32[2] count) {
 }"""
 
 
+class Seed(CommandTest):
+    def drawn(self, *options, status=0):
+        np.save("x.npy", np.ones((2, 2), "f4"))
+        model = ROOT / "tests/fuzz/seeds/onnx/random.onnx"
+        return self.isotensor("run", str(model), "x.npy", *options, status=status)
+
+    def test_it_decides_the_draws(self):
+        self.assertEqual(self.drawn(), self.drawn("--seed", "0"))
+        self.assertNotEqual(self.drawn(), self.drawn("--seed", "1"))
+        self.assertIn("from 0 to", self.drawn("--seed=-1", status=2))
+
+
 class DeclaredTypes(CommandTest):
     TIMES = np.array([1_700_000_000.125, -0.5])
 

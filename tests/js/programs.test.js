@@ -78,3 +78,20 @@ test("a program tells its ports, and one with the caller's function cannot be sa
   const own = iso.compile((w, x) => x.apply(Math.abs), iso.newWeights(), image);
   await assert.rejects(own.save(), failure("UNSUPPORTED", /function/));
 });
+
+test("a seed decides a program's draws, which are new on each run", async () => {
+  const path = join(root, "tests/fuzz/seeds/onnx/random.onnx");
+  const twoRuns = async (seed) => {
+    const program = await iso.loadProgram(path, { seed });
+    return [0, 1].map(() => program.run(iso.ones([2, 2])).toList());
+  };
+  const runs = await twoRuns(5);
+  assert.notDeepEqual(runs[0], runs[1]);
+  assert.deepEqual(await twoRuns(5n), runs);
+  assert.notDeepEqual(await twoRuns(2 ** 32 + 5), runs);
+  await assert.rejects(twoRuns(0.5), /seed must be an integer/);
+  const runner = await createRunner(path, { threads: 1, seed: 5 });
+  const { y } = await runner.run({ x: { shape: [2, 2], data: [1, 1, 1, 1] } });
+  runner.dispose();
+  assert.deepEqual(y.data, runs[0]);
+});

@@ -64,6 +64,11 @@ MODELS = [
     Model("minilm"),
     Model("smollm2", decoding(1e-4), max_memory=GIB),
     Model("whisper_decoder"),
+    Model("gru"),
+    Model("silero_vad"),
+    Model("silero_vad_sequence"),
+    # Against float64, ONNX Runtime is off by 0.8e-4 here and isotensor by 1.3e-4.
+    Model("piper", within(5e-4)),
 ]
 
 
