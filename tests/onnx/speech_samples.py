@@ -43,6 +43,18 @@ g (float[n, n] x) => (float[] y, int32[] classes) <float ratio = {0.25}, bool tr
     classes = Multinomial<sample_size = 2>(x)
 }"""
 
+QUANTIZED = """
+<ir_version: 9, opset_import: ["com.microsoft": 1, "": 18, "local": 1]>
+g (float[n, 2, n] x, float[2, n, n] r) => (float[] y)
+    <int64[3] four = {1, 1, 4}, float step = {0.02}, uint8 middle = {128},
+     float[2] s = {0.002, 0.003}, uint8[2] z = {128, 90}> {
+    q = QuantizeLinear(r, step, middle)
+    w = Tile(q, four)
+    y = com.microsoft.DynamicQuantizeLSTM<direction = "bidirectional">(
+        x, w, w, , , , , , s, z, s, z)
+}"""
+
 if __name__ == "__main__":
     for name, text in {"recurrent": RECURRENT, "signals": SIGNALS, "random": RANDOM}.items():
         onnx.save(parse(text), SEEDS / f"{name}.onnx")
+    onnx.save(onnx.parser.parse_model(QUANTIZED), SEEDS / "recurrent_bytes.onnx")

@@ -15,10 +15,10 @@ static const struct recorded {
     int64_t extent;
     uint32_t fused, unfused;
 } table[] = {
-    {"members", 75, 0x61C94017, 0x61C94017}, {"trees", 75, 0x3E8A32B8, 0x3E8A32B8},
-    {"volumes", 23, 0x0103A0A0, 0x0103A0A0}, {"wide", 75, 0x206E1B6D, 0x206E1B6D},
-    {"random", 75, 0x115C64F6, 0x115C64F6},  {"recurrent", 75, 0xC359E299, 0x734DDCB2},
-    {"signals", 23, 0x61F491BA, 0x6EE139D5},
+    {"members", 75, 0x61C94017, 0x61C94017},         {"trees", 75, 0x3E8A32B8, 0x3E8A32B8},
+    {"volumes", 23, 0x0103A0A0, 0x0103A0A0},         {"wide", 75, 0x206E1B6D, 0x206E1B6D},
+    {"random", 75, 0x115C64F6, 0x115C64F6},          {"recurrent", 75, 0xC359E299, 0x734DDCB2},
+    {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579}, {"signals", 23, 0x61F491BA, 0x6EE139D5},
 };
 
 static iso_weights *seeded_inputs(const iso_program *program, int64_t extent) {

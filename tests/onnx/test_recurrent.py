@@ -40,6 +40,52 @@ def layer(kind, times=5, batch=3, hidden=7, lengths=None, omit="", given="X", **
     return model, {name: values[name] for name in given}
 
 
+def quantized(dtype, per_column, **options):
+    """An LSTM as ONNX Runtime's quantizer writes it, with seeded bytes for weights."""
+    model, inputs = layer("LSTM", **options)
+    (node,), random = model.graph.node, np.random.default_rng(1)
+    node.op_type, node.domain = "DynamicQuantizeLSTM", "com.microsoft"
+    model.opset_import.append(helper.make_opsetid(node.domain, 1))
+    for weights in [t for t in model.graph.initializer if t.name in "WR"]:
+        directions, width, depth = weights.dims
+        # ONNX Runtime's sums can saturate with larger signed weights.
+        low, high, zero = (0, 256, 120) if dtype == "u1" else (-64, 64, 0)
+        values = random.integers(low, high, (directions, depth, width), dtype)
+        weights.CopyFrom(numpy_helper.from_array(values, weights.name))
+        shape = (directions, width)[: 1 + per_column]
+        terms = {
+            "scale": random.uniform(1e-3, 3e-3, shape).astype("f4"),
+            "zero": np.full(shape, zero, dtype),
+        }
+        for name, value in terms.items():
+            node.input.append(weights.name + name)
+            model.graph.initializer.append(numpy_helper.from_array(value, node.input[-1]))
+    return model, inputs
+
+
+class Quantized(ModelTest):
+    """ONNX Runtime takes a state's range over part of the batch, so it gets one sequence."""
+
+    def test_types_and_granularities(self):
+        choices = itertools.product(["i1", "u1"], [False, True], ["reverse", "bidirectional"])
+        self.assert_like_onnx_runtime(
+            *(quantized(t, each, batch=1, hidden=19, direction=d) for t, each, d in choices),
+        )
+
+    def test_a_short_sequence(self):
+        model, inputs = quantized("i1", True, batch=1, lengths=[3], omit="BHCP", clip=0.5)
+        inputs["X"][3:] = 0  # ONNX Runtime leaves the times that no sequence has out of the range
+        self.assert_like_onnx_runtime((model, inputs))
+
+    def test_a_sequence_is_the_same_in_a_batch(self):
+        model, inputs = quantized("u1", False, omit="HC", direction="bidirectional")
+        x = inputs["X"]
+        x[0, :, :2] = [-3, 3]  # gives every sequence the batch's range
+        expected = [in_onnx_runtime(model, {"X": x[:, [i]]}) for i in range(3)]
+        together = [np.concatenate(parts, -2) for parts in zip(*expected, strict=True)]
+        self.assert_outputs(self.result_of(model, inputs), together, 2e-5)
+
+
 class Recurrent(ModelTest):
     def test_directions_lengths_and_optional_inputs(self):
         choices = itertools.product(

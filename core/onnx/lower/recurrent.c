@@ -1,11 +1,13 @@
 /* RNN, GRU and LSTM: one product for the inputs of all times and directions, then one record. */
 #include "ops/recurrent/recurrent.h"
 #include "onnx/lower/lowering.h"
+#include "onnx/lower/quantized.h"
+#include "ops/product/integer_matmul.h"
 #include "ops/product/matmul.h"
 
 #include <math.h>
 
-enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P };
+enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P, W_SCALE, W_ZERO, R_SCALE, R_ZERO };
 /* The words of DIRECTION. Those of ACTIVATIONS are in the order of gate_function. */
 enum { FORWARD, BACKWARD, BOTH_WAYS };
 enum { LARGEST_HIDDEN_SIZE = 1 << 24 };
@@ -63,7 +65,9 @@ static layer read_layer(lowering *l) {
     const bool is_batch_first = has_flag(l, BATCH_FIRST);
     const int64_t way = int_attribute(l, DIRECTION, FORWARD);
     const int64_t directions = way == BOTH_WAYS ? 2 : 1, gates = variant_of(l);
-    const int64_t hidden = int_attribute(l, HIDDEN_SIZE, r.rank == 3 ? r.at[2] : 0);
+    /* Quantized weights have their last two axes swapped. */
+    const int64_t hidden =
+        int_attribute(l, HIDDEN_SIZE, r.rank != 3 ? 0 : r.at[has_operand(l, R_SCALE) ? 1 : 2]);
     if (x.rank != 3) iso_node_refuse(l, ISO_SHAPE_MISMATCH, "its input must have three axes");
     if (hidden < 1 || hidden > LARGEST_HIDDEN_SIZE)
         iso_node_refuse(l, ISO_INVALID_ARGUMENT, "%lld is out of range for hidden_size",
@@ -108,14 +112,16 @@ static iso_tensor *input_bias(const lowering *l, const layer *y) {
     return iso_reshape(iso_add(biases(l, y, 0), of_state), ISO_DIMS(-1));
 }
 
-/* Uses up the record's first two operands, and sets the node's outputs from its result. */
-static iso_tensor *recur(lowering *l, const layer *y, iso_tensor *inputs, iso_tensor *weights) {
+/* Uses up three of the record's operands, and sets the node's outputs from its result. */
+static iso_tensor *recur(lowering *l, const layer *y, iso_tensor *inputs, iso_tensor *weights,
+                         iso_tensor *scales) {
     const bool has_state_biases = y->params.cells->resets_product && has_operand(l, B);
-    iso_tensor *all = iso_operate(&iso_recurrent_op, &y->params,
-                                  ISO_TENSORS(inputs, weights, operand(l, SEQUENCE_LENS),
-                                              turned(l, operand(l, INITIAL_H), false),
-                                              turned(l, operand(l, INITIAL_C), false),
-                                              has_state_biases ? biases(l, y, 1) : operand(l, P)));
+    iso_tensor *all =
+        iso_operate(&iso_recurrent_op, &y->params,
+                    ISO_TENSORS(inputs, weights, operand(l, SEQUENCE_LENS),
+                                turned(l, operand(l, INITIAL_H), false),
+                                turned(l, operand(l, INITIAL_C), false),
+                                has_state_biases ? biases(l, y, 1) : operand(l, P), scales));
     for (int i = 1; i <= 2; i++) {
         if (!has_output(l, i)) continue;
         iso_tensor *last = iso_reshape(iso_slice(iso_copy(all), 0, y->times + i - 1, 1, 1),
@@ -137,14 +143,58 @@ static iso_tensor *recurrent(lowering *l) {
         iso_reshape(operand(l, W), ISO_DIMS(y.directions * width, y.features)), input_bias(l, &y));
     iso_tensor *matrices =
         iso_reshape(operand(l, R), ISO_DIMS(y.directions * y.gates, y.hidden, y.hidden));
-    return recur(
-        l, &y, inputs,
-        iso_operate(&iso_pack_matrix_op, NULL, ISO_TENSORS(iso_swap_axes(matrices, 1, 2))));
+    return recur(l, &y, inputs,
+                 iso_operate(&iso_pack_matrix_op, NULL, ISO_TENSORS(iso_swap_axes(matrices, 1, 2))),
+                 ISO_NONE);
+}
+
+/* Uses up t, which has one value for each direction or one for each column too. */
+static iso_tensor *per_column(const layer *y, iso_tensor *t) {
+    return iso_broadcast_to(iso_reshape(t, ISO_DIMS(y->directions, -1)),
+                            ISO_DIMS(y->directions, y->gates * y->hidden));
+}
+
+static iso_tensor *packed_bytes(const lowering *l, const layer *y, int weights, int zero) {
+    return iso_operate(&iso_pack_integers_op, &(integer_packing){.layout = MATRIX_WEIGHTS},
+                       ISO_TENSORS(iso_onnx_narrow_operand(l, weights),
+                                   per_column(y, iso_onnx_narrow_operand(l, zero))));
+}
+
+/* [directions, time * batch, columns], still without the weights' scales. */
+static iso_tensor *quantized_products(const lowering *l, const layer *y) {
+    iso_tensor *x = operand(l, X), *scale, *zero;
+    iso_onnx_choose_quantization(x, &scale, &zero);
+    x = iso_broadcast_to(iso_reshape(x, ISO_DIMS(y->times * y->batch, y->features)),
+                         ISO_DIMS(y->directions, y->times * y->batch, y->features));
+    iso_tensor *outline = iso_broadcast_to(iso_zeros(ISO_DIMS()), operand_shape(l, W));
+    return iso_operate(&iso_integer_matmul_op, &(integer_matmul_params){.result.type = ISO_F32},
+                       ISO_TENSORS(x, outline, ISO_NONE, ISO_NONE, packed_bytes(l, y, W, W_ZERO),
+                                   zero, scale, ISO_NONE));
+}
+
+static iso_tensor *quantized_lstm(lowering *l) {
+    const layer y = read_layer(l);
+    const int64_t width = y.gates * y.hidden;
+    expect_shape(l, W, ISO_DIMS(y.directions, y.features, width));
+    expect_shape(l, R, ISO_DIMS(y.directions, y.hidden, width));
+    iso_onnx_check_zero_point(l, W_ZERO, W);
+    iso_onnx_check_zero_point(l, R_ZERO, R);
+    iso_onnx_check_scale(l, W_SCALE, false);
+    iso_onnx_check_scale(l, R_SCALE, false);
+    if (l->problem) return NULL;
+    iso_tensor *inputs = iso_mul(iso_swap_axes(quantized_products(l, &y), 0, 1),
+                                 per_column(&y, operand(l, W_SCALE)));
+    inputs = iso_reshape(inputs, ISO_DIMS(y.times, y.batch, y.directions * width));
+    if (has_operand(l, B)) inputs = iso_add(inputs, input_bias(l, &y));
+    return recur(l, &y, inputs, packed_bytes(l, &y, R, R_ZERO),
+                 per_column(&y, operand(l, R_SCALE)));
 }
 
 #define LAYER ACTIVATION_ALPHAS, ACTIVATION_BETAS, ACTIVATIONS, CELL_CLIP, DIRECTION, HIDDEN_SIZE
 
 const onnx_operator iso_onnx_recurrent[] = {
+    {"com.microsoft.DynamicQuantizeLSTM", "FQQfifffFQFQ>ttt", quantized_lstm,
+     .attributes = {LAYER, INPUT_FORGET}, .variant = LSTM_CELL},
     {"GRU", "FFFfif>tt", recurrent, .attributes = {LAYER, BATCH_FIRST, LINEAR_BEFORE_RESET},
      .variant = GRU_CELL},
     {"LSTM", "FFFfifff>ttt", recurrent, .attributes = {LAYER, BATCH_FIRST, INPUT_FORGET},

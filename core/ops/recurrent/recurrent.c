@@ -5,6 +5,7 @@
 #include "kernels/move.h"
 #include "ops/product/division.h"
 #include "ops/product/product.h"
+#include "ops/recurrent/quantized_state.h"
 #include "runtime/parallel.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ typedef struct strand {
     moment now; /* first, so that its `multiply` can find the rest */
     const call *call;
     ptrdiff_t direction;
-    int threads;
+    int threads, worker;
 } strand;
 
 typedef struct gate_products {
@@ -25,15 +26,23 @@ typedef struct gate_products {
     int first_gate;
 } gate_products;
 
+/* A worker's scratch starts with the sums of each gate, and the next cell state. */
+static ptrdiff_t sums_bytes(const call *c) {
+    const recurrent_params *p = c->params;
+    const ptrdiff_t rows = smaller((ptrdiff_t)c->out.shape.at[1], MOST_ROWS);
+    return iso_aligned_bytes(float_bytes(saturating_mul(rows * (p->cells->kind + 1), p->hidden)));
+}
+
 static iso_problem *recurrent_rule(call *c) {
     const recurrent_params *p = c->params;
     const int64_t *extents = c->in[GATE_INPUTS]->shape.at;
     c->out.shape = ISO_DIMS(extents[0] + 2, extents[1], p->directions, p->hidden);
-    c->needs_layout[GATE_INPUTS] = c->needs_layout[CELL_VECTORS] = ROW_MAJOR;
+    c->needs_layout[GATE_INPUTS] = c->needs_layout[CELL_VECTORS] = c->needs_layout[STATE_SCALES] =
+        ROW_MAJOR;
     c->flops = 2.0 * (double)shape_count(&c->in[GATE_INPUTS]->shape) * p->hidden;
-    /* The sums of each gate, and the next cell state. */
-    const ptrdiff_t rows = smaller((ptrdiff_t)extents[1], MOST_ROWS);
-    c->worker_scratch_bytes = float_bytes(saturating_mul(rows * (p->cells->kind + 1), p->hidden));
+    const iso_dims weights = ISO_DIMS(p->directions, p->hidden, (int64_t)LSTM_CELL * p->hidden);
+    c->worker_scratch_bytes = saturating_add(
+        sums_bytes(c), c->in[STATE_SCALES] ? iso_state_product_bytes(c->kernels, weights) : 0);
     return NULL;
 }
 
@@ -62,6 +71,16 @@ static void multiply(const moment *m, grid state, int first_gate, int gates) {
     gate_products job = {(const strand *)m, state, first_gate};
     iso_parallel_ranges(job.strand->threads, gates * divide_up(m->hidden, SHEET_WIDTH), 1,
                         WORTH_SHARING, multiply_sheets, &job);
+}
+
+static void multiply_quantized(const moment *m, grid state, int first_gate, int gates) {
+    (void)first_gate, (void)gates; /* an LSTM asks for all */
+    const strand *s = (const strand *)m;
+    const call *c = s->call;
+    const state_product p = {m->kernels, c->in[STATE_WEIGHTS], c->in[STATE_SCALES], s->direction,
+                             (char *)scratch_of(c, s->worker) + sums_bytes(c)};
+    for (ptrdiff_t r = 0; r < m->rows; r++)
+        iso_multiply_state(&p, m->sums.data + r * m->sums.row, state.data + r * state.row);
 }
 
 static int64_t length_of(const call *c, ptrdiff_t sequence) {
@@ -105,10 +124,12 @@ static void follow_strand(const call *c, block b, int worker, int threads) {
     const ptrdiff_t width = p->cells->kind * hidden;
     float *scratch = scratch_of(c, worker);
     strand s = {{c->kernels, &p->cells[b.item], b.rows, hidden, .sums = {scratch, width, 1},
-                 .next_cell = {scratch + b.rows * width, hidden, 1}, .multiply = multiply},
+                 .next_cell = {scratch + b.rows * width, hidden, 1},
+                 .multiply = c->in[STATE_SCALES] ? multiply_quantized : multiply},
                 c,
                 b.item,
-                threads};
+                threads,
+                worker};
     moment *m = &s.now;
     if (c->in[CELL_VECTORS]) m->vectors = element_at(c->in[CELL_VECTORS], b.item * 3 * hidden);
     m->hidden_state = rows_at(&s, &c->out, times, b.first_row, hidden);
@@ -155,7 +176,8 @@ static iso_problem *recurrent_compute(const call *c) {
                               (long long)times, (long long)length_of(c, i));
 
     const int threads = iso_threads_for(c);
-    const bool is_large = shape_count(&c->in[STATE_WEIGHTS]->shape) >= SMALLEST_SHARED_WEIGHTS;
+    const bool is_large = !c->in[STATE_SCALES] &&
+                          shape_count(&c->in[STATE_WEIGHTS]->shape) >= SMALLEST_SHARED_WEIGHTS;
     if (is_large && p->directions == 1 && batch <= MOST_ROWS) {
         follow_strand(c, (block){.rows = batch}, 0, threads);
         return NULL;
@@ -167,7 +189,11 @@ static iso_problem *recurrent_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_recurrent_op = {"recurrent", sizeof(recurrent_params),
+const operation iso_recurrent_op = {"recurrent",
+                                    sizeof(recurrent_params),
                                     OPERAND(LENGTHS) | OPERAND(INITIAL_HIDDEN) |
-                                        OPERAND(INITIAL_CELL) | OPERAND(CELL_VECTORS),
-                                    .rule = recurrent_rule, .compute = recurrent_compute};
+                                        OPERAND(INITIAL_CELL) | OPERAND(CELL_VECTORS) |
+                                        OPERAND(STATE_SCALES),
+                                    .rule = recurrent_rule,
+                                    .compute = recurrent_compute,
+                                    .any_type = OPERAND(STATE_WEIGHTS)};

@@ -13,7 +13,8 @@ enum {
     INITIAL_HIDDEN, /* [batch, directions, hidden] */
     INITIAL_CELL,   /* the same */
     CELL_VECTORS,   /* [directions, 3 * hidden]: an LSTM's peepholes, or a GRU's state biases */
-    RECURRENT_OPERANDS
+    /* With these, [directions, 4 * hidden], the weights are an LSTM's from iso_pack_integers_op. */
+    STATE_SCALES
 };
 
 typedef struct recurrent_params {
