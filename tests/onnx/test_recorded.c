@@ -18,7 +18,7 @@ static const struct recorded {
     {"members", 75, 0x61C94017, 0x61C94017},         {"trees", 75, 0x3E8A32B8, 0x3E8A32B8},
     {"volumes", 23, 0x0103A0A0, 0x0103A0A0},         {"wide", 75, 0x206E1B6D, 0x206E1B6D},
     {"random", 75, 0x115C64F6, 0x115C64F6},          {"recurrent", 75, 0xC359E299, 0x734DDCB2},
-    {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579}, {"signals", 23, 0x61F491BA, 0x6EE139D5},
+    {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579}, {"signals", 23, 0x1FB2F468, 0xDF9825D0},
 };
 
 static iso_weights *seeded_inputs(const iso_program *program, int64_t extent) {

@@ -9,6 +9,7 @@ from onnx import numpy_helper
 
 
 def numbers(parts):
+    parts = parts.astype(np.float64)
     return parts[..., 0] + 1j * parts[..., 1] if parts.shape[-1] == 2 else parts[..., 0] + 0j
 
 
@@ -33,13 +34,13 @@ class Transforms(ModelTest):
                     self.assertEqual(result.problem, "")
                     (actual,), wanted = result.outputs.values(), parts_of(expected)
                     self.assertEqual(actual.shape, wanted.shape)
-                    self.assertLess(abs(actual - wanted).max(), 1e-6 * abs(wanted).max())
+                    self.assertLess(abs(actual - wanted).max(), 2e-7 * abs(wanted).max())
 
     def test_every_kind_of_length(self):
         lengths = [*range(1, 33), 61, 67, 134, 400, 512, 1009, 61 * 59, 65537, 100000]
         signals = [noise(35 if n < 1000 else 1, n, 2) for n in lengths]
         self.assert_near(
-            *((model_of("DFT(x)"), x, np.fft.fft(numbers(x.astype("f8")))) for x in signals),
+            *((model_of("DFT(x)"), x, np.fft.fft(numbers(x))) for x in signals),
             *((model_of("DFT<inverse = 1>(x)"), x, np.fft.ifft(numbers(x))) for x in signals),
         )
 
@@ -49,7 +50,7 @@ class Transforms(ModelTest):
             forward = model_of("DFT<onesided = 1>(x, n, axis)", n=n, axis=axis - 4)
             back = model_of(f"DFT<onesided = 1, inverse = 1, axis = {axis}>(x, n)", 17, n=n)
             self.assert_near(
-                (forward, real, np.fft.rfft(real[..., 0], n, axis)),
+                (forward, real, np.fft.rfft(numbers(real).real, n, axis)),
                 (back, spectrum, np.fft.irfft(numbers(spectrum), n, axis)),
             )
 
@@ -66,13 +67,20 @@ class Transforms(ModelTest):
             return np.lib.stride_tricks.sliding_window_view(x, length, 1)[:, ::hop]
 
         x, z, w = noise(2, 8000, 1), noise(2, 90, 2), noise(400)
-        speech = np.fft.rfft(frames(x[..., 0], 400, 160) * w)
+        speech = np.fft.rfft((frames(x[..., 0], 400, 160) * w).astype(np.float64))
         both = model_of("STFT<onesided = 0>(x, hop, , n)", hop=5, n=20)
         self.assert_near(
             (model_of("STFT(x, hop, w)", hop=160, w=w), x, speech),
             (model_of("STFT(x, hop, w, n)", hop=160, w=w, n=400), x[..., 0], speech),
             (both, z, np.fft.fft(frames(numbers(z), 20, 5))),
         )
+
+    def test_small_bins_keep_their_digits(self):
+        """Vocoders divide by them, to take the phase of a steady signal."""
+        x = (np.hanning(21)[:20] * -0.0294).astype(np.float32).reshape(1, 20, 1)
+        (actual,) = self.result_of(model_of("DFT(x)"), {"x": x}).outputs.values()
+        exact = np.fft.fft(x[..., 0].astype(np.float64))
+        np.testing.assert_allclose(numbers(actual), exact, rtol=1e-6)
 
     def test_refusals(self):
         for node, n, x, cause in [

@@ -11,7 +11,8 @@
 #include <string.h>
 
 /* The longest keeps every size below within 32 bits. */
-enum { LONGEST_TRANSFORM = 1 << 24, MOST_SIGNALS = 32, CACHED_POINTS = 1 << 15 };
+enum { LONGEST_TRANSFORM = 1 << 24 };
+enum { LARGEST_RADIX = 61, MOST_SIGNALS = 16, CACHED_POINTS = 1 << 13 };
 
 typedef struct fourier_job {
     const call *call;
@@ -19,21 +20,23 @@ typedef struct fourier_job {
     ptrdiff_t length, size; /* `size` is what the passes work on: the length, or a power of two */
     ptrdiff_t signals, most_signals;
     /* In the shared scratch. Only a convolution has a chirp, and the spectrum of its conjugate. */
-    complex_float *roots, *chirp, *filter;
+    complex_number *roots, *chirp, *filter;
 } fourier_job;
 
 /* Signals side by side: a plane of real parts and then one of imaginary parts. */
 typedef struct bundle {
-    float *data, *spare;
+    double *data, *spare;
     ptrdiff_t width, plane;
 } bundle;
 
-/* 0 if the length has no small factor. With the odd ones first, the middle bin meets no factor but
- * 1 and -1, and is as exact as a sum. */
+static ptrdiff_t point_bytes(ptrdiff_t count) { return count * (ptrdiff_t)sizeof(complex_number); }
+
+/* 0 if the length has no small factor. */
 static ptrdiff_t radix_of(ptrdiff_t length) {
-    for (ptrdiff_t radix = 3; radix <= LARGEST_RADIX; radix += 2)
+    if (length % 4 == 0) return 4;
+    for (ptrdiff_t radix = 2; radix <= LARGEST_RADIX; radix++)
         if (length % radix == 0) return radix;
-    return length % 4 == 0 ? 4 : length % 2 == 0 ? 2 : 0;
+    return 0;
 }
 
 static fourier_job job_for(const call *c) {
@@ -67,15 +70,15 @@ static iso_problem *fourier_rule(call *c) {
         p->is_one_sided && !p->is_inverse ? p->length / 2 + 1 : p->length;
     c->out.shape.at[shape->rank - 1] = p->is_one_sided && p->is_inverse ? 1 : 2;
     const fourier_job job = job_for(c);
-    c->shared_scratch_bytes = float_bytes(2 * job.size * (job.size == job.length ? 1 : 3));
-    c->worker_scratch_bytes = float_bytes(4 * job.size * job.most_signals);
+    c->shared_scratch_bytes = point_bytes(job.size * (job.size == job.length ? 1 : 3));
+    c->worker_scratch_bytes = point_bytes(2 * job.size * job.most_signals);
     return NULL;
 }
 
 static bundle empty_bundle(const fourier_job *job, ptrdiff_t width, int worker) {
-    float *data = scratch_of(job->call, worker);
+    double *data = scratch_of(job->call, worker);
     const ptrdiff_t plane = job->size * width;
-    memset(data, 0, (size_t)float_bytes(2 * plane));
+    memset(data, 0, (size_t)point_bytes(plane));
     return (bundle){data, data + 2 * plane, width, plane};
 }
 
@@ -93,9 +96,10 @@ static void transform(const fourier_job *job, bundle *b) {
 
 /* Multiplies the first points by a factor each, and gives the products' conjugates if sign is -1.
  */
-static void modulate(const bundle *b, const complex_float *factors, ptrdiff_t points, float sign) {
+static void modulate(const bundle *b, const complex_number *factors, ptrdiff_t points,
+                     double sign) {
     for (ptrdiff_t i = 0; i < points * b->width; i++) {
-        const complex_float f = factors[i / b->width], x = {b->data[i], b->data[i + b->plane]};
+        const complex_number f = factors[i / b->width], x = {b->data[i], b->data[i + b->plane]};
         b->data[i] = x.real * f.real - x.imaginary * f.imaginary;
         b->data[i + b->plane] = sign * (x.real * f.imaginary + x.imaginary * f.real);
     }
@@ -111,9 +115,9 @@ static void convolve_with_chirp(const fourier_job *job, bundle *b) {
     modulate(b, job->chirp, job->length, 1);
 }
 
-static complex_float root_of_unity(int64_t part, int64_t whole) {
+static complex_number root_of_unity(int64_t part, int64_t whole) {
     const circle_point p = iso_point_of_turn(part, whole);
-    return (complex_float){(float)p.cosine, (float)(0 - p.sine)};
+    return (complex_number){p.cosine, 0 - p.sine};
 }
 
 static void make_tables(fourier_job *job) {
@@ -127,17 +131,17 @@ static void make_tables(fourier_job *job) {
     for (ptrdiff_t k = 0; k < job->length; k++) {
         const ptrdiff_t mirrored = k ? job->size - k : 0;
         job->chirp[k] = root_of_unity((int64_t)k * k % period, period);
-        b.data[k] = b.data[mirrored] = job->chirp[k].real / (float)job->size;
+        b.data[k] = b.data[mirrored] = job->chirp[k].real / (double)job->size;
         b.data[b.plane + k] = b.data[b.plane + mirrored] =
-            -job->chirp[k].imaginary / (float)job->size;
+            -job->chirp[k].imaginary / (double)job->size;
     }
     transform(job, &b);
     for (ptrdiff_t k = 0; k < job->size; k++)
-        job->filter[k] = (complex_float){b.data[k], b.data[b.plane + k]};
+        job->filter[k] = (complex_number){b.data[k], b.data[b.plane + k]};
 }
 
 /* An inverse is the forward transform with the two parts swapped, before and after. */
-static float *plane_of(const fourier_job *job, const bundle *b, ptrdiff_t part) {
+static double *plane_of(const fourier_job *job, const bundle *b, ptrdiff_t part) {
     return b->data + (part != job->params->is_inverse ? b->plane : 0);
 }
 
@@ -151,7 +155,7 @@ static void read_signal(const fourier_job *job, const bundle *b, ptrdiff_t colum
     for (ptrdiff_t part = 0; points && part < t->shape.at[axis + 1]; part++) {
         const float *from = element_at(t, iso_offset_of(&t->shape, t->strides, axis, signal) +
                                               part * t->strides[axis + 1]);
-        float *to = plane_of(job, b, part) + column;
+        double *to = plane_of(job, b, part) + column;
         for (ptrdiff_t k = 0; k < points; k++) to[k * b->width] = from[k * t->strides[axis]];
         for (ptrdiff_t k = 1; is_half && k < points && 2 * k < job->length; k++)
             to[(job->length - k) * b->width] = part ? -to[k * b->width] : to[k * b->width];
@@ -164,11 +168,12 @@ static void write_signal(const fourier_job *job, const bundle *b, ptrdiff_t colu
     const int last = c->out.shape.rank - 1;
     const ptrdiff_t points = (ptrdiff_t)c->out.shape.at[last - 1];
     const ptrdiff_t parts = (ptrdiff_t)c->out.shape.at[last];
-    const float divisor = job->params->is_inverse ? (float)job->length : 1;
+    const double scale = job->params->is_inverse ? 1 / (double)job->length : 1;
     float *to = (float *)c->out.data + signal * points * parts;
     for (ptrdiff_t part = 0; part < parts; part++) {
-        const float *from = plane_of(job, b, part) + column;
-        for (ptrdiff_t k = 0; k < points; k++) to[k * parts + part] = from[k * b->width] / divisor;
+        const double *from = plane_of(job, b, part) + column;
+        for (ptrdiff_t k = 0; k < points; k++)
+            to[k * parts + part] = (float)(from[k * b->width] * scale);
     }
     /* Two bins of a real signal are real. Rounding there would decide the sign of their phase. */
     if (c->in[0]->shape.at[last] == 1) to[1] = to[job->length % 2 ? 1 : job->length + 1] = 0;
