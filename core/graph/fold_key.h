@@ -20,4 +20,15 @@ void iso_key_add(fold_key *k, const void *bytes, size_t size);
 void iso_key_add_operand(fold_key *k, const iso_tensor *t, uint64_t serial);
 bool iso_same_key(const fold_key *a, const fold_key *b);
 
+/* Numbers distinct keys in the order in which they come. */
+typedef struct key_table {
+    fold_key *keys;
+    int *buckets; /* each holds a number plus 1, or 0 */
+    size_t count, capacity, bucket_count;
+} key_table;
+
+/* Uses up the key, and gives its number; -1 when memory is short. */
+int iso_number_key(key_table *table, fold_key key);
+void iso_key_table_clear(key_table *table);
+
 #endif

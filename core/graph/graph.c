@@ -50,6 +50,7 @@ bool iso_graph_rewrite(graph *g, int index, const operation *op, const void *par
     if (count) memcpy(block + params_bytes, operands, (size_t)count * sizeof(int));
     node *n = &g->nodes[index];
     free(n->params);
+    n->is_rewritten = n->operation;
     n->operation = op;
     n->params = block;
     n->operands = (int *)(block + params_bytes);

@@ -17,7 +17,9 @@ typedef struct node {
     node_kind kind;
     iso_tensor value; /* the result's type and shape; a constant's values or `constant` too */
     origin origin;
-    int assumption; /* an input's: the number of the stage's assumption that names its slot */
+    int sketched;      /* its counterpart in a sketch, counted from 1; or 0 */
+    bool is_rewritten; /* by a pass */
+    int assumption;    /* an input's: the number of the stage's assumption that names its slot */
     const operation *operation;
     void *params;
     int *operands; /* node numbers, or NO_NODE for one that is left out */

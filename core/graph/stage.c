@@ -11,7 +11,7 @@ bool iso_assume(stage *s, int slot, assumed kind, const iso_tensor *like) {
                      sizeof(assumption)))
         return false;
     assumption *a = &s->assumptions[s->assumption_count++];
-    *a = (assumption){slot, kind, like ? *like : (iso_tensor){0}};
+    *a = (assumption){slot, kind, .like = like ? *like : (iso_tensor){0}};
     if (kind != HAS_VALUES || a->like.constant) a->like.data = a->like.buffer = NULL;
     iso_buffer_retain(a->like.buffer);
     return true;
@@ -47,6 +47,55 @@ bool iso_assumptions_hold(const stage *s, const slot *slots) {
     for (int i = 0; i < s->assumption_count; i++)
         if (!holds(&s->assumptions[i], slots[s->assumptions[i].slot])) return false;
     return true;
+}
+
+/* A bit per axis in which the shapes differ; all bits if the ranks do. */
+static unsigned differing_axes(const iso_dims *a, const iso_dims *b) {
+    unsigned axes = a->rank == b->rank ? 0 : ~0U;
+    for (int axis = 0; axis < a->rank && axis < b->rank; axis++)
+        axes |= (unsigned)(a->at[axis] != b->at[axis]) << axis;
+    return axes;
+}
+
+static bool is_variable_like(const assumption *a, slot in) {
+    return in.value && !in.keeper && in.value->dtype == a->like.dtype &&
+           in.value->shape.rank == a->like.shape.rank;
+}
+
+bool iso_holds_when_stretched(const stage *s, const slot *slots) {
+    for (const assumption *a = s->assumptions; a < s->assumptions + s->assumption_count; a++) {
+        const slot in = slots[a->slot];
+        if (a->kind != IS_VARIABLE
+                ? !holds(a, in)
+                : !is_variable_like(a, in) ||
+                      differing_axes(&in.value->shape, &a->like.shape) & ~a->growing_axes)
+            return false;
+    }
+    return true;
+}
+
+bool iso_has_grown_by_one(const stage *s, const slot *slots) {
+    bool has_grown = false;
+    for (int i = 0; i < s->assumption_count; i++) {
+        const assumption *a = &s->assumptions[i];
+        if (a->kind != IS_VARIABLE ? !holds(a, slots[a->slot])
+                                   : !is_variable_like(a, slots[a->slot]))
+            return false;
+        for (int axis = 0; a->kind == IS_VARIABLE && axis < a->like.shape.rank; axis++) {
+            const int64_t growth = slots[a->slot].value->shape.at[axis] - a->like.shape.at[axis];
+            if (growth != 0 && growth != 1) return false;
+            has_grown |= growth;
+        }
+    }
+    return has_grown;
+}
+
+void iso_mark_growing_axes(stage *s, const stage *earlier) {
+    for (assumption *a = s->assumptions; a < s->assumptions + s->assumption_count; a++)
+        for (int i = 0; a->kind == IS_VARIABLE && i < earlier->assumption_count; i++)
+            if (earlier->assumptions[i].slot == a->slot)
+                a->growing_axes =
+                    differing_axes(&a->like.shape, &earlier->assumptions[i].like.shape);
 }
 
 void iso_stage_clear(stage *s) {

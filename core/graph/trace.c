@@ -133,7 +133,9 @@ static iso_problem *assume_values(trace *t, iso_tensor *placeholder) {
 static iso_problem *fetch(recorder *self, iso_tensor *tensor) {
     trace *t = (trace *)self;
     if (tensor->constant) return iso_fetch_values(t->cache, &t->constants, tensor);
-    if (!t->can_wait || t->graph.nodes[tensor->node].kind != INPUT_NODE) return NULL;
+    if (!t->can_wait || t->graph.nodes[tensor->node].kind != INPUT_NODE ||
+        t->graph.nodes[tensor->node].assumption == NO_ASSUMPTION)
+        return NULL;
     iso_problem *problem = iso_make_room(t->cache, "an input", byte_count(tensor));
     return problem ? problem : assume_values(t, tensor);
 }
@@ -178,6 +180,12 @@ iso_problem *iso_trace_flags(trace *t, int slot, const bool **flags) {
     const iso_tensor *value = t->slots[slot].value;
     *flags = value ? value->data : NULL;
     return iso_assume(&t->stage, slot, value ? HAS_VALUES : IS_EMPTY, value) ? NULL : no_memory();
+}
+
+iso_tensor *iso_trace_stand_in(trace *t, const iso_tensor *like) {
+    iso_tensor value = {.dtype = like->dtype, .shape = like->shape};
+    iso_set_layout(&value, ROW_MAJOR);
+    return placeholder_for(t, iso_graph_add_input(&t->graph, &value, NO_ASSUMPTION));
 }
 
 static iso_problem *add_output(trace *t, const iso_tensor *value, graph_output output) {

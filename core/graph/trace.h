@@ -14,6 +14,7 @@ typedef struct trace {
     const slot *slots; /* of the run that the stage is first planned for */
     constant_cache *cache;
     constant_list constants; /* all that it has used of the cache */
+    struct sketch *sketch;   /* if set, the source adds each of its pieces */
     origin origin;           /* of the nodes that are recorded next */
     /* Set by a source that can end the stage when it lacks values. It may then read the values of
      * the stage's inputs, and a result that is not worth keeping becomes a node, not a constant. */
@@ -33,6 +34,8 @@ iso_tensor *iso_trace_constant(trace *t, const iso_tensor *value);
 
 /* What a slot holds, as a placeholder or a constant; NULL if it is empty. */
 iso_tensor *iso_trace_read(trace *t, int slot);
+/* A placeholder that comes from no slot, for tracing a piece of a stage on its own. */
+iso_tensor *iso_trace_stand_in(trace *t, const iso_tensor *like);
 /* Lends the bools in a slot, or NULL if it is empty. The stage only serves runs with the same. */
 iso_problem *iso_trace_flags(trace *t, int slot, const bool **flags);
 /* The stage leaves a tensor in a slot, in whatever layout suits it, and a constant as a constant.

@@ -65,6 +65,9 @@ typedef struct operation {
     void (*undo)(const call *c);
     /* A program computes it on each run, even from constants: its result is not worth keeping. */
     bool never_folds;
+    /* A pass that makes such a node would make it at any length, and its params hold no extent. A
+     * plan that has it can then be stretched to other lengths. */
+    bool suits_any_length;
 } operation;
 
 #define OPERAND(index) (1U << (index))

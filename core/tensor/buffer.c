@@ -12,6 +12,7 @@ struct buffer {
     iso_storage storage; /* only `data`, unless adopted */
     account *account;
     ptrdiff_t charge;
+    atomic_ptrdiff_t filled; /* 0 unless it has spare room */
 };
 
 struct account {
@@ -84,6 +85,13 @@ bool iso_buffer_is_lent(const buffer *b) { return b->adopted && !b->storage.rele
 bool iso_buffer_is_exclusive(const buffer *b) {
     return !iso_buffer_is_lent(b) &&
            atomic_load_explicit(&b->references, memory_order_acquire) == 1;
+}
+
+void iso_buffer_set_filled(buffer *b, ptrdiff_t count) { atomic_store(&b->filled, count); }
+bool iso_buffer_has_spare_room(const buffer *b) { return b && atomic_load(&b->filled); }
+
+bool iso_buffer_claim(buffer *b, ptrdiff_t filled, ptrdiff_t wanted) {
+    return filled && atomic_compare_exchange_strong(&b->filled, &filled, wanted);
 }
 
 account *iso_open_account(void) {

@@ -23,6 +23,12 @@ bool iso_buffer_is_exclusive(const buffer *b);
 /* Whether its memory is a caller's, which need only last as long as the caller's tensors. */
 bool iso_buffer_is_lent(const buffer *b);
 
+/* A buffer with spare room knows how many elements its longest view has. Whoever moves that number
+ * on may write the new elements, while other threads read the old ones. */
+void iso_buffer_set_filled(buffer *b, ptrdiff_t count);
+bool iso_buffer_has_spare_room(const buffer *b);
+bool iso_buffer_claim(buffer *b, ptrdiff_t filled, ptrdiff_t wanted);
+
 /* Counts the bytes of the buffers that are charged to it, until they are freed. They may outlive
  * its owner, who lets go of it with iso_close_account. NULL when memory is short. */
 typedef struct account account;

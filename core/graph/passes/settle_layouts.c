@@ -25,6 +25,16 @@ static int added(const settling *s, int index) {
     return index;
 }
 
+/* The same, for the counterpart of an old node. */
+static int added_for(const settling *s, const node *old, int index) {
+    if (added(s, index) == NO_NODE) return NO_NODE;
+    node *n = node_at(s->cx, index);
+    n->origin = old->origin;
+    n->sketched = old->sketched;
+    n->is_rewritten = old->is_rewritten;
+    return index;
+}
+
 static int add_relayout(const settling *s, int source, layout wanted) {
     compiler *cx = s->cx;
     const iso_tensor *value = &node_at(cx, source)->value;
@@ -40,8 +50,9 @@ static int add_relayout(const settling *s, int source, layout wanted) {
 static int version_of(const settling *s, int old, layout wanted) {
     if (old == NO_NODE || s->cx->problem) return NO_NODE;
     int *in = s->versions[old].in;
+    const node *n = &s->old.nodes[old];
     if (in[ANY_LAYOUT] == NO_NODE) /* a constant, at its first use */
-        in[ANY_LAYOUT] = added(s, iso_graph_add_constant(s->cx->graph, &s->old.nodes[old].value));
+        in[ANY_LAYOUT] = added_for(s, n, iso_graph_add_constant(s->cx->graph, &n->value));
     if (s->cx->problem || iso_has_layout(&node_at(s->cx, in[ANY_LAYOUT])->value, wanted))
         return in[ANY_LAYOUT];
     if (in[wanted] == NO_NODE) in[wanted] = add_relayout(s, in[ANY_LAYOUT], wanted);
@@ -75,9 +86,9 @@ static int add_operation(const settling *s, const node *n) {
     bool is_placed = n->host != NO_NODE && !c.is_view &&
                      iso_has_layout(&c.out, n->host_pixel_stride ? CHANNELS_LAST : ROW_MAJOR);
     if (is_placed && n->host_pixel_stride) iso_set_pixel_stride(&c.out, n->host_pixel_stride);
-    int index = added(s, iso_graph_add_operation(s->cx->graph, n->operation, n->params, s->operands,
-                                                 c.count, &c.out));
-    if (index != NO_NODE) node_at(s->cx, index)->origin = n->origin;
+    int index = added_for(s, n,
+                          iso_graph_add_operation(s->cx->graph, n->operation, n->params,
+                                                  s->operands, c.count, &c.out));
     if (index != NO_NODE && is_placed) {
         node_at(s->cx, index)->host = n->host; /* an old number, until all nodes are across */
         node_at(s->cx, index)->host_offset = n->host_offset;

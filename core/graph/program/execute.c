@@ -37,6 +37,28 @@ static iso_tensor value_of(const workspace *w, int index) {
     return value;
 }
 
+/* The buffer of an append's first operand, if that is its longest view and there is room.
+ * Otherwise, as when two continuations share one cache, the result gets a buffer of its own. */
+static buffer *claim_room(const workspace *w, planned_region wanted) {
+    if (wanted.append == NO_NODE) return NULL;
+    const node *n = &w->plan->graph.nodes[wanted.append];
+    iso_tensor old = value_of(w, n->operands[0]), place = n->value;
+    place.shape = old.shape;
+    bool has_room =
+        old.data == iso_buffer_data(old.buffer) && iso_same_layout(&old, &place) &&
+        iso_buffer_bytes(old.buffer) >= wanted.bytes &&
+        iso_buffer_claim(old.buffer, shape_count(&old.shape), shape_count(&n->value.shape));
+    return has_room ? iso_buffer_retain(old.buffer) : NULL;
+}
+
+static buffer *new_buffer(const workspace *w, planned_region wanted) {
+    buffer *b = iso_buffer_new(wanted.bytes);
+    if (b) iso_buffer_charge(b, w->run->account, wanted.bytes);
+    if (b && wanted.append != NO_NODE)
+        iso_buffer_set_filled(b, shape_count(&w->plan->graph.nodes[wanted.append].value.shape));
+    return b;
+}
+
 static bool allocate(workspace *w) {
     const plan *p = w->plan;
     size_t operands = (size_t)p->most_operands, regions = (size_t)p->region_count;
@@ -52,9 +74,8 @@ static bool allocate(workspace *w) {
         if (input) w->regions[i] = (region){iso_buffer_retain(input->buffer), input->data};
     }
     for (int i = arena_region(p); i < p->region_count; i++) {
-        buffer *b = iso_buffer_new(p->region_bytes[i]);
-        if (!b) return false;
-        iso_buffer_charge(b, w->run->account, p->region_bytes[i]);
+        buffer *b = claim_room(w, p->regions[i]);
+        if (!b && !(b = new_buffer(w, p->regions[i]))) return false;
         w->regions[i] = (region){b, iso_buffer_data(b)};
     }
     return true;

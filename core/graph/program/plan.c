@@ -1,6 +1,7 @@
 #include "graph/program/plan.h"
 
 #include "graph/passes/pass.h"
+#include "graph/sketch.h"
 #include "platform.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static iso_problem *list_steps(plan *p) {
 
 iso_problem *iso_make_plan(trace *t, const iso_program_options *options, engine e, plan **made) {
     iso_graph_prune(&t->graph);
+    if (t->sketch) iso_sketch_count_traced(t->sketch, &t->graph);
     uint64_t mode = iso_host_enter_float_mode();
     iso_problem *problem = iso_apply_passes(t, options);
     iso_host_leave_float_mode(mode);
@@ -37,6 +39,9 @@ iso_problem *iso_make_plan(trace *t, const iso_program_options *options, engine 
     plan *p = malloc(sizeof *p);
     if (!p) return iso_out_of_memory("compile");
     *p = (plan){.engine = e, .graph = t->graph, .stage = t->stage, .constants = t->constants};
+    p->sketch = t->sketch;
+    t->sketch = NULL;
+    if (p->sketch) iso_sketch_count_planned(p->sketch, &p->graph);
     t->graph = (graph){0};
     t->stage = (stage){0};
     t->constants = (constant_list){0};
@@ -50,11 +55,12 @@ iso_problem *iso_make_plan(trace *t, const iso_program_options *options, engine 
 }
 
 void iso_plan_free(plan *p, constant_cache *cache) {
+    iso_sketch_free(p->sketch, cache);
     iso_graph_clear(&p->graph);
     iso_stage_clear(&p->stage);
     iso_release_constants(cache, &p->constants);
     free(p->steps);
     free(p->places);
-    free(p->region_bytes);
+    free(p->regions);
     free(p);
 }

@@ -18,6 +18,11 @@ typedef struct place {
     ptrdiff_t offset; /* in bytes */
 } place;
 
+typedef struct planned_region {
+    ptrdiff_t bytes; /* 0 for an input's */
+    int append;      /* the node that fills it, if that may extend its first operand; or NO_NODE */
+} planned_region;
+
 typedef struct step {
     int node;
     call call; /* as its rule left it */
@@ -30,11 +35,12 @@ typedef struct plan {
     engine engine;
     graph graph;
     stage stage;
+    struct sketch *sketch;   /* set if it may be stretched */
     constant_list constants; /* the program releases these, when it forgets the plan */
     step *steps;             /* the operations, views included */
     int step_count, most_operands;
-    place *places;           /* per node */
-    ptrdiff_t *region_bytes; /* 0 for the inputs' */
+    place *places; /* per node */
+    planned_region *regions;
     int region_count;
     ptrdiff_t bytes;
 } plan;
@@ -48,7 +54,7 @@ static inline void leave_plan(plan *p) {
     if (p) atomic_fetch_sub(&p->users, 1);
 }
 
-/* Sets the places and regions from the steps. */
+/* Sets the places and regions from the steps, in place of any that the plan has. */
 iso_problem *iso_plan_memory(plan *p);
 
 #endif

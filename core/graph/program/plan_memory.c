@@ -4,6 +4,8 @@
  * reader, so that planning takes time in proportion to the graph. */
 #include "graph/program/plan.h"
 
+#include "ops/layout/assemble.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,6 +147,13 @@ static void vacate(planner *p, gap freed) {
     if (p->gap_count > MOST_GAPS) remove_gap(p, tightest_gap(p, 0));
 }
 
+static planned_region region_for(const graph *g, int index) {
+    const node *n = &g->nodes[index];
+    if (n->operation != &iso_append_op) return (planned_region){span_bytes(&n->value), NO_NODE};
+    iso_dims roomy = iso_shape_with_room(&n->value.shape, *(const int *)n->params);
+    return (planned_region){shape_count(&roomy) * dtype_size(n->value.dtype), index};
+}
+
 static void place_result(planner *p, int index) {
     plan *result = p->plan;
     tenancy *owner = owner_of(p, index);
@@ -154,7 +163,7 @@ static void place_result(planner *p, int index) {
         *home = (place){n->kind == INPUT_NODE ? n->assumption : NO_REGION, 0};
     } else if (!owner->is_placed && owner->last_reader == FOREVER) {
         *home = (place){result->region_count++, 0};
-        result->region_bytes[home->region] = span_bytes(&n->value);
+        result->regions[home->region] = region_for(p->graph, owner->owner);
     } else if (!owner->is_placed) {
         *home = (place){arena_region(result), claim(p, span_bytes(&n->value))};
     }
@@ -200,9 +209,9 @@ static void place_all(planner *p) {
         place_result(p, i);
         vacate_operands(p, i);
     }
-    result->region_bytes[arena_region(result)] = p->arena_bytes;
+    result->regions[arena_region(result)] = (planned_region){p->arena_bytes, NO_NODE};
     for (int i = 0; i < result->region_count; i++)
-        result->bytes = saturating_add(result->bytes, result->region_bytes[i]);
+        result->bytes = saturating_add(result->bytes, result->regions[i].bytes);
 }
 
 iso_problem *iso_plan_memory(plan *result) {
@@ -210,10 +219,13 @@ iso_problem *iso_plan_memory(plan *result) {
     planner p = {.plan = result, .graph = g};
     p.of = calloc((size_t)g->count + 1, sizeof *p.of);
     p.in = calloc((size_t)result->most_operands, sizeof *p.in);
+    free(result->places);
+    free(result->regions);
+    result->bytes = 0;
     result->places = calloc((size_t)g->count + 1, sizeof *result->places);
-    result->region_bytes =
-        calloc((size_t)arena_region(result) + (size_t)g->output_count + 1, sizeof(ptrdiff_t));
-    bool has_memory = p.of && p.in && result->places && result->region_bytes;
+    result->regions =
+        calloc((size_t)arena_region(result) + (size_t)g->output_count + 1, sizeof(planned_region));
+    bool has_memory = p.of && p.in && result->places && result->regions;
     if (has_memory) place_all(&p);
     free(p.of);
     free(p.in);

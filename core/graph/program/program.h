@@ -19,6 +19,7 @@ struct iso_program {
     lock planning;
     constant_cache constants;
     constant_list weights;
+    int failed_stretches; /* in a row */
     lock listing;
     plan **plans; /* a list per position, with the latest used first */
     uint64_t clock;

@@ -91,7 +91,9 @@ static iso_problem *fill_inputs(run *r, const iso_weights *given) {
     const program_source *source = &r->program->source;
     for (size_t i = 0; i < source->input_count + source->optional_count; i++) {
         if (!iso_find_weight(given, source->inputs[i].name)) continue;
-        iso_tensor *input = iso_row_major(iso_get(given, source->inputs[i].name));
+        iso_tensor *input = iso_get(given, source->inputs[i].name);
+        /* One layout means fewer plans, but a cache that grows in place must stay as it lies. */
+        if (!iso_buffer_has_spare_room(input->buffer)) input = iso_row_major(input);
         iso_set_slot(r, FIRST_INPUT_SLOT + (int)i, input);
         iso_problem *problem = check_input(source, &source->inputs[i], input);
         if (problem) return problem;

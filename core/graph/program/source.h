@@ -2,7 +2,7 @@
 #ifndef ISO_GRAPH_PROGRAM_SOURCE_H
 #define ISO_GRAPH_PROGRAM_SOURCE_H
 
-#include "graph/trace.h"
+#include "graph/sketch.h"
 
 #include <isotensor/program.h>
 
@@ -34,6 +34,9 @@ typedef struct program_source {
      * the slots and chooses the next position, as the head of a loop does. Runs call this at once.
      */
     iso_problem *(*act)(void *self, struct run *r, int *position);
+    /* Optional. A source that has it adds its pieces to a trace's sketch, so plans can be
+     * stretched. */
+    piece_tracer *trace_piece;
     void (*free)(void *self);
 } program_source;
 

@@ -5,7 +5,7 @@
 #include "onnx/lower/source.h"
 
 #include "onnx/lower/action.h"
-#include "onnx/lower/values.h"
+#include "onnx/lower/pieces.h"
 
 #include <stdlib.h>
 
@@ -21,16 +21,31 @@ static int position_of(int node) { return node + 1; }
 /* From a node to the position of its action, and back. */
 static int mirrored(int number) { return END_OF_RUN - 1 - number; }
 
+static iso_tensor *convert_input(lowering *l) {
+    return iso_onnx_cast(stored_operand(l, 0), operand_type(l, 0));
+}
+
+/* A node that replaces an input by its cast. As a piece, its number is -1 - port. */
+static onnx_node conversion_of(const onnx_model *m, int port) {
+    static const onnx_operator conversion = {.lower = convert_input};
+    int *value = &m->inputs.values[port];
+    return (onnx_node){&conversion, .inputs = value, .outputs = value, .input_count = 1,
+                       .output_count = 1};
+}
+
 /* An input may come as f32 or i64, and must then be rounded or wrapped as its declared type asks.
  */
 static void convert_inputs(lowering *l) {
     const port_list *inputs = &l->model->inputs;
-    for (size_t i = 0; i < inputs->count + inputs->optional_count; i++) {
+    for (int i = 0; i < (int)(inputs->count + inputs->optional_count); i++) {
         const iso_dtype declared = inputs->ports[i].declared_dtype;
         if (declared == inputs->ports[i].dtype) continue;
-        const iso_tensor *t = iso_value_peek(l, inputs->values[i]);
-        if (t->dtype != declared && !iso_is_wider(declared, t->dtype))
-            iso_value_set(l, inputs->values[i], iso_onnx_cast(iso_copy(t), declared));
+        const iso_dtype given = iso_value_peek(l, inputs->values[i])->dtype;
+        if (given == declared || iso_is_wider(declared, given)) continue;
+        const onnx_node conversion = conversion_of(l->model, i);
+        l->node = &conversion;
+        iso_lower_piece(l, -1 - i);
+        l->node = NULL;
     }
 }
 
@@ -40,6 +55,7 @@ static void write_outputs(lowering *l, const program_source *ports, const bool *
         if (is_wanted && !is_wanted[i]) continue;
         const iso_port *port = &outputs->ports[i];
         iso_tensor *t = iso_trace_constant(l->trace, iso_value_peek(l, outputs->values[i]));
+        if (!t->problem) iso_sketch_fix(l->trace, t);
         if (is_float_type(port->declared_dtype) && !iso_is_wider(port->declared_dtype, t->dtype))
             t = iso_onnx_cast(t, port->declared_dtype);
         if (t->dtype != port->dtype) t = iso_cast(t, port->dtype);
@@ -55,9 +71,10 @@ static int lower_node(lowering *l, int index) {
         if (iso_count(iso_node_peek(l, 0)) != 1)
             iso_node_refuse(l, ISO_SHAPE_MISMATCH, "the condition must be one value");
         const bool is_taken = (iso_node_real(l, 0, 0) != 0) == (n->op == &iso_onnx_then_guard);
+        if (!l->problem) iso_sketch_fix(l->trace, iso_node_peek(l, 0));
         return is_taken ? index + 1 : n->branch_end;
     }
-    iso_node_set_output(l, 0, n->op->lower(l));
+    iso_lower_piece(l, index);
     return index + 1;
 }
 
@@ -153,6 +170,15 @@ static iso_problem *trace_stage(void *self, trace *t, int position) {
     return l.problem;
 }
 
+static iso_problem *trace_piece(void *self, trace *t, int id, iso_tensor **tensors) {
+    onnx_source *source = self;
+    const onnx_node conversion = id < 0 ? conversion_of(&source->model, -1 - id) : (onnx_node){0};
+    lowering l = {&source->model, t, &source->values,
+                  .node = id < 0 ? &conversion : &source->model.nodes[id]};
+    iso_lower_piece_again(&l, tensors);
+    return l.problem;
+}
+
 static iso_problem *act(void *self, run *r, int *position) {
     const onnx_source *source = self;
     const int index = mirrored(*position);
@@ -219,6 +245,7 @@ iso_program *iso_onnx_program(onnx_model *m, const iso_program_options *options)
                                   .metadata_count = m->metadata_count,
                                   .trace = trace_stage,
                                   .act = act,
+                                  .trace_piece = trace_piece,
                                   .free = free_source};
     source->model = *m;
     source->values.at = (traced_value *)(source + 1);

@@ -97,6 +97,38 @@ const operation iso_concat_op = {"concat",
                                  .writes_slices = true,
                                  .any_type = ALL_OPERANDS};
 
+iso_dims iso_shape_with_room(const iso_dims *shape, int axis) {
+    iso_dims roomy = *shape;
+    int64_t *extent = &roomy.at[axis], room = 1;
+    while (room < *extent && room <= INT64_MAX / 2) room *= 2;
+    if (room > *extent) *extent = room;
+    return roomy;
+}
+
+static iso_problem *append_rule(call *c) {
+    iso_problem *problem = concat_rule(c);
+    if (problem) return problem;
+    const iso_dims shape = c->out.shape;
+    c->out.shape = iso_shape_with_room(&shape, *(const int *)c->params);
+    problem = iso_check_shape(c->operation->name, c->out.shape, c->out.dtype);
+    iso_set_layout(&c->out, ROW_MAJOR);
+    c->has_strides = true;
+    c->out.shape = shape;
+    return problem;
+}
+
+static iso_problem *append(const call *c) {
+    join_slab(c, *(const int *)c->params, 0, 0);
+    return NULL;
+}
+
+const operation iso_append_op = {"append",
+                                 sizeof(int),
+                                 .rule = append_rule,
+                                 .compute = append,
+                                 .any_type = ALL_OPERANDS,
+                                 .suits_any_length = true};
+
 iso_tensor *iso_concat(iso_tensors parts, int axis) {
     if (!parts.at || !parts.count)
         return iso_failed(iso_problem_new(ISO_INVALID_ARGUMENT, "concat: there are no parts"));

@@ -7,6 +7,12 @@
 /* Its params are the axis, an int. A part that already lies at its place is not copied. */
 extern const operation iso_concat_op;
 
+/* The same, for programs alone. The result has spare room along the axis, so that when it comes
+ * back as the first part, as a decoder's cache does, only the other parts have to be written. */
+extern const operation iso_append_op;
+/* The shape of the memory that such a result lies in: its axis doubles as it grows. */
+iso_dims iso_shape_with_room(const iso_dims *shape, int axis);
+
 typedef struct set_slice_params {
     int64_t axis, start;
 } set_slice_params;

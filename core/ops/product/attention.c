@@ -299,4 +299,5 @@ static iso_problem *attention_compute(const call *c) {
 
 const operation iso_attention_op = {"attention", sizeof(attention_params), .rule = attention_rule,
                                     .compute = attention_compute,
-                                    .any_type = ~(OPERAND(TERMS) - 1)};
+                                    .any_type = ~(OPERAND(TERMS) - 1),
+                                    .suits_any_length = true};

@@ -1,0 +1,24 @@
+/* An output that is an input with a little added is likely to come back as that input, so it gets
+ * room to grow. A program with a memory limit does without, as the room would count against it. */
+#include "graph/passes/pass.h"
+#include "ops/layout/assemble.h"
+
+static bool extends_an_input(const compiler *cx, int index) {
+    int first = iso_operand_of(cx, index, &iso_concat_op, 0);
+    if (first == NO_NODE || node_at(cx, first)->kind != INPUT_NODE) return false;
+    const iso_tensor *whole = &node_at(cx, index)->value, *old = &node_at(cx, first)->value;
+    int axis = *(const int *)node_at(cx, index)->params;
+    return old->dtype == whole->dtype && shape_count(&old->shape) &&
+           whole->shape.at[axis] - old->shape.at[axis] < old->shape.at[axis];
+}
+
+void iso_append_in_place(compiler *cx) {
+    if (cx->options->memory_limit || cx->trace->stage.next != END_OF_RUN) return;
+    for (int i = 0; i < cx->graph->output_count; i++) {
+        graph_output *output = &cx->graph->outputs[i];
+        if (!extends_an_input(cx, output->node)) continue;
+        const node *n = node_at(cx, output->node);
+        iso_rewrite(cx, output->node, &iso_append_op, n->params, n->operands, n->operand_count);
+        output->layout = ANY_LAYOUT;
+    }
+}

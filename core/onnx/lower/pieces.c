@@ -1,0 +1,75 @@
+#include "onnx/lower/pieces.h"
+
+static int value_number(const onnx_node *n, int index) {
+    return index < n->input_count ? n->inputs[index] : n->outputs[index - n->input_count];
+}
+
+/* The first of the node's inputs that is the same value as this one. */
+static int first_mention(const onnx_node *n, int index) {
+    int first = 0;
+    while (n->inputs[first] != n->inputs[index]) first++;
+    return first;
+}
+
+/* All that an operator can learn of its node, apart from the operands' tensors. */
+static fold_key facts_of(const lowering *l) {
+    const onnx_node *n = l->node;
+    fold_key key = {0};
+    const intptr_t heading[] = {(intptr_t)n->op, n->opset, n->input_count, n->output_count,
+                                n->attribute_count};
+    iso_key_add(&key, heading, sizeof heading);
+    iso_key_add(&key, n->attributes, (size_t)n->attribute_count * sizeof *n->attributes);
+    for (int i = 0; i < n->input_count + n->output_count; i++) {
+        const int value = value_number(n, i);
+        const int facts[] = {value == NO_VALUE ? NO_VALUE : (int)l->model->values[value].type,
+                             i < n->input_count ? first_mention(n, i) : i};
+        iso_key_add(&key, facts, sizeof facts);
+    }
+    return key;
+}
+
+void iso_lower_piece(lowering *l, int id) {
+    const onnx_node *n = l->node;
+    sketch *s = l->trace->sketch;
+    const int count = n->input_count + n->output_count;
+    if (s && count > MOST_PIECE_TENSORS) s->is_spoilt = true;
+    if (!s || s->is_spoilt) {
+        iso_node_set_output(l, 0, n->op->lower(l));
+        return;
+    }
+    const iso_tensor *tensors[MOST_PIECE_TENSORS] = {0};
+    bool is_from_piece[MOST_PIECE_TENSORS], was_placeholder[MOST_PIECE_TENSORS];
+    for (int i = 0; i < n->input_count; i++) {
+        tensors[i] = iso_node_peek(l, i);
+        was_placeholder[i] = tensors[i] && is_placeholder(tensors[i]);
+    }
+    const int first_node = l->trace->graph.count;
+    iso_tensor *result = n->op->lower(l);
+    iso_node_check(l, iso_problem_copy(iso_check(result)));
+    /* Reading an input's values has made it a constant, which no piece gave. */
+    for (int i = 0; i < n->input_count; i++)
+        is_from_piece[i] = tensors[i] && l->values->at[n->inputs[i]].is_new &&
+                           was_placeholder[i] == is_placeholder(tensors[i]);
+    for (int i = n->input_count; i < count; i++)
+        if (value_number(n, i) != NO_VALUE)
+            tensors[i] = i == n->input_count ? result : l->values->at[value_number(n, i)].tensor;
+    if (!l->problem && !l->values->failure)
+        iso_sketch_add(l->trace, (traced_piece){id, facts_of(l), tensors, is_from_piece,
+                                                n->input_count, n->output_count, first_node});
+    iso_node_set_output(l, 0, result);
+}
+
+void iso_lower_piece_again(lowering *l, iso_tensor **tensors) {
+    const onnx_node *n = l->node;
+    for (int i = 0; i < n->input_count; i++)
+        if (tensors[i] && first_mention(n, i) == i)
+            iso_value_set(l, n->inputs[i], iso_copy(tensors[i]));
+    iso_node_set_output(l, 0, n->op->lower(l));
+    for (int i = n->input_count; i < n->input_count + n->output_count && !l->problem; i++) {
+        if (value_number(n, i) == NO_VALUE) continue;
+        traced_value *v = &l->values->at[value_number(n, i)];
+        tensors[i] = v->tensor;
+        v->tensor = NULL;
+    }
+    iso_values_hand_over(l, 0);
+}
