@@ -1,5 +1,6 @@
 """Loops, sequences, shapes that depend on values, and the ports of valid but unusual files."""
 
+import decoder_samples
 import flow_samples
 import numpy as np
 from harness import ModelTest, floats, noise, parse
@@ -136,6 +137,15 @@ class Stages(ModelTest):
         nodes = compiled_nodes(model)
         self.assertEqual(nodes.count("matmul"), 2)
         self.assertFalse({"relu", "sigmoid", "neg"} & set(nodes))
+
+
+class Decoders(ModelTest):
+    def test_against_onnx_runtime(self):
+        texts = [
+            decoder_samples.DECODER.replace("TWIST", t) for t in decoder_samples.TWISTS.values()
+        ]
+        inputs = {"x": noise(1, 2, 1, 4), "past0": noise(1, 2, 20, 4), "past1": -noise(1, 2, 20, 4)}
+        self.assert_like_onnx_runtime(*[(parse(text), inputs) for text in texts])
 
 
 class Ports(ModelTest):
