@@ -1,5 +1,6 @@
 #include "graph/passes/byte_tree.h"
 
+#include "ops/copy.h"
 #include "ops/layout/assemble.h"
 #include "ops/layout/gather.h"
 #include "ops/layout/views.h"
@@ -26,7 +27,7 @@ bool iso_only_moves(const compiler *cx, int index) {
     const node *n = node_at(cx, index);
     const operation *op = n->operation;
     return n->uses == 1 && (op == &iso_reshape_op || op == &iso_transpose_op ||
-                            op == &iso_slice_op || op == &iso_gather_op);
+                            op == &iso_relayout_op || op == &iso_slice_op || op == &iso_gather_op);
 }
 
 /* How many of its operands belong to the tree; 0 if the node does not. */

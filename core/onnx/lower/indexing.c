@@ -1,5 +1,5 @@
 /* Operators that read or write at the indices in a tensor. Operands: data, indices, updates. */
-#include "onnx/lower/lowering.h"
+#include "onnx/lower/quantized.h"
 #include "ops/layout/indexed.h"
 
 static iso_tensor *gather(lowering *l) {
@@ -8,7 +8,8 @@ static iso_tensor *gather(lowering *l) {
     if (variant_of(l))
         return iso_operate(&iso_gather_elements_op, &axis,
                            ISO_TENSORS(stored_operand(l, 0), operand(l, 1)));
-    return iso_gather(stored_operand(l, 0), operand(l, 1), axis);
+    iso_tensor *picked = iso_onnx_gather_quantized(l, axis);
+    return picked ? picked : iso_gather(stored_operand(l, 0), operand(l, 1), axis);
 }
 
 static void check_gather_nd(lowering *l) {
