@@ -196,69 +196,79 @@ static inline vec scaled_sum(const int32_t *sums, const column_terms *t, int hal
     return vec_mul(vec_from_integers(offset_sum(sums, t, half)), t->scales[half]);
 }
 
-static NEVER_INLINE void rescale_to_words(const rescaling *r) {
+static ALWAYS_INLINE void rescale_to_words(const rescaling *r, ptrdiff_t c, const ptrdiff_t count,
+                                           const bool are_floats) {
+    const column_terms t = terms_at(r, c);
+    vec bias[2];
+    EACH_HALF bias[h] = vec_load(r->bias + c + h * LANES);
     const ptrdiff_t sums_stride = r->sums_stride, out_stride = r->out_stride, rows = r->rows;
-    const bool are_floats = r->type == RESCALED_FLOATS;
-    for (ptrdiff_t c = 0; c < r->columns; c += WIDTH) {
-        const column_terms t = terms_at(r, c);
-        const ptrdiff_t count = r->columns - c;
-        for (ptrdiff_t row = 0; row < rows; row++) {
-            const int32_t *sums = r->sums + row * sums_stride + c;
-            float *out = (float *)r->out + row * out_stride + c, rest[WIDTH];
-            float *to = count >= WIDTH ? out : rest;
-            EACH_HALF bits_store(to + h * LANES, are_floats ? vec_to_bits(scaled_sum(sums, &t, h))
-                                                            : offset_sum(sums, &t, h));
-            if (count < WIDTH) memcpy(out, rest, (size_t)count * sizeof(float));
+    const int32_t *sums = r->sums + c;
+    float *out = (float *)r->out + c;
+    NOT_UNROLLED
+    for (ptrdiff_t row = 0; row < rows; row++, sums += sums_stride, out += out_stride) EACH_HALF {
+            vec x = are_floats ? vec_add(scaled_sum(sums, &t, h), bias[h])
+                               : vec_from_bits(offset_sum(sums, &t, h));
+            if (count > h * LANES) vec_store_some(out + h * LANES, x, count - h * LANES);
         }
-    }
 }
 
-static ALWAYS_INLINE void rescale_panel(const rescaling *r, ptrdiff_t c, const ptrdiff_t count,
-                                        const bool has_residual) {
+/* `is_plain` is for unsigned bytes up to 255, where storing does the rest of the clamping. */
+static ALWAYS_INLINE void rescale_to_bytes(const rescaling *r, ptrdiff_t c, const ptrdiff_t count,
+                                           const bool has_residual, const bool is_plain) {
     const vector_quantization result = splat_quantization(r->result);
     const vector_quantization addend = has_residual ? splat_quantization(r->addend) : result;
     const vector_quantization total = has_residual ? splat_quantization(r->total) : result;
+    const vec_bits excess = bits_sub(vec_to_bits(result.rounder), total.zero);
     const column_terms t = terms_at(r, c);
-    const int32_t *sums = r->sums + c;
-    uint8_t *out = (uint8_t *)r->out + c, rest[WIDTH] = {0};
     const ptrdiff_t sums_stride = r->sums_stride, out_stride = r->out_stride, rows = r->rows;
     const ptrdiff_t residual_stride = r->residual_stride;
-    const uint8_t *residuals = r->residual;
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        const uint8_t *residual = has_residual ? residuals + row * residual_stride + c : NULL;
-        if (has_residual && count < WIDTH) {
-            copy_few(rest, residual, count);
-            residual = rest;
-        }
+    const int32_t *sums = r->sums + c;
+    const uint8_t *residual = has_residual ? r->residual + c : NULL;
+    uint8_t *out = (uint8_t *)r->out + c, rest[WIDTH] = {0};
+    NOT_UNROLLED
+    for (ptrdiff_t row = 0; row < rows; row++, sums += sums_stride, out += out_stride) {
+        if (has_residual && count < WIDTH) copy_few(rest, residual, count);
         vec_bits bytes[2];
         EACH_HALF {
-            vec x = scaled_sum(sums + row * sums_stride, &t, h);
+            vec x = scaled_sum(sums, &t, h);
             if (has_residual) {
+                const uint8_t *other = (count < WIDTH ? rest : residual) + h * LANES;
                 x = vec_mul(vec_sub(with_rounder(x, &result), result.rounder), result.scale);
-                x = vec_div(vec_add(x, from_bytes(residual + h * LANES, &addend)), total.scale);
+                x = vec_div(vec_add(x, from_bytes(other, &addend)), total.scale);
             }
-            bytes[h] = to_byte(x, &total);
+            bytes[h] =
+                is_plain
+                    ? bits_sub(vec_to_bits(vec_add(vec_at_least(total.low, x), result.rounder)),
+                               excess)
+                    : to_byte(x, &total);
         }
-        count < WIDTH ? store_few(out + row * out_stride, bytes[0], bytes[1], count)
-                      : bytes_store_clamped(out + row * out_stride, bytes[0], bytes[1]);
+        count < WIDTH ? store_few(out, bytes[0], bytes[1], count)
+                      : bytes_store_clamped(out, bytes[0], bytes[1]);
+        if (has_residual) residual += residual_stride;
     }
 }
 
-static NEVER_INLINE void rescale_last_panel(const rescaling *r, ptrdiff_t c) {
-    rescale_panel(r, c, (r->columns - c) % WIDTH, r->residual);
+static NEVER_INLINE void rescale_any_panel(const rescaling *r, ptrdiff_t c) {
+    const ptrdiff_t count = fewer(r->columns - c, WIDTH);
+    r->type == RESCALED_BYTES ? rescale_to_bytes(r, c, count, r->residual, false)
+                              : rescale_to_words(r, c, count, r->type == RESCALED_FLOATS);
 }
 
-static void rescale(const rescaling *whole) {
-    if (whole->type != RESCALED_BYTES) {
-        rescale_to_words(whole);
-        return;
+/* The usual cases have loops of their own. */
+static void rescale(const rescaling *r) {
+    const quantization *last = r->residual ? r->total : r->result;
+    const bool is_plain = r->type == RESCALED_BYTES && last->high == UINT8_MAX;
+    for (ptrdiff_t c = 0; c < r->columns; c += WIDTH) {
+        const bool is_whole = c + WIDTH <= r->columns;
+        if (is_whole && r->type == RESCALED_FLOATS)
+            rescale_to_words(r, c, WIDTH, true);
+        else if (is_whole && is_plain && r->residual)
+            rescale_to_bytes(r, c, WIDTH, true, true);
+        else if (is_whole && is_plain)
+            rescale_to_bytes(r, c, WIDTH, false, true);
+        else
+            rescale_any_panel(r, c);
     }
-    /* A copy, which the bytes that are stored cannot be thought to change. */
-    const rescaling r = *whole;
-    ptrdiff_t c = 0;
-    for (; c + WIDTH <= r.columns; c += WIDTH)
-        r.residual ? rescale_panel(&r, c, WIDTH, true) : rescale_panel(&r, c, WIDTH, false);
-    if (c < r.columns) rescale_last_panel(whole, c);
 }
 
 const quantize_kernels KERNEL_TABLE(quantize) = {

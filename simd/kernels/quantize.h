@@ -18,12 +18,12 @@ typedef struct quantization {
 typedef enum rescaled_type { RESCALED_SUMS, RESCALED_FLOATS, RESCALED_BYTES } rescaled_type;
 
 /* Each sum gets its column's offset, and then, as a float, its column's scale. For a byte, that
- * stands in for x / scale. The sums, offsets and scales reach to the end of a panel. */
+ * stands in for x / scale; a float gets the bias. All four arrays reach to the end of a panel. */
 typedef struct rescaling {
     const int32_t *sums;
     ptrdiff_t sums_stride, rows, columns;
     const int32_t *offsets;
-    const float *scales;
+    const float *scales, *bias;
     rescaled_type type;
     void *out;
     ptrdiff_t out_stride;

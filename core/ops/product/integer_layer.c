@@ -36,7 +36,7 @@ iso_problem *iso_integer_layer_rule(call *c, const integer_result *result, integ
 
 ptrdiff_t iso_column_terms_bytes(const packed_integers *weights) {
     const ptrdiff_t columns = saturating_mul(weights->matrices, weights->padded_columns);
-    return iso_aligned_bytes(saturating_mul(columns, sizeof(int32_t) + sizeof(float)));
+    return iso_aligned_bytes(saturating_mul(columns, sizeof(int32_t) + 2 * sizeof(float)));
 }
 
 /* Small weights stay in L2, so the rows can stay in L1. Large ones are fetched once per block. */
@@ -71,17 +71,25 @@ void iso_start_integer_layer(integer_layer *layer) {
     const ptrdiff_t all = w->matrices * w->padded_columns;
     layer->offsets = memset(c->shared_scratch, 0, (size_t)iso_column_terms_bytes(w));
     layer->scales = (float *)(layer->offsets + all);
+    layer->bias = layer->scales + all;
     const float divisor = is_byte_type(layer->result->type) ? layer->result->bytes.scale : 1;
     const float input_scale = layer->input.scale;
     for (ptrdiff_t matrix = 0; matrix < w->matrices; matrix++) {
         const ptrdiff_t first = matrix * w->padded_columns, count = w->columns;
         int32_t *offsets = layer->offsets + first;
-        if (bias && is_integer_type(bias->dtype))
-            iso_convert((element_row){ISO_I32, offsets, 1},
+        /* Adding -0 changes no float. */
+        for (ptrdiff_t i = 0; layer->result->type == ISO_F32 && i < count; i++)
+            layer->bias[first + i] = -0.0F;
+        if (bias) {
+            const element_row to = is_integer_type(bias->dtype)
+                                       ? (element_row){ISO_I32, offsets, 1}
+                                       : (element_row){ISO_F32, layer->bias + first, 1};
+            iso_convert(to,
                         (element_row){bias->dtype,
                                       element_at(bias, matrix * count % shape_count(&bias->shape)),
                                       1},
                         count);
+        }
         const int32_t *sums = packed_sums(w) + first;
         for (ptrdiff_t i = 0; staged_zero && i < count; i++)
             offsets[i] =
@@ -128,9 +136,10 @@ void iso_finish_integers(const integer_layer *layer, rescaling r, ptrdiff_t row,
                          ptrdiff_t out_column) {
     const call *c = layer->call;
     const integer_result *result = layer->result;
-    const iso_tensor *bias = c->in[BIAS], *residual = c->in[RESIDUAL];
+    const iso_tensor *residual = c->in[RESIDUAL];
     r.offsets = layer->offsets + column;
     r.scales = layer->scales + column;
+    r.bias = layer->bias + column;
     r.type = result->type == ISO_I32   ? RESCALED_SUMS
              : result->type == ISO_F32 ? RESCALED_FLOATS
                                        : RESCALED_BYTES;
@@ -145,10 +154,13 @@ void iso_finish_integers(const integer_layer *layer, rescaling r, ptrdiff_t row,
     if (r.type != RESCALED_FLOATS) return;
 
     epilogue rest = epilogue_of(c, layer->residual_stride);
-    if (bias && bias->dtype != ISO_F32) rest.bias = NULL;
+    rest.bias = NULL;
     rest = epilogue_at(rest, row, out_column);
-    if (rest.bias || rest.residual || rest.activation.function != MAP_IDENTITY)
+    if (rest.residual)
         c->kernels->product->finish(&rest, r.out, r.out_stride, r.rows, r.columns);
+    else if (rest.activation.function != MAP_IDENTITY)
+        c->kernels->math->map(&rest.activation, r.out, r.out_stride, r.out, r.out_stride, r.rows,
+                              r.columns);
 }
 
 /* The sum of a row's staged values. */

@@ -52,7 +52,7 @@ typedef struct integer_layer {
     ptrdiff_t staged_size; /* of a value: 2 if it is centred, and 1 if it stays a byte */
     int staged_flip;       /* what turns an input byte into a staged byte */
     int32_t *offsets;
-    float *scales;
+    float *scales, *bias;
 } integer_layer;
 
 /* Computes the columns' terms, at the start of the call's shared scratch. */
