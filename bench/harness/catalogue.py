@@ -58,16 +58,37 @@ PUBLISHED = {
     "silero_vad_sequence": Published("Silero VAD", 1.1, 1.8),
 }
 
+
+@dataclass(frozen=True)
+class Quantized:
+    """A model of bench/published, and the network that it is a quantized version of."""
+
+    title: str
+    network: str
+    noise: float  # what the RMS of its error may be, over the answer's: see tests/models
+
+
+QUANTIZED = {
+    "minilm_q8": Quantized("MiniLM-L6, 8 bits", "minilm", 0.2),
+    "minilm_q4": Quantized("MiniLM-L6, 4 bits", "minilm", TOLERANCE),
+    "resnet50_qdq": Quantized("ResNet-50, QDQ", "resnet50", 0.02),
+    "mobilenet_v2_qdq": Quantized("MobileNetV2, QDQ", "mobilenet_v2", 0.09),
+    "resnet18_qlinear": Quantized("ResNet-18, QLinear", "resnet18", 0.02),
+}
+FETCHED = (*PUBLISHED, *QUANTIZED)
+
 HOSTS = {"native": "native", "node": "Node", "chromium": "Chromium"}
 WASM_HOSTS = ("node", "chromium")
 
 
 def tolerance(task: str) -> float:
+    if task in QUANTIZED:
+        return QUANTIZED[task].noise
     return PUBLISHED[task].tolerance if task in PUBLISHED else TOLERANCE
 
 
 def task_folder(task: str) -> Path:
-    if task in PUBLISHED:
+    if task in FETCHED:
         return PUBLISHED_MODELS / task
     return (TASKS if task in (*OPERATIONS, SEARCH, PRETRAINED) else MODELS) / task
 

@@ -25,8 +25,8 @@ def quietly(*command: str | Path) -> None:
 
 
 def install_peers(entries: list[Entry]) -> None:
-    """Published models meet only ONNX Runtime, which bench/run has installed."""
-    if any(entry.task not in c.PUBLISHED for entry in entries):
+    """bench/run has installed ONNX Runtime, which is all that most published models meet."""
+    if any(entry.task not in c.FETCHED or entry.contestant == c.OPENVINO for entry in entries):
         subprocess.run([WITH, "peers", "true"], check=True)
 
 
@@ -42,9 +42,7 @@ def write_tasks(entries: list[Entry]) -> None:
         return any((c.CONVERTED / network).glob(f"{file or 'flop.txt'}*"))
 
     missing = {e.task for e in entries if not (c.task_folder(e.task) / "expected.npy").exists()}
-    if absent := {
-        task for task in missing & c.PUBLISHED.keys() if not c.task_folder(task).exists()
-    }:
+    if absent := {task for task in missing & set(c.FETCHED) if not c.task_folder(task).exists()}:
         print(f"bench: fetching {', '.join(sorted(absent))}", file=sys.stderr)
         quietly(WITH, "exporters", "python", "-m", "published", *absent)
     for folder, script in WRITERS.items():

@@ -35,6 +35,9 @@ def contests(threads: list[int]) -> Iterator[Contest]:
     for model, (host, peer) in product(c.PUBLISHED, c.PUBLISHED_PEERS.items()):
         pairs = [Entry(model, host, who, n) for n in threads for who in (c.OURS, peer)]
         yield Contest("published", pairs)
+    for name, (host, peer) in product(c.QUANTIZED, c.PUBLISHED_PEERS.items()):
+        field = [c.OURS, peer, c.OPENVINO] if host == "native" else [c.OURS, peer]
+        yield Contest("quantized", [Entry(name, host, who, n) for n in threads for who in field])
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
         # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]

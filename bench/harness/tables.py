@@ -105,6 +105,31 @@ def published(results: Results) -> Iterator[str]:
         yield table(head, [row(*pair) for pair in pairs])
 
 
+def quantized(results: Results) -> Iterator[str]:
+    measured = within(results, "quantized")
+    counts = sorted({result.threads for result in measured})
+
+    def row(name: str, host: str) -> list[str]:
+        ours, *others = (
+            [results.figure("ms", "quantized", name, host, who, n) for n in counts]
+            for who in (c.OURS, c.PUBLISHED_PEERS[host], c.OPENVINO)
+        )
+        others.append([results.ms(c.QUANTIZED[name].network, host, c.OURS, n) for n in counts])
+        columns = (ours, *(map(ratio, other, ours) for other in others))
+        where = f"{c.QUANTIZED[name].title}, {c.HOSTS[host]}"
+        return [where, *(" / ".join(map(number, column)) for column in columns)]
+
+    pairs = dict.fromkeys((result.task, result.host) for result in measured)
+    if pairs:
+        head = ["Model", "isotensor", "ONNX Runtime", "OpenVINO", "isotensor, float32"]
+        yield "## Quantized models"
+        yield (
+            f"Our milliseconds on {' / '.join(map(str, counts))} threads, and each other's time "
+            "over ours."
+        )
+        yield table(head, [row(*pair) for pair in pairs])
+
+
 def operations(results: Results) -> Iterator[str]:
     measured = within(results, "operations")
     hosts = {h: peer for h, peer in c.OPERATION_PEERS.items() if any(r.host == h for r in measured)}
@@ -171,4 +196,5 @@ def versions(results: Results) -> str:
 
 
 def measurements(results: Results) -> list[str]:
-    return [*networks(results), *published(results), *operations(results), *notes(results)]
+    parts = (networks, published, quantized, operations, notes)
+    return [text for part in parts for text in part(results)]

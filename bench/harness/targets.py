@@ -116,6 +116,23 @@ def published(results: Results) -> Iterator[Target]:
         yield worst(f"{model.title}, {c.HOSTS[host]}, against {peer.title}", "≥", bound, cases)
 
 
+def quantized(results: Results) -> Iterator[Target]:
+    for (host, peer), n in product(c.PUBLISHED_PEERS.items(), THREADS):
+        against_peer, against_floats = {}, {}
+        for name, model in c.QUANTIZED.items():
+            ours, theirs = (
+                results.figure("ms", "quantized", name, host, who, n) for who in (c.OURS, peer)
+            )
+            against_peer[model.title] = ratio(theirs, ours)
+            if not name.endswith("q4"):
+                against_floats[name] = ratio(results.ms(model.network, host, c.OURS, n), ours)
+        subject = f"{c.HOSTS[host]}, {THREADS[n]}"
+        mean, floor = (1.25, 0.9) if host == "native" else (2.5, 1.8)
+        yield from mean_and_worst(f"{subject}, against {peer.title}", mean, floor, against_peer)
+        if host in c.WASM_HOSTS:
+            yield next(mean_and_worst(f"{subject}, 8 bits against float32", 1.4, 0, against_floats))
+
+
 def step_by_step(results: Results) -> Iterator[Target]:
     for host, name in c.HOSTS.items():
         peer, bound = (c.EAGER, 1.0) if host == "native" else (c.ORT_WEB, 1.5)
@@ -197,6 +214,7 @@ def memory_and_accuracy(results: Results) -> Iterator[Target]:
 GROUPS = {
     "Compiled programs, as the peer's time over ours": compiled,
     "Published models, as the peer's time over ours": published,
+    "Quantized models, as the other's time over ours": quantized,
     "Step by step, as the other's time over ours": step_by_step,
     "Single operations, as the peer's time over ours": operations,
     "Scaling": scaling,

@@ -28,11 +28,14 @@ class Job:
     def input(self, name: str = "input") -> Array:
         return np.asarray(np.load(self.task / "inputs" / f"{name}.npy"))
 
+    def inputs(self) -> dict[str, Array]:
+        return {file.stem: self.input(file.stem) for file in (self.task / "inputs").iterdir()}
+
 
 def onnxruntime(job: Job) -> Engine:
     import onnxruntime as ort
 
-    feed = {file.stem: job.input(file.stem) for file in (job.task / "inputs").iterdir()}
+    feed = job.inputs()
 
     def load() -> Run:
         options = ort.SessionOptions()
@@ -46,7 +49,7 @@ def onnxruntime(job: Job) -> Engine:
 def openvino(job: Job) -> Engine:
     import openvino as ov
 
-    x = job.input()
+    feed = job.inputs()
     settings = {
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": job.threads,
@@ -56,7 +59,7 @@ def openvino(job: Job) -> Engine:
     def load() -> Run:
         model = ov.Core().compile_model(job.task / "model.onnx", "CPU", settings)
         request = model.create_infer_request()
-        return lambda: request.infer(x, share_inputs=True, share_outputs=True)[0]
+        return lambda: request.infer(feed, share_inputs=True, share_outputs=True)[0]
 
     return ov.__version__.split("-")[0], load
 

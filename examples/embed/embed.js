@@ -1,18 +1,21 @@
-// Sentence embeddings from the published ONNX file of all-MiniLM-L6-v2, unchanged.
+// Sentence embeddings from a published ONNX file of all-MiniLM-L6-v2, unchanged.
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Tokenizer } from "@huggingface/tokenizers";
 
 const MAX_TOKENS = 256; // the longest texts that the model was trained on
 
-/** Gives a function from sentences to a [sentences, 384] tensor whose rows have length 1. */
-export async function loadEmbedder(iso, folder) {
+/**
+ * Gives a function from sentences to a [sentences, 384] tensor whose rows have length 1. The 8-bit
+ * file is a quarter the size of "onnx/model.onnx", which is float32.
+ */
+export async function loadEmbedder(iso, folder, file = "onnx/model_quantized.onnx") {
   const json = async (name) => JSON.parse(await readFile(join(folder, name), "utf8"));
   const tokenizer = new Tokenizer(
     await json("tokenizer.json"),
     await json("tokenizer_config.json"),
   );
-  const program = await iso.loadProgram(join(folder, "onnx/model.onnx"));
+  const program = await iso.loadProgram(join(folder, file));
 
   const tokenize = (sentence) => {
     const { ids } = tokenizer.encode(sentence);

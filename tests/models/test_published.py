@@ -51,6 +51,19 @@ def decoding(tolerance):
     return judge
 
 
+def within_noise(share):
+    """One flipped rounding spreads through a quantized network, so only the RMS of the difference
+    is bounded, as a share of the answer's."""
+
+    def judge(actual, expected):
+        for name, wanted in expected.items():
+            assert actual[name].shape == wanted.shape, f"{name} has the shape {actual[name].shape}"
+            error = np.linalg.norm(actual[name] - wanted) / np.linalg.norm(wanted)
+            assert error <= share, f"{name} is off by {error:.3f} of its RMS"
+
+    return judge
+
+
 class Model(NamedTuple):
     name: str
     """In bench/published/catalogue.py."""
@@ -69,11 +82,22 @@ MODELS = [
     Model("silero_vad_sequence"),
     # Against float64, ONNX Runtime is off by 0.8e-4 here and isotensor by 1.3e-4.
     Model("piper", within(5e-4)),
+    # When the picture changes by a millionth, ONNX Runtime's own answers for these three move by
+    # 0.02, 0.08 and 0.10.
+    Model("resnet18_qlinear", within_noise(0.02)),
+    Model("resnet50_qdq", within_noise(0.02)),
+    Model("mobilenet_v2_qdq", within_noise(0.09)),
+    # Its answers for these two are 0.2 and 0.5 from those for the float32 models.
+    Model("minilm_q8", within_noise(0.2)),
+    Model("smollm2_q8", within_noise(0.2), max_memory=GIB),
 ]
 
 
 def reference_outputs(case):
-    session = onnxruntime.InferenceSession(case.model)
+    options = onnxruntime.SessionOptions()
+    # Without this, its integer sums saturate on an x86 CPU that lacks VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(case.model, options)
     names = [port.name for port in session.get_outputs()]
     return dict(zip(names, session.run(names, case.inputs), strict=True))
 

@@ -17,7 +17,9 @@ F32, U8, I8, I32 = np.float32, np.uint8, np.int8, np.int32
 
 def anything(dtype, *shape):
     limits = np.iinfo(dtype)
-    return np.random.default_rng([*shape, limits.max]).integers(limits.min, limits.max + 1, shape, dtype)
+    return np.random.default_rng([*shape, limits.max]).integers(
+        limits.min, limits.max + 1, shape, dtype
+    )
 
 
 def scales(*shape, size=0.01):
@@ -29,7 +31,9 @@ def case_of(body, inputs, result=F32, opset=21, **constants):
     model = parse(f"g () => (float[] y) {{ {body.replace('ms.', 'com.microsoft.')} }}", opset)
     model.ir_version = 10
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    model.graph.output[0].type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(result))
+    model.graph.output[0].type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(
+        np.dtype(result)
+    )
     for name, value in inputs.items():
         kind = helper.np_dtype_to_tensor_dtype(value.dtype)
         model.graph.input.append(helper.make_tensor_value_info(name, kind, value.shape))
@@ -96,7 +100,9 @@ class Conversions(Quantized):
             ("<axis = 1, block_size = 5>", (3, 2, 4), lambda t: t.repeat(5, 1)),
             ("<axis = 1, block_size = 4>", (3, 3, 4), lambda t: t.repeat(4, 1)[:, :10]),
         ]
-        for dtype, (options, shape, spread) in itertools.product([U8, I8, np.uint16, np.int16, I32], forms):
+        for dtype, (options, shape, spread) in itertools.product(
+            [U8, I8, np.uint16, np.int16, I32], forms
+        ):
             s = scales(*shape, size=1 if np.dtype(dtype).itemsize == 1 else 0.01)
             z = anything(dtype, *shape)
             q = rounded(x / spread(s), spread(z))
@@ -111,13 +117,20 @@ class Conversions(Quantized):
         x = np.arange(-5, 6, 2, dtype=F32)
         body = "y = QuantizeLinear(x, s, z)"
         even = np.array([-2, -2, 0, 0, 2, 2])
-        self.assert_exact(*[(case_of(body, {"x": x}, U8, s=F32(2), z=U8(z)), (even + z).astype(U8)) for z in (10, 11)])
+        self.assert_exact(
+            *[
+                (case_of(body, {"x": x}, U8, s=F32(2), z=U8(z)), (even + z).astype(U8))
+                for z in (10, 11)
+            ]
+        )
 
     def test_dynamic_ranges(self):
         body = "q, s, z = DynamicQuantizeLinear(x) y = DequantizeLinear(q, s, z)"
         inputs = [noise(5, 77), abs(noise(9)), -abs(noise(9)), np.zeros((2, 40), F32)]
         answers = [q.astype(F32) * scale for q, scale in map(dynamically, inputs)]
-        self.assert_exact(*[(case_of(body, {"x": x}), y) for x, y in zip(inputs, answers, strict=True)])
+        self.assert_exact(
+            *[(case_of(body, {"x": x}), y) for x, y in zip(inputs, answers, strict=True)]
+        )
 
     def test_a_table_is_gathered_before_it_is_widened(self):
         table, rows = anything(U8, 2000, 16), np.array([[5, 1999, 0], [-1, 5, 7]])
@@ -153,7 +166,12 @@ class Conversions(Quantized):
 
 class Layers(Quantized):
     def test_sums_of_every_shape_and_sign(self):
-        shapes = [((7, 33), (33, 70)), ((2, 3, 5), (5,)), ((5,), (2, 5, 3)), ((2, 1, 3, 9), (4, 9, 2))]
+        shapes = [
+            ((7, 33), (33, 70)),
+            ((2, 3, 5), (5,)),
+            ((5,), (2, 5, 3)),
+            ((2, 1, 3, 9), (4, 9, 2)),
+        ]
         pairs = []
         for (left, right), a_type, b_type in itertools.product(shapes, [U8, I8], [U8, I8]):
             a, b = anything(a_type, *left), anything(b_type, *right)
@@ -173,7 +191,10 @@ class Layers(Quantized):
             product = np.full((2, 3), 65536 * 255 * weight, I32)
             pairs.append((case_of("y = MatMulInteger(a, b)", {"a": a}, I32, b=b), product))
             for channels in [114, 116]:
-                x, w = np.full((1, channels, 8, 8), 255, U8), np.full((2, channels, 3, 3), weight, I8)
+                x, w = (
+                    np.full((1, channels, 8, 8), 255, U8),
+                    np.full((2, channels, 3, 3), weight, I8),
+                )
                 sums = np.full((1, 2, 6, 6), channels * 9 * 255 * weight, I32)
                 pairs.append((case_of("y = ConvInteger(x, w)", {"x": x}, I32, w=w), sums))
         self.assert_exact(*pairs)
@@ -183,7 +204,16 @@ class Layers(Quantized):
         for shape, kernel in [((2, 18, 9, 10), (21, 18, 3, 3)), ((1, 3, 40), (21, 3, 5))]:
             x, w, b = anything(U8, *shape), anything(I8, *kernel), anything(I32, 21) // 10**5
             sx, sw, sy, zy = F32(0.02), scales(21), F32(0.9), U8(101)
-            known = dict(sx=sx, zx=U8(120), w=w, sw=sw, zw=np.zeros(21, I8), sy=sy, zy=zy, b=b)
+            known = {
+                "sx": sx,
+                "zx": U8(120),
+                "w": w,
+                "sw": sw,
+                "zw": np.zeros(21, I8),
+                "sy": sy,
+                "zy": zy,
+                "b": b,
+            }
             column = (21,) + (1,) * (x.ndim - 2)
             sums = convolved(centred(x, 120), centred(w, 0), 1) + b.reshape(column)
             y = rounded(sums.astype(F32) * (sx * sw / sy).reshape(column), zy)
@@ -200,18 +230,35 @@ class Layers(Quantized):
     def test_a_product_in_its_static_spellings(self):
         x, w, b = anything(U8, 5, 40), anything(I8, 40, 19), anything(I32, 19) // 10**5
         sx, sw, sy, zx, zy = F32(0.02), scales(19), F32(0.5), U8(120), U8(101)
-        known = dict(sx=sx, zx=zx, w=w, t=w.T, sw=sw, zw=np.zeros(19, I8), sy=sy, zy=zy, b=b, sb=sx * sw)
+        known = {
+            "sx": sx,
+            "zx": zx,
+            "w": w,
+            "t": w.T,
+            "sw": sw,
+            "zw": np.zeros(19, I8),
+            "sy": sy,
+            "zy": zy,
+            "b": b,
+            "sb": sx * sw,
+        }
         sums = centred(x, zx) @ centred(w, 0)
         biased = (sums + b).astype(F32)
         y = rounded(biased * (sx * sw / sy), zy)
-        around = "fx = DequantizeLinear(x, sx, zx) fb = DequantizeLinear<axis = 0>(b, sb) {} y = QuantizeLinear(c, sy, zy)"
+        around = """fx = DequantizeLinear(x, sx, zx) fb = DequantizeLinear<axis = 0>(b, sb) {}
+            y = QuantizeLinear(c, sy, zy)"""
         answers = {
-            "y = QLinearMatMul(x, sx, zx, w, sw, zw, sy, zy)": rounded(sums.astype(F32) * (sx * sw / sy), zy),
+            "y = QLinearMatMul(x, sx, zx, w, sw, zw, sy, zy)": rounded(
+                sums.astype(F32) * (sx * sw / sy), zy
+            ),
             "y = ms.QGemm<transB = 1>(x, sx, zx, t, sw, zw, b, sy, zy)": y,
             "y = ms.QGemm<alpha = 0.5>(x, sx, zx, w, sw, zw, b)": biased * (sx / 2 * sw),
-            "y = ms.MatMulIntegerToFloat(x, w, sx, sw, zx, zw, sb)": sums.astype(F32) * (sx * sw) + sx * sw,
+            "y = ms.MatMulIntegerToFloat(x, w, sx, sw, zx, zw, sb)": sums.astype(F32) * (sx * sw)
+            + sx * sw,
             around.format("f = DequantizeLinear(w, sw, zw) c = Gemm(fx, f, fb)"): y,
-            around.format("f = DequantizeLinear<axis = 0>(t, sw) c = Gemm<transB = 1>(fx, f, fb)"): y,
+            around.format(
+                "f = DequantizeLinear<axis = 0>(t, sw) c = Gemm<transB = 1>(fx, f, fb)"
+            ): y,
         }
         pairs = [(case_of(body, {"x": x}, y.dtype, **known), y) for body, y in answers.items()]
         self.assert_exact(*pairs)
@@ -232,16 +279,27 @@ class Layers(Quantized):
             w, sw, b = anything(I8, 30, 30), scales(30), noise(30)
             q, s = dynamically(x)
             y = (q @ centred(w, 0)).astype(F32) * (s * sw) + b
-            spelled = "i = MatMulInteger(q, w, z) f = Cast<to = 1>(i) p = Mul(f, both) a = Add(b, p) r = Relu(a) y = Add(r, x)"
+            spelled = """i = MatMulInteger(q, w, z) f = Cast<to = 1>(i) p = Mul(f, both)
+                a = Add(b, p) r = Relu(a) y = Add(r, x)"""
             pairs += [
                 (case_of(start + spelled, {"x": x}, w=w, sw=sw, b=b), np.maximum(y, 0) + x),
-                (case_of("y = ms.DynamicQuantizeMatMul(x, w, sw, , b)", {"x": x}, w=w, sw=sw, b=b), y),
+                (
+                    case_of(
+                        "y = ms.DynamicQuantizeMatMul(x, w, sw, , b)", {"x": x}, w=w, sw=sw, b=b
+                    ),
+                    y,
+                ),
             ]
         for case, _ in pairs:
             self.assert_steps(case, "quantization_range", "integer_matmul")
-        for x, w in [(noise(1, 7, 30), anything(U8, 5, 7, 3)), (noise(2, 3, 6, 6), anything(U8, 5, 3, 2, 2))]:
+        for x, w in [
+            (noise(1, 7, 30), anything(U8, 5, 7, 3)),
+            (noise(2, 3, 6, 6), anything(U8, 5, 3, 2, 2)),
+        ]:
             (q, s), b = dynamically(x), anything(I32, 5, *[1] * (x.ndim - 2)) // 10**5
-            spelled = "i = ConvInteger(q, w, z, zw) j = Add(i, b) f = Cast<to = 1>(j) y = Mul(f, both)"
+            spelled = (
+                "i = ConvInteger(q, w, z, zw) j = Add(i, b) f = Cast<to = 1>(j) y = Mul(f, both)"
+            )
             case = case_of(start + spelled, {"x": x}, w=w, sw=F32(0.1), zw=U8(3), b=b)
             pairs.append((case, (convolved(q, centred(w, 3), 0) + b).astype(F32) * (s * F32(0.1))))
             self.assert_steps(case, "quantization_range", "integer_conv2d")
@@ -262,11 +320,16 @@ class BetweenLayers(Quantized):
         for middle, floats, steps in [
             ("c = Add(a, b) f = Relu(c)", np.maximum(a + b, 0), ["byte_formula"]),
             ("c = Slice(b, zero, one, last) f = Mul(a, c)", a * b[..., :1], ["byte_formula"]),
-            ("f = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(a)", pooled, ["byte_formula", "byte_max_pool2d"]),
+            (
+                "f = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(a)",
+                pooled,
+                ["byte_formula", "byte_max_pool2d"],
+            ),
             ("f = Concat<axis = 1>(a, b)", np.concatenate([a, b], 1), ["byte_formula", "concat"]),
             ("f = Flatten(b)", b.reshape(2, -1), []),
         ]:
-            body = f"a = DequantizeLinear(x, s, z) b = DequantizeLinear(o, t, u) {middle} y = QuantizeLinear(f, t, u)"
+            body = f"""a = DequantizeLinear(x, s, z) b = DequantizeLinear(o, t, u) {middle}
+                y = QuantizeLinear(f, t, u)"""
             case = self.case(body, zero=[0], one=[1], last=[3])
             pairs.append((case, rounded(floats / F32(0.05), U8(200))))
             self.assert_steps(case, *steps)
