@@ -119,12 +119,12 @@ iso_tensor *iso_gelu(iso_tensor *t) { return plain(t, MAP_GELU); }
 iso_tensor *iso_gelu_tanh(iso_tensor *t) { return plain(t, MAP_GELU_TANH); }
 
 iso_tensor *iso_neg(iso_tensor *t) {
-    if (iso_dtype_of(t) != ISO_I64) return plain(t, MAP_NEG);
+    if (type_of(iso_dtype_of(t))->loaded != ISO_I64) return plain(t, MAP_NEG);
     return iso_sub(iso_from_list_i64(ISO_DIMS(), &(int64_t){0}, 1), t);
 }
 
 iso_tensor *iso_abs(iso_tensor *t) {
-    if (iso_dtype_of(t) != ISO_I64) return plain(t, MAP_ABS);
+    if (type_of(iso_dtype_of(t))->loaded != ISO_I64) return plain(t, MAP_ABS);
     iso_tensor *negated = iso_neg(iso_copy(t));
     return iso_maximum(t, negated);
 }
