@@ -58,7 +58,7 @@ static ALWAYS_INLINE void reduce_rows_as(total_kind kind, float *to, const float
     }
 }
 
-/* Each of these folds elements `begin` to `end` of every line into what `to` holds. */
+/* Each of these reduces elements `begin` to `end` of every line into what `to` holds. */
 
 /* For lines that lie side by side. */
 static void reduce_across(total_kind kind, float *to, const lines *l, ptrdiff_t begin,

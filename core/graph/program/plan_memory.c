@@ -96,7 +96,7 @@ static void overwrite_an_operand(planner *p, const step *s) {
     for (int i = 0; i < n->operand_count; i++)
         p->in[i] = n->operands[i] == NO_NODE ? NULL : &p->graph->nodes[n->operands[i]].value;
     for (int i = 0; i < n->operand_count && i < MAX_OPERANDS; i++) {
-        /* An output gets a region of its own, which a tenant of the arena cannot become. */
+        /* An output needs a buffer of its own, so it cannot take over a place in the arena. */
         if (own->last_reader == FOREVER || !can_overwrite(p, n, &c, i)) continue;
         tenancy *owner = owner_of(p, n->operands[i]);
         owner->last_reader = own->last_reader;

@@ -53,7 +53,7 @@ static void load_model(loader *l, const reader *source) {
     iso_onnx_find_functions(l, whole);
     if (has_failed(l)) return;
 
-    /* Unsupported operators say more than the unsupported types that often come with them. */
+    /* A list of unsupported operators helps more than an unsupported type, so it goes first. */
     iso_onnx_load_ports(l, &s, graph_bytes);
     iso_problem *of_ports = m->problem;
     m->problem = NULL;

@@ -1,5 +1,5 @@
-/* Turning a file into a model. Every step leaves its failure on the model, and is harmless after
- * one, so only code that would follow a bad pointer has to check. */
+/* Turning a file into a model. Every function leaves its failure on the model, and is harmless
+ * after one, so only code that would follow a bad pointer has to check. */
 #ifndef ISO_ONNX_LOADER_H
 #define ISO_ONNX_LOADER_H
 
@@ -80,7 +80,7 @@ static inline void spend(loader *l, int64_t bytes) {
                         "function calls or external tensors expand past the limit for its size");
 }
 
-/* Says where a failure happened, for a step that began without one. */
+/* Adds where the failure happened. Call it only after work that began without one. */
 static inline void blame(loader *l, const char *kind, const char *name) {
     l->model->problem = iso_problem_within(l->model->problem, "%s \"%s\"", kind, name);
 }

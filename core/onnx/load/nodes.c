@@ -137,7 +137,7 @@ void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n
             return;
         }
         const span bytes = follow_references(l, s, a.bytes);
-        /* Its names would have to be looked up where the call stands. */
+        /* Such a graph reads the names around the call, which are out of scope here. */
         if (iso_onnx_attribute_info(id)->kind == A_GRAPH && bytes.at != a.bytes.at)
             iso_onnx_refuse(l->model, ISO_UNSUPPORTED,
                             "unsupported graph from a function's caller");

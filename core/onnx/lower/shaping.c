@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* -2, which no shape may hold, if it overflows. */
+/* Gives -2 if the product overflows, so that the shape is refused later. */
 static int64_t extent_product(int64_t a, int64_t b) {
     int64_t product = 0;
     return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? -2 : product;

@@ -1,7 +1,7 @@
 /* Translating a traced graph into ONNX nodes.
  *
  * Each translation must read back as the records that it came from, or as ones that compute the
- * same bits and that the passes treat alike. After a failure, every step gives NO_VALUE. */
+ * same bits and that the passes treat alike. After a failure, every function gives NO_VALUE. */
 #ifndef ISO_ONNX_EXPORTER_H
 #define ISO_ONNX_EXPORTER_H
 

@@ -4,7 +4,7 @@
 #include "formats/replace.h"
 #include "onnx/lower/source.h"
 
-/* To the path if there is one, and else to the bytes. */
+/* Writes to the path if there is one, and else to the bytes. */
 static iso_problem *put_model(saved_model saved, const char *path, iso_bytes *bytes) {
     if (saved.model->problem) return iso_problem_copy(saved.model->problem);
     return path ? iso_save(path, iso_onnx_write, &saved)

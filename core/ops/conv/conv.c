@@ -3,7 +3,7 @@
 
 #include <isotensor/layers.h>
 
-/* Far above any use, and low enough that no size derived from them overflows. */
+/* No model comes near this, and it is low enough that no size derived from a setting overflows. */
 enum { LARGEST_SETTING = 1 << 20 };
 
 static iso_problem *check_range(const call *c, const char *name, const int *values, int count,

@@ -10,7 +10,7 @@ enum {
     SMALL_BLOCK_FLOATS = 48 << 10,
     LARGE_BLOCK_FLOATS = 288 << 10,
     FEWEST_TILES = 24,
-    /* Between the points' matrices, so that they do not all fall on the same cache sets. */
+    /* This gap between the points' matrices keeps them from all falling on the same cache sets. */
     SKEW = 16
 };
 
@@ -20,7 +20,7 @@ typedef struct winograd_job {
     const winograd_sizes *sizes;
     const winograd_transforms *transforms;
     ptrdiff_t points, sums, tiles[2], tile_count, most_tiles;
-    bool weights_stay;     /* in L2, so that it is the input that is fetched ahead */
+    bool weights_stay;     /* they fit in L2, so the input is prefetched instead */
     ptrdiff_t sheet_width; /* the outputs that are transformed back together */
     /* A worker's scratch: a matrix per point, a matrix per sum, and a pixel to discard. */
     ptrdiff_t point_stride, sum_stride;

@@ -63,7 +63,7 @@ static void take_columns(void *context, ptrdiff_t begin, ptrdiff_t end, int work
     }
 }
 
-/* Each thread reads all of the operand that is not divided, so the larger one should be. */
+/* Every thread reads the whole of the undivided operand, so this divides the larger one. */
 static bool divides_columns(const workload *w, int threads, ptrdiff_t row_units) {
     if (w->items * row_units < threads) return true;
     bool right_is_larger =

@@ -96,7 +96,7 @@ static void compute_band(const band *b, const call *c) {
         layer_norm_band(b, c);
 }
 
-/* Short lines fill vectors badly, so they are laid side by side meanwhile. */
+/* Short lines fill vectors badly, so this works on a transposed copy of them. */
 static void compute_turned(const band *b, const call *c) {
     float results[SHORT_LINE * TURNED_LINES], operands[SHORT_LINE * TURNED_LINES];
     band turned = {

@@ -77,7 +77,7 @@ static iso_problem *pool_rule(call *c) {
     return NULL;
 }
 
-/* Folds `count` windows, each one element after the last. */
+/* Reduces `count` windows, each one element after the last. */
 static void reduce_windows(const call *c, const image_row *row, const span *down,
                            const span *across, float *to, ptrdiff_t count) {
     const float *corner =
@@ -88,7 +88,7 @@ static void reduce_windows(const call *c, const image_row *row, const span *down
                                         down->gap * row->from_row});
 }
 
-/* How many windows of a plane, from `x` on, can be folded together. */
+/* How many windows of a plane, from `x` on, can be reduced together. */
 static ptrdiff_t whole_windows(const call *c, ptrdiff_t x, ptrdiff_t width) {
     const pool_params *p = c->params;
     const span *spans = c->shared_scratch;
