@@ -217,10 +217,60 @@
     X(TARGET_WEIGHT_TENSOR, "target_weights_as_tensor", .kind = A_TENSOR)
 
 /* Sampling, regions and the rarer functions. */
-#define NUMERIC_ATTRIBUTES(X)
+#define NUMERIC_ATTRIBUTES(X)                                                                      \
+    X(CORNERS_ALIGNED, "align_corners", .kind = AN_INT)                                            \
+    X(BATCH_AXIS, "batch_axis", .kind = AN_INT)                                                    \
+    X(CACHE_MODE, "mode", .kind = A_STRING, .words = "linear circular")                            \
+    X(CROP_AXES, "axes", .kind = SOME_INTS)                                                        \
+    X(DETECT_NEGATIVE, "detect_negative", .kind = AN_INT)                                          \
+    X(DETECT_POSITIVE, "detect_positive", .kind = AN_INT)                                          \
+    X(DIAGONAL, "k", .kind = AN_INT)                                                               \
+    X(EQUATION, "equation", .kind = A_STRING)                                                      \
+    X(GAMMA, "gamma", .kind = A_FLOAT)                                                             \
+    X(GRID_MODE, "mode", .kind = A_STRING, .words = "linear cubic nearest bilinear bicubic")       \
+    X(GRID_PADDING, "padding_mode", .kind = A_STRING, .words = "zeros border reflection")          \
+    X(LAMBDA, "lambd", .kind = A_FLOAT)                                                            \
+    X(NORM_ORDER, "p", .kind = AN_INT)                                                             \
+    X(OFFSET_GROUP, "offset_group", .kind = AN_INT)                                                \
+    X(OUTPUT_HEIGHT, "output_height", .kind = AN_INT)                                              \
+    X(OUTPUT_WIDTH, "output_width", .kind = AN_INT)                                                \
+    X(POOLED_SHAPE, "pooled_shape", .kind = SOME_INTS)                                             \
+    X(REGION_COORDINATES, "coordinate_transformation_mode", .kind = A_STRING,                      \
+      .words = "output_half_pixel half_pixel")                                                     \
+    X(REGION_MODE, "mode", .kind = A_STRING, .words = "avg max")                                   \
+    X(SAMPLING_RATIO, "sampling_ratio", .kind = AN_INT)                                            \
+    X(SHIFT_DIRECTION, "direction", .kind = A_STRING, .words = "LEFT RIGHT")                       \
+    X(SHRINK_BIAS, "bias", .kind = A_FLOAT)                                                        \
+    X(SPATIAL_SCALE, "spatial_scale", .kind = A_FLOAT)                                             \
+    X(TIME_AXIS, "time_axis", .kind = AN_INT)
 
 /* Attention, and the layers that ONNX Runtime's optimiser fuses. */
-#define TRANSFORMER_ATTRIBUTES(X)
+#define TRANSFORMER_ATTRIBUTES(X)                                                                  \
+    X(DO_ROTARY, "do_rotary", .kind = AN_INT, .is_fixed = true)                                    \
+    X(FUSED_ACTIVATION, "activation", .kind = A_STRING,                                            \
+      .words = "Relu Tanh Sigmoid Softplus HardSwish LeakyRelu Clip HardSigmoid Elu Selu Celu "    \
+               "Softsign ThresholdedRelu")                                                         \
+    X(FUSED_ALPHA, "activation_alpha", .kind = A_FLOAT)                                            \
+    X(FUSED_BETA, "activation_beta", .kind = A_FLOAT)                                              \
+    X(FUSED_GAMMA, "activation_gamma", .kind = A_FLOAT)                                            \
+    X(FUSED_PARAMS, "activation_params", .kind = SOME_FLOATS)                                      \
+    X(INTERLEAVED, "interleaved", .kind = AN_INT)                                                  \
+    X(IS_CAUSAL, "is_causal", .kind = AN_INT)                                                      \
+    X(KEY_HEADS, "kv_num_heads", .kind = AN_INT)                                                   \
+    X(MASK_FILTER_VALUE, "mask_filter_value", .kind = A_FLOAT)                                     \
+    X(MASK_INDEX_TYPE, "mask_index_type", .kind = AN_INT)                                          \
+    X(NUM_HEADS, "num_heads", .kind = AN_INT)                                                      \
+    X(QKV_SIZES, "qkv_hidden_sizes", .kind = SOME_INTS)                                            \
+    X(QUERY_HEADS, "q_num_heads", .kind = AN_INT)                                                  \
+    X(ROTARY_SPAN, "rotary_embedding_dim", .kind = AN_INT)                                         \
+    X(SCORE_SCALE, "scale", .kind = A_FLOAT)                                                       \
+    X(SCORES_MODE, "qk_matmul_output_mode", .kind = AN_INT)                                        \
+    X(SHARES_BUFFER, "past_present_share_buffer", .kind = AN_INT, .is_fixed = true)                \
+    X(SOFT_CAP, "softcap", .kind = A_FLOAT)                                                        \
+    X(SOFTMAX_PRECISION, "softmax_precision", .kind = AN_INT)                                      \
+    X(TRANSPOSE_BATCH_A, "transBatchA", .kind = AN_INT)                                            \
+    X(TRANSPOSE_BATCH_B, "transBatchB", .kind = AN_INT)                                            \
+    X(UNIDIRECTIONAL, "unidirectional", .kind = AN_INT)
 
 #define ATTRIBUTE_ID(id, ...) id,
 typedef enum attribute_id { NO_ATTRIBUTE, ONNX_ATTRIBUTES(ATTRIBUTE_ID) } attribute_id;

@@ -11,6 +11,7 @@ for (const command of [
   "-m unittest test_reading test_limits",
   "-m unittest test_exactness test_classical",
   "-m unittest test_random test_recurrent test_signals",
+  "-m unittest test_numeric.Bits",
 ]) {
   test(`python ${command}`, () => {
     const done = spawnSync("python", ["-B", ...command.split(" ")], { cwd, env, encoding: "utf8" });

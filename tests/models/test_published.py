@@ -75,6 +75,7 @@ class Model(NamedTuple):
 
 MODELS = [
     Model("minilm"),
+    Model("minilm_optimized"),
     Model("smollm2", decoding(1e-4), max_memory=GIB),
     Model("whisper_decoder"),
     Model("gru"),

@@ -19,6 +19,7 @@ endfunction()
 
 add_python_test(reading -m unittest test_reading)
 add_python_test(flow -m unittest test_flow)
+add_python_test(operators -m unittest test_numeric test_transformers)
 add_python_test(passes -m unittest test_passes)
 add_python_test(attention -m unittest test_attention)
 add_python_test(narrow -m unittest test_narrow)

@@ -23,6 +23,8 @@ from restated import restated
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
+# ONNX Runtime gives another answer than this case expects, and neither can be told to be meant.
+DELIBERATE_REFUSALS = {"test_maxunpool_export_with_output_shape"}
 # These expect the corners to be aligned with an extent that is not whole. docs/onnx.md says why
 # isotensor does not follow them. Each must give ONNX Runtime's answer instead.
 DELIBERATE_DIFFERENCES = {
@@ -71,15 +73,26 @@ def read_tensors(folder: Path, model: onnx.ModelProto, kind: str) -> Tensors:
     return tensors
 
 
+def objection_to(path: Path) -> str:
+    try:
+        onnx.checker.check_model(path, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return str(error)
+    return ""
+
+
 def fault_in(result: Result, folder: Path, model: onnx.ModelProto) -> str:
     expected = read_tensors(folder, model, "output")
     if list(result.outputs) != list(expected):
         return f"outputs {list(result.outputs)} for {list(expected)}"
-    if (result.folder / "saved.onnx").exists():
-        try:
-            onnx.checker.check_model(result.folder / "saved.onnx", full_check=True)
-        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            return str(error)
+    saved = result.folder / "saved.onnx"
+    # The checker also objects to some of the cases themselves, such as test_mvn.
+    if (
+        saved.exists()
+        and (objection := objection_to(saved))
+        and not objection_to(folder / "model.onnx")
+    ):
+        return objection
     inputs = read_tensors(folder, model, "input")
     expected = restated(folder.name, inputs, result.outputs, expected)
     if folder.name in DELIBERATE_DIFFERENCES:
@@ -109,7 +122,7 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
             if verdict == "pass" and folder.name in DELIBERATE_DIFFERENCES:
                 verdict = "different"
             counts = is_core(model, operators)
-            if counts and result.problem:
+            if counts and result.problem and folder.name not in DELIBERATE_REFUSALS:
                 verdict = "wrong"
             everything[verdict] += 1
             core[verdict] += counts

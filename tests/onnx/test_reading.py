@@ -208,13 +208,15 @@ class Files(ModelTest):
 class Refusals(ModelTest):
     def test_all_unsupported_operators_in_one_message(self):
         text = """g (bool c, float[1] x) => (float[1] y) {
-            a = Tan(x)
-            b = Tan(a)
+            a = StringSplit(x)
+            b = StringSplit(a)
             d = local.f(b)
             y = If(c) <then_branch = t () => (float[1] p) { p = com.vendor.Magic(d) },
                        else_branch = e () => (float[1] q) { q = Neg(d) }> }
-            <domain: "local", opset_import: ["": 18]> f (x) => (y) { y = Acos(x) }"""
-        self.assert_refused(parse(text), "unsupported operators: Tan, Acos, com.vendor.Magic")
+            <domain: "local", opset_import: ["": 18]> f (x) => (y) { y = ImageDecoder(x) }"""
+        self.assert_refused(
+            parse(text), "unsupported operators: StringSplit, ImageDecoder, com.vendor.Magic"
+        )
 
     def test_attributes_and_types_are_never_ignored(self):
         x = floats(1)

@@ -4,11 +4,13 @@
 
 const onnx_operator *iso_onnx_operator(const char *name) {
     static const onnx_operator *const families[] = {
-        iso_onnx_arithmetic,  iso_onnx_control,    iso_onnx_creation, iso_onnx_indexing,
-        iso_onnx_layers,      iso_onnx_reductions, iso_onnx_resizing, iso_onnx_shaping,
-        iso_onnx_suppression, iso_onnx_classical,  iso_onnx_windows,  iso_onnx_random,
-        iso_onnx_recurrent,   iso_onnx_signals,    iso_onnx_blocks,   iso_onnx_loops,
-        iso_onnx_searching,   iso_onnx_sequences,  iso_onnx_quantize, iso_onnx_integer_layers};
+        iso_onnx_arithmetic,  iso_onnx_control,    iso_onnx_creation,  iso_onnx_indexing,
+        iso_onnx_layers,      iso_onnx_reductions, iso_onnx_resizing,  iso_onnx_shaping,
+        iso_onnx_suppression, iso_onnx_classical,  iso_onnx_windows,   iso_onnx_random,
+        iso_onnx_recurrent,   iso_onnx_signals,    iso_onnx_blocks,    iso_onnx_loops,
+        iso_onnx_searching,   iso_onnx_sequences,  iso_onnx_quantize,  iso_onnx_integer_layers,
+        iso_onnx_algebra,     iso_onnx_attention,  iso_onnx_functions, iso_onnx_fused,
+        iso_onnx_norms,       iso_onnx_patches,    iso_onnx_placing,   iso_onnx_sampling};
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const onnx_operator *op = families[i]; op->name; op++)
             if (strcmp(op->name, name) == 0) return op;
@@ -52,6 +54,19 @@ iso_tensor *iso_node_operand(const lowering *l, int index) {
     if (t == ISO_NONE) return t;
     const iso_dtype working = working_type(operand_type(l, index));
     return t->dtype == working ? t : iso_cast(t, working);
+}
+
+iso_tensor *iso_node_real_operand(const lowering *l, int index) {
+    iso_tensor *t = iso_node_operand(l, index);
+    return iso_dtype_of(t) == ISO_I64 ? iso_cast(t, ISO_F64) : t;
+}
+
+bool iso_node_expect_shape(lowering *l, int index, iso_dims shape) {
+    const iso_tensor *t = iso_node_peek(l, index);
+    if (t && !iso_same_dims(&t->shape, &shape))
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d is %s, but must be %s", index,
+                        iso_dims_text(t->shape).text, iso_dims_text(shape).text);
+    return !l->problem;
 }
 
 iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type) {
@@ -127,4 +142,25 @@ int iso_node_axis(lowering *l, int64_t otherwise, int rank) {
 
 bool iso_node_resolve_axes(lowering *l, iso_dims *axes, int rank) {
     return iso_node_check(l, iso_resolve_axes("axes", axes, rank));
+}
+
+iso_tensor *iso_onnx_real(float value) { return iso_full((iso_dims){0}, value); }
+
+iso_tensor *iso_onnx_along(iso_tensor *t, int axis, int rank) {
+    iso_dims shape = {rank, {1, 1, 1, 1, 1, 1, 1, 1}};
+    shape.at[axis] = iso_count(t);
+    return iso_reshape(t, shape);
+}
+
+iso_tensor *iso_onnx_positions(const lowering *l, int64_t count, int axis, int rank) {
+    return iso_onnx_along(iso_onnx_count_from(l, 0, count), axis, rank);
+}
+
+iso_tensor *iso_onnx_move_axis(iso_tensor *t, int from, int to) {
+    iso_dims order = {.rank = iso_rank(t)};
+    for (int i = 0, next = 0; i < order.rank; i++) {
+        next += next == from;
+        order.at[i] = i == to ? from : next++;
+    }
+    return iso_transpose(t, order);
 }

@@ -54,6 +54,8 @@ extern const onnx_operator iso_onnx_random[], iso_onnx_recurrent[], iso_onnx_sig
 extern const onnx_operator iso_onnx_loops[], iso_onnx_searching[], iso_onnx_sequences[];
 extern const onnx_operator iso_onnx_blocks[];
 extern const onnx_operator iso_onnx_quantize[], iso_onnx_integer_layers[];
+extern const onnx_operator iso_onnx_algebra[], iso_onnx_attention[], iso_onnx_functions[],
+    iso_onnx_fused[], iso_onnx_norms[], iso_onnx_patches[], iso_onnx_placing[], iso_onnx_sampling[];
 
 /* Uses up the problem, which may be NULL. True while the lowering has none. */
 bool iso_node_check(lowering *l, iso_problem *problem);
@@ -66,6 +68,10 @@ const iso_tensor *iso_node_peek(const lowering *l, int index);
 iso_tensor *iso_node_stored(const lowering *l, int index);
 /* The same, in its working type. */
 iso_tensor *iso_node_operand(const lowering *l, int index);
+/* The same, but integers become f64, for a function that has fractions on its way. */
+iso_tensor *iso_node_real_operand(const lowering *l, int index);
+/* Refuses an operand that is present and has another shape. True while there is no problem. */
+bool iso_node_expect_shape(lowering *l, int index, iso_dims shape);
 /* Uses up t, and gives the values that the type can hold: rounded, wrapped, or 0 and 1. */
 iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type);
 /* Uses up t, and gives it as a constant of the trace. */
@@ -104,11 +110,21 @@ static inline bool has_operand(const lowering *l, int index) { return iso_node_p
 static inline iso_dims operand_shape(const lowering *l, int index) {
     return iso_shape(iso_node_peek(l, index));
 }
+static inline int operand_rank(const lowering *l, int index) {
+    return iso_rank(iso_node_peek(l, index));
+}
+static inline int64_t operand_dim(const lowering *l, int index, int axis) {
+    return iso_dim(iso_node_peek(l, index), axis);
+}
 static inline bool has_output(const lowering *l, int index) {
     return index < l->node->output_count && l->node->outputs[index] != NO_VALUE;
 }
 static inline iso_dtype operand_type(const lowering *l, int index) {
     return l->model->values[l->node->inputs[index]].type;
+}
+/* Of the first output; f32 if nothing names that. */
+static inline iso_dtype result_type(const lowering *l) {
+    return has_output(l, 0) ? l->model->values[l->node->outputs[0]].type : ISO_F32;
 }
 static inline bool has_integers(const lowering *l) { return is_integer_type(operand_type(l, 0)); }
 static inline int variant_of(const lowering *l) { return l->node->op->variant; }
@@ -173,6 +189,14 @@ static inline unsigned mask_of_axes(iso_dims axes) {
 
 /* `count` numbers from `start`, as a constant of the trace. */
 iso_tensor *iso_onnx_count_from(const lowering *l, int64_t start, int64_t count);
+/* An f32 of rank 0. */
+iso_tensor *iso_onnx_real(float value);
+/* All of t's elements along one of `rank` axes, so that they broadcast over the others. */
+iso_tensor *iso_onnx_along(iso_tensor *t, int axis, int rank);
+/* 0, 1, ... count - 1, laid out in that way. */
+iso_tensor *iso_onnx_positions(const lowering *l, int64_t count, int axis, int rank);
+/* The other axes keep their order. */
+iso_tensor *iso_onnx_move_axis(iso_tensor *t, int from, int to);
 /* How many of start, start + delta, ... come before `limit`. Delta is not 0. */
 int64_t iso_onnx_steps_between(int64_t start, int64_t limit, int64_t delta);
 /* The axes before `axis` as rows, and the rest as columns. */

@@ -1,8 +1,8 @@
 /* Operators along axes. */
-#include "onnx/lower/lowering.h"
+#include "onnx/lower/reductions.h"
+
 #include "ops/reduce/accumulate.h"
 #include "ops/reduce/rank.h"
-#include "ops/reduce/reduce.h"
 
 enum { REDUCE_L2 = REDUCE_MIN + 1, REDUCE_PRODUCT };
 
@@ -30,12 +30,18 @@ static iso_tensor *integer_mean(lowering *l, reduce_params p) {
     return iso_combine_scalars(sums, integer_scalar(terms), iso_integer_quotient);
 }
 
-static iso_tensor *reduce(lowering *l) {
-    const int rank = operand_shape(l, 0).rank, kind = variant_of(l);
+reduce_params iso_node_reduction(lowering *l) {
+    const int rank = operand_rank(l, 0);
     iso_dims axes = iso_node_dims(l, 1);
     if (!axes.rank && !has_flag(l, NOOP_WITHOUT_AXES)) axes = all_axes(rank);
-    if (!iso_node_resolve_axes(l, &axes, rank)) return NULL;
-    const reduce_params p = {mask_of_axes(axes), int_attribute(l, KEEP_DIMS, 1)};
+    if (!iso_node_resolve_axes(l, &axes, rank)) return (reduce_params){0};
+    return (reduce_params){mask_of_axes(axes), int_attribute(l, KEEP_DIMS, 1) != 0};
+}
+
+static iso_tensor *reduce(lowering *l) {
+    const int kind = variant_of(l);
+    const reduce_params p = iso_node_reduction(l);
+    if (l->problem) return NULL;
 
     if (kind == REDUCE_PRODUCT) return wrapped(l, product(l, p));
     if (kind == REDUCE_L2) {
@@ -80,13 +86,13 @@ static iso_tensor *top_k(lowering *l) {
     return iso_operate(&iso_top_k_op, &p, ISO_TENSORS(operand(l, 0)));
 }
 
-static iso_tensor *cumulative_sum(lowering *l) {
+static iso_tensor *cumulative(lowering *l) {
     const iso_tensor *x = iso_node_peek(l, 0);
     iso_dims axes = ISO_DIMS(iso_node_integer(l, 1, INT64_MAX));
     if (!iso_node_resolve_axes(l, &axes, x->shape.rank)) return NULL;
     const bool reverses = has_flag(l, REVERSE);
     iso_tensor *t = reverses ? iso_flip(operand(l, 0), axes) : operand(l, 0);
-    t = iso_accumulate(t, (int)axes.at[0], SCALAR_ADD,
+    t = iso_accumulate(t, (int)axes.at[0], (scalar_operation)variant_of(l),
                        has_flag(l, EXCLUSIVE) ? TOTALS_BEFORE : TOTALS_AFTER);
     return wrapped(l, reverses ? iso_flip(t, axes) : t);
 }
@@ -109,7 +115,8 @@ static iso_tensor *softmax(lowering *l) {
 const onnx_operator iso_onnx_reductions[] = {
     {"ArgMax", "N>I", arg_extreme, .attributes = {AXIS, KEEP_DIMS, SELECT_LAST}},
     {"ArgMin", "N>I", arg_extreme, .attributes = {AXIS, KEEP_DIMS, SELECT_LAST}, .variant = true},
-    {"CumSum", "NI>T", cumulative_sum, .attributes = {EXCLUSIVE, REVERSE}},
+    {"CumProd", "NI>T", cumulative, .attributes = {EXCLUSIVE, REVERSE}, .variant = SCALAR_MUL},
+    {"CumSum", "NI>T", cumulative, .attributes = {EXCLUSIVE, REVERSE}, .variant = SCALAR_ADD},
     {"GlobalAveragePool", "F>T", global_pool, .variant = REDUCE_MEAN},
     {"GlobalMaxPool", "F>T", global_pool, .variant = REDUCE_MAX},
     {"LogSoftmax", "F>T", softmax, .attributes = {AXIS}, .variant = true},

@@ -6,19 +6,11 @@
 #include "ops/vision/pool.h"
 #include "ops/vision/pool_indices.h"
 
-enum { MAX_WINDOW_AXES = MAX_POOLED_AXES, MAX_WINDOW_NUMBER = 1 << 30 };
-
-typedef struct window_axis {
-    int kernel, stride, dilation, before, after, output_padding;
-} window_axis;
+enum { MAX_WINDOW_NUMBER = 1 << 30 };
+_Static_assert((int)MAX_WINDOW_AXES <= MAX_POOLED_AXES, "MaxPool's indices serve every window");
 
 /* What a one-dimensional window gets as its rows. */
 static const window_axis unit_axis = {.kernel = 1, .stride = 1, .dilation = 1};
-
-typedef struct window {
-    int rank;
-    window_axis at[MAX_WINDOW_AXES];
-} window;
 
 static int checked(lowering *l, attribute_id id, int64_t value, int least) {
     if (value >= least && value <= MAX_WINDOW_NUMBER) return (int)value;
@@ -35,8 +27,6 @@ static int item_of(lowering *l, attribute_id id, int count, int index, int least
                         iso_onnx_attribute_info(id)->name, count);
     return list.rank == count ? checked(l, id, list.at[index], least) : least;
 }
-
-static int64_t reach_of(window_axis a) { return (int64_t)(a.kernel - 1) * a.dilation + 1; }
 
 /* An odd one goes to the end for SAME_UPPER, and else to the start. */
 static void share_padding(lowering *l, window_axis *a, int64_t total) {
@@ -57,7 +47,7 @@ static void check_window_rank(lowering *l, int rank) {
 }
 
 /* The lists must agree on the number of axes. */
-static void check_window(lowering *l) {
+void iso_node_check_window(lowering *l) {
     static const attribute_id lists[] = {KERNEL_SHAPE, STRIDES, DILATIONS, OUTPUT_PADDING, PADS};
     int rank = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
@@ -68,16 +58,15 @@ static void check_window(lowering *l) {
     check_window_rank(l, rank);
 }
 
-static void check_pool(lowering *l) {
+void iso_node_check_pool(lowering *l) {
     if (!list_attribute(l, KERNEL_SHAPE).rank)
         iso_node_refuse(l, ISO_BAD_FORMAT, "it has no kernel_shape");
-    check_window(l);
+    iso_node_check_window(l);
 }
 
-/* A pool has no weights, and gives 0 for their operand. */
-static window read_window(lowering *l, int weights_operand, bool is_transposed) {
-    const iso_dims x = operand_shape(l, 0), weights = operand_shape(l, weights_operand);
-    const bool has_weights = weights_operand;
+window iso_node_window(lowering *l, iso_dims x, const iso_dims *filters, bool is_transposed) {
+    const bool has_weights = filters;
+    const iso_dims weights = has_weights ? *filters : x;
     window w = {.rank = x.rank - 2};
     if (w.rank < 1 || weights.rank != x.rank)
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "an input of %s does not suit it",
@@ -112,6 +101,12 @@ static window read_window(lowering *l, int weights_operand, bool is_transposed) 
     return w;
 }
 
+/* A pool has no weights, and gives 0 for their operand. */
+static window read_window(lowering *l, int weights, bool is_transposed) {
+    const iso_dims filters = operand_shape(l, weights);
+    return iso_node_window(l, operand_shape(l, 0), weights ? &filters : NULL, is_transposed);
+}
+
 /* [A, B, C] to [A, B, 1, C], and back. */
 static iso_tensor *with_rows(iso_tensor *t) {
     return iso_reshape(t, ISO_DIMS(iso_dim(t, 0), iso_dim(t, 1), 1, iso_dim(t, 2)));
@@ -132,9 +127,8 @@ static iso_tensor *convolve_planes(lowering *l, iso_tensor *x, iso_tensor *weigh
                                                                     &options);
 }
 
-/* [count, kernel]: i * stride + tap * dilation. */
-static iso_tensor *tap_positions(lowering *l, int64_t first, int64_t count, int stride, int kernel,
-                                 int dilation) {
+iso_tensor *iso_onnx_tap_positions(lowering *l, int64_t first, int64_t count, int stride,
+                                   int kernel, int dilation) {
     iso_tensor *starts = iso_mul(iso_onnx_count_from(l, first, count), integer_scalar(stride));
     iso_tensor *taps = iso_mul(iso_onnx_count_from(l, 0, kernel), integer_scalar(dilation));
     return iso_add(iso_reshape(starts, ISO_DIMS(count, 1)), taps);
@@ -143,10 +137,10 @@ static iso_tensor *tap_positions(lowering *l, int64_t first, int64_t count, int 
 /* [depth, kernel]: the plane of the input that each tap reads for each plane of the result. Where a
  * tap meets none, it is `planes`. */
 static iso_tensor *planes_under_taps(lowering *l, window_axis a, int64_t planes, int64_t depth) {
-    iso_tensor *at = variant_of(l)
-                         ? tap_positions(l, a.before, depth, 1, a.kernel, -a.dilation)
-                         : iso_sub(tap_positions(l, 0, depth, a.stride, a.kernel, a.dilation),
-                                   integer_scalar(a.before));
+    iso_tensor *at =
+        variant_of(l) ? iso_onnx_tap_positions(l, a.before, depth, 1, a.kernel, -a.dilation)
+                      : iso_sub(iso_onnx_tap_positions(l, 0, depth, a.stride, a.kernel, a.dilation),
+                                integer_scalar(a.before));
     const int spacing = variant_of(l) ? a.stride : 1;
     iso_tensor *nearest =
         iso_combine_scalars(iso_copy(at), integer_scalar(spacing), iso_integer_quotient);
@@ -254,16 +248,14 @@ static iso_tensor *max_pool(lowering *l) {
     return iso_gather(iso_reshape(stored_operand(l, 0), ISO_DIMS(-1)), indices, 0);
 }
 
-#define WINDOW AUTO_PAD, DILATIONS, KERNEL_SHAPE, PADS, STRIDES
-
 const onnx_operator iso_onnx_windows[] = {
     {"AveragePool", "F>T", average_pool, .attributes = {WINDOW, CEIL_MODE, COUNT_INCLUDE_PAD},
-     .variant = true, .check = check_pool},
-    {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}, .check = check_window},
+     .variant = true, .check = iso_node_check_pool},
+    {"Conv", "FFf>T", convolve, .attributes = {WINDOW, GROUP}, .check = iso_node_check_window},
     {"ConvTranspose", "FFf>T", convolve,
      .attributes = {WINDOW, GROUP, OUTPUT_PADDING, OUTPUT_SHAPE}, .variant = true,
-     .check = check_window},
+     .check = iso_node_check_window},
     {"MaxPool", "N>Ti", max_pool, .attributes = {WINDOW, CEIL_MODE, STORAGE_ORDER},
-     .check = check_pool},
+     .check = iso_node_check_pool},
     {0},
 };

@@ -9,12 +9,15 @@ static iso_problem *mismatch(const call *c) {
                       iso_dims_text(c->in[1]->shape).text, iso_dims_text(c->in[0]->shape).text);
 }
 
-static void take_row_major(call *c) {
+/* A scatter's result is like its data, and a gather's has the shape `gathered`. */
+static void take_row_major(call *c, const iso_dims *gathered) {
+    c->out.shape = c->count == 3 ? c->in[0]->shape : *gathered;
+    if (c->count == 3) c->may_overwrite = OPERAND(0);
     c->out.dtype = c->in[0]->dtype;
     for (int i = 0; i < c->count; i++) c->needs_layout[i] = ROW_MAJOR;
 }
 
-/* Index number `item`, as a position along an axis of the data. */
+/* The index at offset `item`, as a position along an axis of the data. */
 static iso_problem *read_index(const call *c, ptrdiff_t item, int axis, ptrdiff_t *position) {
     const int64_t index = load_scalar(c->in[1], item).integer, extent = c->in[0]->shape.at[axis];
     if (index < -extent || index >= extent)
@@ -24,28 +27,69 @@ static iso_problem *read_index(const call *c, ptrdiff_t item, int axis, ptrdiff_
     return NULL;
 }
 
+static iso_problem *check_updates(const call *c, const iso_dims *wanted) {
+    if (c->count < 3 || iso_same_dims(wanted, &c->in[2]->shape)) return NULL;
+    return iso_refuse(c, ISO_SHAPE_MISMATCH, "the updates are %s, but must be %s",
+                      iso_dims_text(c->in[2]->shape).text, iso_dims_text(*wanted).text);
+}
+
+/* Moves `size` elements between the data at `place`, and the updates or the result at `item`. */
+static void move_block(const call *c, int reduction, ptrdiff_t place, ptrdiff_t item,
+                       ptrdiff_t size) {
+    const size_t bytes = (size_t)(size * dtype_size(c->out.dtype));
+    if (c->count < 3) {
+        memcpy(element_at(&c->out, item), element_at(c->in[0], place), bytes);
+    } else if (!reduction && c->in[2]->dtype == c->out.dtype) {
+        memcpy(element_at(&c->out, place), element_at(c->in[2], item), bytes);
+    } else {
+        for (ptrdiff_t i = 0; i < size; i++) {
+            const scalar update = load_scalar(c->in[2], item + i);
+            scalar x = reduction ? load_scalar(&c->out, place + i) : update;
+            if (reduction) iso_scalar_function(reduction - 1, c->out.dtype)(&x, update);
+            store_scalar(&c->out, place + i, x);
+        }
+    }
+}
+
+/* A scatter starts from the data. */
+static void copy_data(const call *c) {
+    if (c->count == 3 && c->out.data != c->in[0]->data)
+        memcpy(c->out.data, c->in[0]->data, (size_t)byte_count(&c->out));
+}
+
 static iso_problem *elements_rule(call *c) {
     const iso_dims *data = &c->in[0]->shape, *indices = &c->in[1]->shape;
     if (indices->rank != data->rank) return mismatch(c);
     for (int i = 0; i < data->rank; i++)
         if (i != *(const int *)c->params && indices->at[i] > data->at[i]) return mismatch(c);
-    take_row_major(c);
-    c->out.shape = *indices;
-    return NULL;
+    take_row_major(c, indices);
+    c->needs_layout[1] = ANY_LAYOUT;
+    return check_updates(c, indices);
 }
 
-static iso_problem *gather_elements(const call *c) {
+static iso_problem *visit_elements(const call *c) {
     const int axis = *(const int *)c->params;
-    const iso_tensor *data = c->in[0];
-    ptrdiff_t strides[ISO_MAX_RANK];
-    memcpy(strides, data->strides, sizeof strides);
-    strides[axis] = 0;
-    for (ptrdiff_t i = 0, count = shape_count(&c->out.shape); i < count; i++) {
+    const int reduction = c->count == 3 ? ((const elements_params *)c->params)->reduction : 0;
+    const iso_tensor *indices = c->in[1];
+    iso_tensor data = *c->in[0];
+    iso_set_layout(&data, ROW_MAJOR);
+    const ptrdiff_t spacing = data.strides[axis];
+    data.strides[axis] = 0;
+    /* Exporters broadcast an index over the last axes. Those then move as one block. */
+    const iso_dims *shape = &indices->shape;
+    int rank = shape->rank;
+    while (rank - 1 > axis && shape->at[rank - 1] == data.shape.at[rank - 1] &&
+           (shape->at[rank - 1] == 1 || !indices->strides[rank - 1]))
+        rank--;
+    const ptrdiff_t size = iso_extent_product(shape, rank, shape->rank);
+    copy_data(c);
+    for (ptrdiff_t i = 0, count = iso_extent_product(shape, 0, rank); i < count; i++) {
         ptrdiff_t position = 0;
-        iso_problem *problem = read_index(c, i, axis, &position);
+        iso_problem *problem =
+            read_index(c, iso_offset_of(shape, indices->strides, rank, i), axis, &position);
         if (problem) return problem;
-        const ptrdiff_t line = iso_offset_of(&c->out.shape, strides, data->shape.rank, i);
-        store_scalar(&c->out, i, load_scalar(data, line + position * data->strides[axis]));
+        move_block(c, reduction, iso_offset_of(shape, data.strides, rank, i) + position * spacing,
+                   i * size, size);
     }
     return NULL;
 }
@@ -62,24 +106,8 @@ static iso_problem *tuples_rule(call *c) {
     iso_dims blocks = *indices;
     blocks.rank--;
     for (int i = (int)end; i < data->rank; i++) blocks.at[blocks.rank++] = data->at[i];
-    const bool scatters = c->count == 3;
-    if (scatters && !iso_same_dims(&blocks, &c->in[2]->shape))
-        return iso_refuse(c, ISO_SHAPE_MISMATCH, "the updates are %s, but must be %s",
-                          iso_dims_text(c->in[2]->shape).text, iso_dims_text(blocks).text);
-    take_row_major(c);
-    c->out.shape = scatters ? *data : blocks;
-    if (scatters) c->may_overwrite = OPERAND(0);
-    return NULL;
-}
-
-static void scatter_block(const call *c, ptrdiff_t to, ptrdiff_t from, ptrdiff_t size) {
-    const int reduction = ((const tuple_params *)c->params)->reduction;
-    for (ptrdiff_t i = 0; i < size; i++) {
-        const scalar update = load_scalar(c->in[2], from + i);
-        scalar x = reduction ? load_scalar(&c->out, to + i) : update;
-        if (reduction) iso_scalar_function(reduction - 1, c->out.dtype)(&x, update);
-        store_scalar(&c->out, to + i, x);
-    }
+    take_row_major(c, &blocks);
+    return check_updates(c, &blocks);
 }
 
 static iso_problem *visit_blocks(const call *c) {
@@ -89,10 +117,7 @@ static iso_problem *visit_blocks(const call *c) {
     const int last = indices->rank - 1, length = (int)indices->at[last];
     const ptrdiff_t size = iso_extent_product(&data->shape, batch_dims + length, data->shape.rank);
     const ptrdiff_t per_batch = iso_extent_product(indices, batch_dims, last);
-    const ptrdiff_t bytes = size * dtype_size(data->dtype);
-    const bool scatters = c->count == 3;
-    if (scatters && c->out.data != data->data)
-        memcpy(c->out.data, data->data, (size_t)byte_count(data));
+    copy_data(c);
 
     for (ptrdiff_t tuple = 0, count = iso_extent_product(indices, 0, last); tuple < count;
          tuple++) {
@@ -103,18 +128,46 @@ static iso_problem *visit_blocks(const call *c) {
             if (problem) return problem;
             block = block * (ptrdiff_t)data->shape.at[batch_dims + i] + position;
         }
-        if (scatters)
-            scatter_block(c, block * size, tuple * size, size);
-        else
-            memcpy((char *)c->out.data + tuple * bytes, (char *)data->data + block * bytes,
-                   (size_t)bytes);
+        move_block(c, ((const tuple_params *)c->params)->reduction, block * size, tuple * size,
+                   size);
     }
     return NULL;
 }
 
 const operation iso_gather_elements_op = {"gather_elements", sizeof(int), .rule = elements_rule,
-                                          .compute = gather_elements, .any_type = OPERAND(0)};
+                                          .compute = visit_elements, .any_type = OPERAND(0)};
 const operation iso_gather_nd_op = {"gather_nd", sizeof(tuple_params), .rule = tuples_rule,
                                     .compute = visit_blocks, .any_type = OPERAND(0)};
 const operation iso_scatter_nd_op = {"scatter_nd", sizeof(tuple_params), .rule = tuples_rule,
                                      .compute = visit_blocks, .any_type = OPERAND(0) | OPERAND(2)};
+static const operation scatter_elements_op = {"scatter_elements", sizeof(elements_params),
+                                              .rule = elements_rule, .compute = visit_elements,
+                                              .any_type = OPERAND(0) | OPERAND(2)};
+
+iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
+                                 elements_params p) {
+    return iso_operate(&scatter_elements_op, &p, ISO_TENSORS(data, indices, updates));
+}
+
+static iso_problem *check_rule(call *c) {
+    take_row_major(c, &c->in[0]->shape);
+    return NULL;
+}
+
+static iso_problem *check_indices(const call *c) {
+    const int64_t end = *(const int64_t *)c->params;
+    for (ptrdiff_t i = 0, count = shape_count(&c->out.shape); i < count; i++) {
+        const int64_t index = ((int64_t *)c->out.data)[i] = ((const int64_t *)c->in[0]->data)[i];
+        if (index < 0 || index >= end)
+            return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS, "%lld is not from 0 to %lld",
+                              (long long)index, (long long)(end - 1));
+    }
+    return NULL;
+}
+
+static const operation check_op = {"check_indices", sizeof(int64_t), .rule = check_rule,
+                                   .compute = check_indices};
+
+iso_tensor *iso_checked_indices(iso_tensor *indices, int64_t end) {
+    return iso_operate(&check_op, &end, ISO_TENSORS(indices));
+}

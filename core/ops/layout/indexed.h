@@ -7,6 +7,19 @@
 /* Its params are the axis, an int. The result has the shape of the indices. */
 extern const operation iso_gather_elements_op;
 
+typedef struct elements_params {
+    int axis;
+    int reduction; /* 0 to replace, or 1 + a scalar_operation */
+} elements_params;
+
+/* The updates have the shape of the indices, and are applied in row-major order. */
+iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
+                                 elements_params p);
+
+/* The same i64 indices; it fails unless each is from 0 to `end` - 1. This is for those that may not
+ * count from the end. */
+iso_tensor *iso_checked_indices(iso_tensor *indices, int64_t end);
+
 /* The last axis of the indices holds tuples, each of which picks a block of the data. */
 typedef struct tuple_params {
     int batch_dims;

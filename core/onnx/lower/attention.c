@@ -1,0 +1,306 @@
+/* ONNX's Attention and ONNX Runtime's two, spelled so that the attention pass makes one step of
+ * each; and rotary embeddings. */
+#include "onnx/lower/lowering.h"
+#include "ops/layout/indexed.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef struct attention {
+    iso_tensor *queries, *keys, *values; /* [batch, heads, length, depth] */
+    iso_tensor *mask;                    /* added to the scores; or NULL */
+    int64_t past;                        /* how many of the keys came before the first query */
+} attention;
+
+/* [batch, length, heads * depth] to [batch, heads, length, depth]. Four axes stay as they are. */
+static iso_tensor *split_heads(lowering *l, iso_tensor *t, int64_t heads) {
+    if (iso_rank(t) == 4 || iso_check(t)) return t;
+    const iso_dims s = iso_shape(t);
+    if (s.rank == 3 && heads > 0 && s.at[2] % heads == 0)
+        return iso_swap_axes(iso_reshape(t, ISO_DIMS(s.at[0], s.at[1], heads, s.at[2] / heads)), 1,
+                             2);
+    iso_node_refuse(l, ISO_SHAPE_MISMATCH, "shape %s does not split into %lld heads",
+                    iso_dims_text(s).text, (long long)heads);
+    return t;
+}
+
+/* Gives the result the form that operand 0 has. */
+static iso_tensor *merge_heads(const lowering *l, iso_tensor *t) {
+    if (operand_rank(l, 0) == 4) return t;
+    const iso_dims shape = ISO_DIMS(iso_dim(t, 0), iso_dim(t, 2), iso_dim(t, 1) * iso_dim(t, 3));
+    return iso_reshape(iso_swap_axes(t, 1, 2), shape);
+}
+
+static void prepend_past(attention *a, iso_tensor *keys, iso_tensor *values) {
+    a->past = iso_dim(keys, 2);
+    a->keys = iso_concat(ISO_TENSORS(keys, a->keys), 2);
+    a->values = iso_concat(ISO_TENSORS(values, a->values), 2);
+}
+
+/* The past is operand `index` and the next, and the present is outputs 1 and 2. */
+static void use_cache(lowering *l, attention *a, int index) {
+    if (has_operand(l, index) != has_operand(l, index + 1))
+        iso_node_refuse(l, ISO_BAD_FORMAT, "past_key and past_value must come together");
+    else if (has_operand(l, index))
+        prepend_past(a, operand(l, index), operand(l, index + 1));
+    iso_node_set_output(l, 1, iso_copy(a->keys));
+    iso_node_set_output(l, 2, iso_copy(a->values));
+}
+
+static iso_tensor *key_positions(lowering *l, const attention *a) {
+    return iso_onnx_positions(l, iso_dim(a->keys, 2), 3, 4);
+}
+
+static void hide_unless(attention *a, iso_tensor *is_seen, float hidden) {
+    a->mask = iso_select(is_seen, a->mask ? a->mask : iso_onnx_real(0), iso_onnx_real(hidden));
+}
+
+/* `lengths` has one for each item of the batch. */
+static void hide_padding(lowering *l, attention *a, iso_tensor *lengths, float hidden) {
+    hide_unless(a, iso_less(key_positions(l, a), iso_onnx_along(lengths, 0, 4)), hidden);
+}
+
+/* `first` is the position of the first query among the keys. */
+static void hide_future(lowering *l, attention *a, iso_tensor *first, float hidden) {
+    iso_tensor *positions = iso_add(iso_onnx_positions(l, iso_dim(a->queries, 2), 2, 4), first);
+    hide_unless(a, iso_less_equal(key_positions(l, a), positions), hidden);
+}
+
+/* Query heads that share their keys get an axis of their own, along which the keys broadcast. */
+static iso_tensor *grouped(iso_tensor *t, int64_t groups) {
+    const iso_dims s = iso_shape(t);
+    return iso_reshape(t, ISO_DIMS(s.at[0], groups, s.at[1] / groups, s.at[2], s.at[3]));
+}
+
+/* The values of SCORES_MODE. */
+enum { RAW_SCORES, MASKED_SCORES, CAPPED_SCORES, SOFTMAX_OF_SCORES };
+
+static void offer_scores(lowering *l, const iso_tensor *t, int stage, const iso_dims *shape) {
+    if (has_output(l, 3) && int_attribute(l, SCORES_MODE, RAW_SCORES) == stage)
+        iso_node_set_output(l, 3, iso_reshape(iso_copy(t), *shape));
+}
+
+/* The specification caps the scores after the mask, which would bring hidden keys back into view.
+ * So a mask as low as float16's lowest number hides its key again. */
+static iso_tensor *capped(iso_tensor *scores, float cap, const iso_tensor *mask) {
+    scores = iso_mul_scalar(iso_tanh(iso_div_scalar(scores, cap)), cap);
+    return mask ? iso_select(iso_greater_scalar(iso_copy(mask), -65504), scores, iso_copy(mask))
+                : scores;
+}
+
+/* Uses up the tensors. */
+static iso_tensor *attend(lowering *l, attention a) {
+    const iso_dims q = iso_shape(a.queries), k = iso_shape(a.keys), v = iso_shape(a.values);
+    iso_dims shape = {4, {q.at[0], q.at[1], q.at[2], k.at[2]}};
+    const int64_t groups = k.at[1];
+    if (a.mask) a.mask = iso_broadcast_to(a.mask, shape);
+    if (l->problem || q.rank != 4 || k.rank != 4 || v.rank != 4 || k.at[0] != q.at[0] ||
+        v.at[0] != q.at[0] || v.at[1] != groups || !groups || q.at[1] % groups) {
+        iso_problem *problem = iso_problem_new(
+            ISO_SHAPE_MISMATCH, "queries %s, keys %s and values %s do not suit each other",
+            iso_dims_text(q).text, iso_dims_text(k).text, iso_dims_text(v).text);
+        iso_free(a.mask);
+        return iso_abandon(ISO_TENSORS(a.queries, a.keys, a.values), problem);
+    }
+    const bool shares_keys = groups != q.at[1];
+    if (shares_keys) {
+        a.queries = grouped(a.queries, groups);
+        a.keys = grouped(a.keys, groups);
+        a.values = grouped(a.values, groups);
+        if (a.mask) a.mask = grouped(a.mask, groups);
+    }
+    const float scale = float_attribute(l, SCORE_SCALE, 0), cap = float_attribute(l, SOFT_CAP, 0);
+    const bool is_standard = iso_onnx_domain_of(l->node->op->name) == DEFAULT_DOMAIN;
+    /* To ONNX Runtime's operators a scale of 0 means the default. */
+    const bool has_scale = is_standard ? find_attribute(l->node, SCORE_SCALE) != NULL : scale != 0;
+    iso_tensor *t = iso_matmul(a.queries, iso_swap_axes(a.keys, -1, -2));
+    t = iso_mul_scalar(t, has_scale ? scale : 1 / sqrtf((float)q.at[3]));
+    offer_scores(l, t, RAW_SCORES, &shape);
+    if (a.mask) t = iso_add(t, iso_copy(a.mask));
+    offer_scores(l, t, MASKED_SCORES, &shape);
+    if (cap > 0) t = capped(t, cap, a.mask);
+    iso_free(a.mask);
+    offer_scores(l, t, CAPPED_SCORES, &shape);
+    t = iso_softmax(t, -1);
+    offer_scores(l, t, SOFTMAX_OF_SCORES, &shape);
+    t = iso_matmul(t, a.values);
+    shape.at[3] = v.at[3];
+    return merge_heads(l, shares_keys ? iso_reshape(t, shape) : t);
+}
+
+static void check_scores_mode(lowering *l) {
+    if ((uint64_t)int_attribute(l, SCORES_MODE, 0) > SOFTMAX_OF_SCORES)
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported qk_matmul_output_mode");
+}
+
+static iso_tensor *standard_attention(lowering *l) {
+    enum { MASK = 3, PAST_KEY, LENGTHS = 6 };
+    const int64_t key_heads = int_attribute(l, KEY_HEADS, 0);
+    attention a = {.queries = split_heads(l, operand(l, 0), int_attribute(l, QUERY_HEADS, 0)),
+                   .keys = split_heads(l, operand(l, 1), key_heads),
+                   .values = split_heads(l, operand(l, 2), key_heads)};
+    use_cache(l, &a, PAST_KEY);
+    if (has_operand(l, MASK)) {
+        if (operand_type(l, MASK) == ISO_BOOL)
+            hide_unless(&a, operand(l, MASK), -INFINITY);
+        else
+            a.mask = iso_onnx_cast(operand(l, MASK), working_type(operand_type(l, 0)));
+        /* A short mask hides the keys after it. */
+        iso_dims before = {.rank = iso_rank(a.mask)}, after = before;
+        const int64_t missing = iso_dim(a.keys, 2) - iso_dim(a.mask, -1);
+        if (l->node->opset >= 24 && before.rank && missing > 0) {
+            after.at[after.rank - 1] = missing;
+            a.mask = iso_pad(a.mask, before, after, -INFINITY);
+        }
+    }
+    if (has_operand(l, LENGTHS))
+        hide_padding(l, &a, iso_checked_indices(operand(l, LENGTHS), iso_dim(a.keys, 2) + 1),
+                     -INFINITY);
+    if (has_flag(l, IS_CAUSAL)) {
+        /* In a cache that is kept outside the operator, the queries are the last valid keys. */
+        iso_tensor *first = has_operand(l, LENGTHS)
+                                ? iso_sub(iso_onnx_along(operand(l, LENGTHS), 0, 4),
+                                          integer_scalar(iso_dim(a.queries, 2)))
+                                : integer_scalar(a.past);
+        hide_future(l, &a, first, -INFINITY);
+    }
+    return attend(l, a);
+}
+
+/* ONNX Runtime's masks: where each item's keys end, and perhaps then where they start; or a 1 for
+ * each key that is seen, per item or per query. */
+static void read_key_mask(lowering *l, attention *a, int index) {
+    const iso_dims s = operand_shape(l, index);
+    const int64_t batch = operand_dim(l, 0, 0);
+    const float hidden = float_attribute(l, MASK_FILTER_VALUE, -10000);
+    if (s.rank == 1 && (s.at[0] == batch || s.at[0] - batch == batch)) {
+        hide_padding(l, a, iso_slice(operand(l, index), 0, 0, batch, 1), hidden);
+        if (s.at[0] == batch) return;
+        iso_tensor *starts = iso_onnx_along(iso_slice(operand(l, index), 0, batch, batch, 1), 0, 4);
+        hide_unless(a, iso_less_equal(starts, key_positions(l, a)), hidden);
+    } else if (s.rank == 2 || s.rank == 3) {
+        const iso_dims shape = ISO_DIMS(s.at[0], 1, s.rank == 3 ? s.at[1] : 1, s.at[s.rank - 1]);
+        hide_unless(a, iso_greater_scalar(iso_reshape(operand(l, index), shape), 0), hidden);
+    } else {
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported mask of shape %s", iso_dims_text(s).text);
+    }
+}
+
+static iso_tensor *attend_as_runtime(lowering *l, attention a, int mask_index) {
+    enum { ATTENTION_BIAS = 5 };
+    if (has_operand(l, mask_index)) read_key_mask(l, &a, mask_index);
+    if (has_flag(l, UNIDIRECTIONAL) && iso_dim(a.queries, 2) > 1)
+        hide_future(l, &a, integer_scalar(a.past), -FLT_MAX);
+    if (has_operand(l, ATTENTION_BIAS))
+        a.mask = a.mask ? iso_add(a.mask, operand(l, ATTENTION_BIAS)) : operand(l, ATTENTION_BIAS);
+    return attend(l, a);
+}
+
+/* One product makes the queries, keys and values side by side. */
+static iso_tensor *projecting_attention(lowering *l) {
+    enum { PROJECTION = 1, BIAS, MASK, PAST };
+    const int64_t heads = int_attribute(l, NUM_HEADS, 0), total = operand_dim(l, PROJECTION, 1);
+    iso_dims sizes = list_attribute(l, QKV_SIZES);
+    if (!sizes.rank) sizes = ISO_DIMS(total / 3, total / 3, total / 3);
+    if (operand_rank(l, 0) != 3 || operand_rank(l, PROJECTION) != 2 || sizes.rank != 3 ||
+        sizes.at[0] != sizes.at[1] || sizes.at[0] < 1 || sizes.at[0] > total / 2 ||
+        sizes.at[2] != total - 2 * sizes.at[0])
+        return iso_node_refuse(l, ISO_SHAPE_MISMATCH,
+                               "its input and weights do not make queries, keys and values");
+    iso_tensor *all = iso_matmul(operand(l, 0), operand(l, PROJECTION)), *parts[3];
+    if (has_operand(l, BIAS)) all = iso_add(all, operand(l, BIAS));
+    for (int i = 0; i < 3; i++)
+        parts[i] =
+            split_heads(l, iso_slice(iso_copy(all), 2, i * sizes.at[0], sizes.at[i], 1), heads);
+    iso_free(all);
+
+    /* The past and the present hold the keys and then the values, along a first axis. */
+    attention a = {.queries = parts[0], .keys = parts[1], .values = parts[2]};
+    if (has_operand(l, PAST))
+        prepend_past(&a, iso_gather(operand(l, PAST), integer_scalar(0), 0),
+                     iso_gather(operand(l, PAST), integer_scalar(1), 0));
+    if (has_output(l, 1)) {
+        const iso_dims k = iso_shape(a.keys);
+        iso_tensor *both = iso_concat(ISO_TENSORS(iso_copy(a.keys), iso_copy(a.values)), 0);
+        iso_node_set_output(l, 1,
+                            iso_reshape(both, ISO_DIMS(2, k.at[0], k.at[1], k.at[2], k.at[3])));
+    }
+    return attend_as_runtime(l, a, MASK);
+}
+
+static iso_tensor *multi_head_attention(lowering *l) {
+    enum { BIAS = 3, MASK, PAST_KEY = 6 };
+    if (operand_rank(l, 0) != 3 || !has_operand(l, 1) || !has_operand(l, 2))
+        return iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported packed query, key or value");
+    iso_tensor *parts[3];
+    for (int i = 0; i < 3; i++) {
+        parts[i] = operand(l, i);
+        /* Keys and values that are already split have had their bias. */
+        if (has_operand(l, BIAS) && iso_rank(parts[i]) == 3)
+            parts[i] = iso_add(parts[i], iso_slice(operand(l, BIAS), 0, i * operand_dim(l, 0, 2),
+                                                   operand_dim(l, i, 2), 1));
+        parts[i] = split_heads(l, parts[i], int_attribute(l, NUM_HEADS, 0));
+    }
+    attention a = {.queries = parts[0], .keys = parts[1], .values = parts[2]};
+    use_cache(l, &a, PAST_KEY);
+    return attend_as_runtime(l, a, MASK);
+}
+
+/* The cosines or sines of each token, as [batch, 1, length, pairs]. */
+static iso_tensor *angles_of_tokens(lowering *l, int index, int64_t pairs) {
+    iso_tensor *t = operand(l, index);
+    if (has_operand(l, 3)) t = iso_gather(t, iso_checked_indices(operand(l, 3), iso_dim(t, 0)), 0);
+    if (!iso_check(t) && (iso_rank(t) != 3 || iso_dim(t, 2) != pairs))
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d must give each token %lld angles", index,
+                        (long long)pairs);
+    return iso_reshape(t, ISO_DIMS(iso_dim(t, 0), 1, iso_dim(t, 1), pairs));
+}
+
+/* Pairs of elements turn by their token's angles. A pair is neighbours, or is half the span apart.
+ */
+static iso_tensor *rotary_embedding(lowering *l) {
+    iso_tensor *x = split_heads(l, operand(l, 0), int_attribute(l, NUM_HEADS, 0));
+    const iso_dims shape = iso_shape(x);
+    const int64_t depth = shape.at[3], given = int_attribute(l, ROTARY_SPAN, 0);
+    const int64_t span = given ? given : depth, pairs = span / 2;
+    if (span % 2 || span < 0 || span > depth)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it cannot turn %lld of %lld elements",
+                        (long long)span, (long long)depth);
+    if (l->problem || iso_check(x)) return x;
+    const bool is_interleaved = has_flag(l, INTERLEAVED);
+    iso_tensor *first = iso_slice(iso_copy(x), 3, 0, pairs, 1 + is_interleaved);
+    iso_tensor *second =
+        iso_slice(iso_copy(x), 3, is_interleaved ? 1 : pairs, pairs, 1 + is_interleaved);
+    iso_tensor *cosines = angles_of_tokens(l, 1, pairs), *sines = angles_of_tokens(l, 2, pairs);
+    iso_tensor *real = iso_sub(iso_mul(iso_copy(first), iso_copy(cosines)),
+                               iso_mul(iso_copy(second), iso_copy(sines)));
+    iso_tensor *imaginary = iso_add(iso_mul(first, sines), iso_mul(second, cosines));
+    iso_tensor *t = iso_concat(ISO_TENSORS(real, imaginary), 3);
+    iso_dims turned = shape;
+    turned.at[3] = span;
+    if (is_interleaved)
+        t = iso_swap_axes(iso_reshape(t, ISO_DIMS(shape.at[0], shape.at[1], shape.at[2], 2, pairs)),
+                          3, 4);
+    t = iso_reshape(t, turned);
+    if (span < depth)
+        t = iso_concat(ISO_TENSORS(t, iso_slice(iso_copy(x), 3, span, depth - span, 1)), 3);
+    iso_free(x);
+    return merge_heads(l, t);
+}
+
+#define RUNTIME_ATTENTION MASK_FILTER_VALUE, NUM_HEADS, SCORE_SCALE, UNIDIRECTIONAL
+
+const onnx_operator iso_onnx_attention[] = {
+    {"Attention", "FFRafri>Tt2t", standard_attention,
+     .attributes = {IS_CAUSAL, KEY_HEADS, QUERY_HEADS, SCORES_MODE, SCORE_SCALE, SOFTMAX_PRECISION,
+                    SOFT_CAP},
+     .check = check_scores_mode},
+    {"RotaryEmbedding", "FFFi>T", rotary_embedding,
+     .attributes = {INTERLEAVED, NUM_HEADS, ROTARY_SPAN}},
+    {"com.microsoft.Attention", "FFfiffx>Tt", projecting_attention,
+     .attributes = {RUNTIME_ATTENTION, DO_ROTARY, QKV_SIZES, ROTARY_SPAN, SHARES_BUFFER},
+     .lacks = "past_sequence_length"},
+    {"com.microsoft.MultiHeadAttention", "Ffffifffxx>Tttx", multi_head_attention,
+     .attributes = {RUNTIME_ATTENTION}, .lacks = "past_sequence_length cache_indirection qk"},
+    {0},
+};

@@ -1,0 +1,138 @@
+/* The rarer functions of one element, and operators on bits. */
+#include "onnx/lower/functions.h"
+
+#include "ops/elementwise/rare.h"
+#include "ops/elementwise/unary.h"
+
+#include <math.h>
+
+static iso_tensor *rare(lowering *l) {
+    return iso_map_rare(operand(l, 0), (rare_function)variant_of(l));
+}
+
+static iso_tensor *tangent(lowering *l) {
+    return iso_div(iso_sin(operand(l, 0)), iso_cos(operand(l, 0)));
+}
+
+static float or_else(float value, float otherwise) { return isnan(value) ? otherwise : value; }
+
+/* x where it is not negative, and alpha (e^(x / width) - 1) elsewhere. */
+static iso_tensor *exponential_unit(iso_tensor *x, float alpha, float width) {
+    iso_tensor *is_negative = iso_less_scalar(iso_copy(x), 0);
+    iso_tensor *curve =
+        iso_map(iso_div_scalar(iso_copy(x), width), (mapping){.function = MAP_EXPM1});
+    return iso_select(is_negative, iso_mul_scalar(curve, alpha), x);
+}
+
+iso_tensor *iso_onnx_activate(iso_tensor *t, named_activation kind, float first, float second) {
+    static const uint8_t plain[] = {MAP_RELU, MAP_TANH, MAP_SIGMOID, MAP_SOFTPLUS, MAP_HARD_SWISH};
+    const float alpha = or_else(first, 1);
+    switch (kind) {
+    case NAMED_LEAKY_RELU: return iso_leaky_relu(t, or_else(first, 0.01F));
+    case NAMED_CLIP: return iso_clamp(t, or_else(first, -INFINITY), or_else(second, INFINITY));
+    case NAMED_HARD_SIGMOID:
+        if (first == 1.0F / 6 && or_else(second, 0.5F) == 0.5F) return iso_hard_sigmoid(t);
+        t = iso_mul_scalar(t, or_else(first, 0.2F));
+        return iso_clamp(iso_add_scalar(t, or_else(second, 0.5F)), 0, 1);
+    case NAMED_ELU: return exponential_unit(t, alpha, 1);
+    case NAMED_CELU: return exponential_unit(t, alpha, alpha);
+    case NAMED_SELU:
+        t = exponential_unit(t, or_else(first, 1.67326319F), 1);
+        return iso_mul_scalar(t, or_else(second, 1.05070102F));
+    case NAMED_SOFTSIGN: return iso_div(t, iso_add_scalar(iso_abs(iso_copy(t)), 1));
+    case NAMED_THRESHOLDED_RELU:
+        return iso_select(iso_greater_scalar(iso_copy(t), alpha), t, iso_onnx_real(0));
+    default: return iso_map(t, (mapping){.function = plain[kind]});
+    }
+}
+
+static iso_tensor *activation(lowering *l) {
+    return iso_onnx_activate(operand(l, 0), (named_activation)variant_of(l),
+                             float_attribute(l, ALPHA, NAN), float_attribute(l, GAMMA, NAN));
+}
+
+/* QuickGelu is Swish with another default. */
+static iso_tensor *swish(lowering *l) {
+    const float alpha = float_attribute(l, ALPHA, variant_of(l) ? 1.702F : 1);
+    if (alpha == 1) return iso_silu(operand(l, 0));
+    return iso_mul(operand(l, 0), iso_sigmoid(iso_mul_scalar(operand(l, 0), alpha)));
+}
+
+static iso_tensor *biased_gelu(lowering *l) {
+    iso_tensor *t = has_operand(l, 1) ? iso_add(operand(l, 0), operand(l, 1)) : operand(l, 0);
+    return iso_map(t, (mapping){.function = (map_function)variant_of(l)});
+}
+
+static iso_tensor *shrink(lowering *l) {
+    const float bias = float_attribute(l, SHRINK_BIAS, 0), bound = float_attribute(l, LAMBDA, 0.5F);
+    iso_tensor *x = iso_node_real_operand(l, 0);
+    iso_tensor *above = iso_select(iso_greater_scalar(iso_copy(x), bound),
+                                   iso_sub_scalar(iso_copy(x), bias), iso_onnx_real(0));
+    iso_tensor *is_below = iso_less_scalar(iso_copy(x), -bound);
+    return wrapped(l, iso_select(is_below, iso_add_scalar(x, bias), above));
+}
+
+/* Nothing equals a NaN. */
+static iso_tensor *is_infinite(lowering *l) {
+    const float high = int_attribute(l, DETECT_POSITIVE, 1) ? INFINITY : NAN;
+    const float low = int_attribute(l, DETECT_NEGATIVE, 1) ? -INFINITY : NAN;
+    return iso_add(iso_equal_scalar(operand(l, 0), high), iso_equal_scalar(operand(l, 0), low));
+}
+
+static iso_tensor *exclusive_or(lowering *l) { return iso_not_equal(operand(l, 0), operand(l, 1)); }
+
+enum { BIT_AND, BIT_OR, BIT_XOR, BIT_SHIFT };
+
+/* BitwiseNot is an exclusive or with all ones. */
+static iso_tensor *bitwise(lowering *l) {
+    static scalar_function *const functions[] = {iso_bitwise_and, iso_bitwise_or, iso_bitwise_xor,
+                                                 iso_shift_left, iso_shift_right};
+    iso_tensor *other = has_operand(l, 1) ? operand(l, 1) : integer_scalar(-1);
+    return wrapped(l, iso_combine_scalars(operand(l, 0), other,
+                                          functions[variant_of(l) + has_flag(l, SHIFT_DIRECTION)]));
+}
+
+static void check_shift(lowering *l) {
+    if (!find_attribute(l->node, SHIFT_DIRECTION))
+        iso_node_refuse(l, ISO_BAD_FORMAT, "it has no direction");
+}
+
+static iso_tensor *bit_cast(lowering *l) {
+    const iso_dtype type = result_type(l);
+    iso_tensor *t = iso_cast(stored_operand(l, 0), operand_type(l, 0));
+    /* A bool may only be 0 or 1. */
+    return iso_onnx_cast(iso_reinterpret(t, type == ISO_BOOL ? ISO_U8 : type), type);
+}
+
+const onnx_operator iso_onnx_functions[] = {
+    {"Acos", "F>T", rare, .variant = RARE_ACOS},
+    {"Acosh", "F>T", rare, .variant = RARE_ACOSH},
+    {"Asin", "F>T", rare, .variant = RARE_ASIN},
+    {"Asinh", "F>T", rare, .variant = RARE_ASINH},
+    {"Atan", "F>T", rare, .variant = RARE_ATAN},
+    {"Atanh", "F>T", rare, .variant = RARE_ATANH},
+    {"BitCast", "A>C", bit_cast, .attributes = {CAST_TO}},
+    {"BitShift", "II>0", bitwise, .attributes = {SHIFT_DIRECTION}, .variant = BIT_SHIFT,
+     .check = check_shift},
+    {"BitwiseAnd", "II>0", bitwise, .variant = BIT_AND},
+    {"BitwiseNot", "I>0", bitwise, .variant = BIT_XOR},
+    {"BitwiseOr", "II>0", bitwise, .variant = BIT_OR},
+    {"BitwiseXor", "II>0", bitwise, .variant = BIT_XOR},
+    {"Celu", "F>T", activation, .attributes = {ALPHA}, .variant = NAMED_CELU},
+    {"Cosh", "F>T", rare, .variant = RARE_COSH},
+    {"IsInf", "F>B", is_infinite, .attributes = {DETECT_NEGATIVE, DETECT_POSITIVE}},
+    {"Selu", "F>T", activation, .attributes = {ALPHA, GAMMA}, .variant = NAMED_SELU},
+    {"Shrink", "N>T", shrink, .attributes = {LAMBDA, SHRINK_BIAS}},
+    {"Sinh", "F>T", rare, .variant = RARE_SINH},
+    {"Softsign", "F>T", activation, .variant = NAMED_SOFTSIGN},
+    {"Swish", "F>T", swish, .attributes = {ALPHA}},
+    {"Tan", "F>T", .lower = tangent},
+    {"ThresholdedRelu", "F>T", activation, .attributes = {ALPHA},
+     .variant = NAMED_THRESHOLDED_RELU},
+    {"Xor", "BB>B", .lower = exclusive_or},
+    {"com.microsoft.BiasGelu", "FF>T", biased_gelu, .variant = MAP_GELU},
+    {"com.microsoft.FastGelu", "Ff>T", biased_gelu, .variant = MAP_GELU_TANH},
+    {"com.microsoft.Gelu", "F>T", biased_gelu, .variant = MAP_GELU},
+    {"com.microsoft.QuickGelu", "F>T", swish, .attributes = {ALPHA}, .variant = true},
+    {0},
+};

@@ -1,0 +1,28 @@
+/* The activations that a fused operator may name. */
+#ifndef ISO_ONNX_LOWER_FUNCTIONS_H
+#define ISO_ONNX_LOWER_FUNCTIONS_H
+
+#include "onnx/lower/lowering.h"
+
+/* In the order of the words of FUSED_ACTIVATION. */
+typedef enum named_activation {
+    NAMED_RELU,
+    NAMED_TANH,
+    NAMED_SIGMOID,
+    NAMED_SOFTPLUS,
+    NAMED_HARD_SWISH,
+    NAMED_LEAKY_RELU,
+    NAMED_CLIP,
+    NAMED_HARD_SIGMOID,
+    NAMED_ELU,
+    NAMED_SELU,
+    NAMED_CELU,
+    NAMED_SOFTSIGN,
+    NAMED_THRESHOLDED_RELU
+} named_activation;
+
+/* `first` and `second` are the operator's alpha, and its beta or gamma; or Clip's bounds. NaN
+ * stands for the default. */
+iso_tensor *iso_onnx_activate(iso_tensor *t, named_activation kind, float first, float second);
+
+#endif

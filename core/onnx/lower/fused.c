@@ -1,0 +1,114 @@
+/* The layers that ONNX Runtime's optimiser fuses, taken apart again. The passes then fuse them in
+ * their own way. */
+#include "onnx/lower/functions.h"
+#include "onnx/lower/windows.h"
+#include "ops/layout/indexed.h"
+#include "ops/reduce/normalize.h"
+
+#include <math.h>
+
+/* The node's operands and attributes are also those of this standard operator. */
+static iso_tensor *lower_as(lowering *l, const char *name) {
+    return iso_onnx_operator(name)->lower(l);
+}
+
+static iso_tensor *activate(const lowering *l, iso_tensor *t, float first, float second) {
+    const attribute *a = find_attribute(l->node, FUSED_ACTIVATION);
+    return a ? iso_onnx_activate(t, (named_activation)a->integer, first, second) : t;
+}
+
+static iso_tensor *fused_conv(lowering *l) {
+    enum { ADDEND = 3 };
+    float params[2] = {NAN, NAN};
+    const iso_tensor *given = tensor_attribute(l, FUSED_PARAMS);
+    if (given) iso_node_check(l, iso_to_list(given, params, COUNT_OF(params)));
+    iso_tensor *t = lower_as(l, "Conv");
+    if (l->problem) return t;
+    if (has_operand(l, ADDEND)) t = iso_add(t, operand(l, ADDEND));
+    return activate(l, t, params[0], params[1]);
+}
+
+static iso_tensor *fused_gemm(lowering *l) {
+    iso_tensor *t = lower_as(l, "Gemm");
+    if (l->problem) return t;
+    return activate(l, t, float_attribute(l, FUSED_ALPHA, NAN),
+                    float_attribute(l, FUSED_BETA, float_attribute(l, FUSED_GAMMA, NAN)));
+}
+
+/* A transposed batch has the rows as its first axis. */
+static iso_tensor *factor(lowering *l, int index, attribute_id of_matrix, attribute_id of_batch) {
+    const int rank = operand_rank(l, index);
+    iso_tensor *t = operand(l, index);
+    if (has_flag(l, of_batch)) t = iso_onnx_move_axis(t, 0, rank - 2);
+    return has_flag(l, of_matrix) && rank > 1 ? iso_swap_axes(t, -1, -2) : t;
+}
+
+static iso_tensor *fused_matmul(lowering *l) {
+    const float alpha = float_attribute(l, ALPHA, 1);
+    iso_tensor *t = iso_matmul(factor(l, 0, TRANSPOSE_A, TRANSPOSE_BATCH_A),
+                               factor(l, 1, TRANSPOSE_B, TRANSPOSE_BATCH_B));
+    return alpha == 1 ? t : iso_mul_scalar(t, alpha);
+}
+
+static float epsilon(const lowering *l) { return float_attribute(l, EPSILON, 1e-12F); }
+
+/* The simplified form has no beta. The bias is added first, so that it can join the product that
+ * made the input. */
+static iso_tensor *skip_layer_norm(lowering *l) {
+    enum { SKIP = 1, GAMMA_INPUT, BETA_INPUT, SUM_OUTPUT = 3 };
+    const int bias = variant_of(l) ? BETA_INPUT : BETA_INPUT + 1;
+    iso_tensor *t = has_operand(l, bias) ? iso_add(operand(l, 0), operand(l, bias)) : operand(l, 0);
+    t = iso_add(t, operand(l, SKIP));
+    iso_node_set_output(l, SUM_OUTPUT, iso_copy(t));
+    if (variant_of(l)) return iso_rms_norm(t, operand(l, GAMMA_INPUT), epsilon(l));
+    return iso_layer_norm(t, operand(l, GAMMA_INPUT), operand(l, BETA_INPUT), epsilon(l));
+}
+
+/* Only the rows that are looked up are widened. */
+static iso_tensor *look_up(lowering *l, int table, iso_tensor *ids) {
+    if (operand_rank(l, table) != 2)
+        iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d must be a matrix", table);
+    return iso_gather(stored_operand(l, table), iso_checked_indices(ids, operand_dim(l, table, 0)),
+                      0);
+}
+
+static iso_tensor *embed_layer_norm(lowering *l) {
+    enum { WORD_IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, WEIGHT, BIAS, MASK, POSITION_IDS };
+    const iso_dims shape = ISO_DIMS(operand_dim(l, WORD_IDS, 0), operand_dim(l, WORD_IDS, 1));
+    if (has_operand(l, SEGMENT_IDS) != has_operand(l, SEGMENTS))
+        iso_node_refuse(l, ISO_BAD_FORMAT, "segment_ids and segment_embedding must come together");
+    iso_node_expect_shape(l, WORD_IDS, shape);
+    iso_node_expect_shape(l, SEGMENT_IDS, shape);
+    if (!iso_node_expect_shape(l, MASK, shape)) return NULL;
+    iso_tensor *positions = has_operand(l, POSITION_IDS)
+                                ? iso_broadcast_to(operand(l, POSITION_IDS), shape)
+                                : iso_onnx_count_from(l, 0, shape.at[1]);
+    iso_tensor *t =
+        iso_add(look_up(l, WORDS, operand(l, WORD_IDS)), look_up(l, POSITIONS, positions));
+    if (has_operand(l, SEGMENTS)) t = iso_add(t, look_up(l, SEGMENTS, operand(l, SEGMENT_IDS)));
+
+    /* How many tokens of each item are not padding; 0 without a mask. */
+    iso_tensor *mask = has_operand(l, MASK)
+                           ? operand(l, MASK)
+                           : iso_broadcast_to(iso_node_constant(l, integer_scalar(0)), shape);
+    iso_node_set_output(l, 1, iso_cast(iso_sum_axis(iso_equal_scalar(mask, 1), 1), ISO_I64));
+    iso_node_set_output(l, 2, iso_copy(t));
+    return iso_layer_norm(t, operand(l, WEIGHT), operand(l, BIAS), epsilon(l));
+}
+
+const onnx_operator iso_onnx_fused[] = {
+    {"com.microsoft.EmbedLayerNormalization", "IiFFfFFii>Tjt", embed_layer_norm,
+     .attributes = {EPSILON, MASK_INDEX_TYPE}},
+    {"com.microsoft.FusedConv", "FFff>T", fused_conv,
+     .attributes = {WINDOW, FUSED_ACTIVATION, FUSED_PARAMS, GROUP}, .check = iso_node_check_window},
+    {"com.microsoft.FusedGemm", "FFf>T", fused_gemm,
+     .attributes = {ALPHA, BETA, FUSED_ACTIVATION, FUSED_ALPHA, FUSED_BETA, FUSED_GAMMA,
+                    TRANSPOSE_A, TRANSPOSE_B}},
+    {"com.microsoft.FusedMatMul", "FF>T", fused_matmul,
+     .attributes = {ALPHA, TRANSPOSE_A, TRANSPOSE_B, TRANSPOSE_BATCH_A, TRANSPOSE_BATCH_B}},
+    {"com.microsoft.SkipLayerNormalization", "FFFff>Txxt", skip_layer_norm, .attributes = {EPSILON},
+     .lacks = "mean inv_std_var"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", "FFFf>Txxt", skip_layer_norm,
+     .attributes = {EPSILON}, .variant = true, .lacks = "mean inv_std_var"},
+    {0},
+};

@@ -1,0 +1,122 @@
+/* Operators that put elements at positions which they work out. */
+#include "onnx/lower/lowering.h"
+#include "ops/elementwise/scalar.h"
+#include "ops/layout/indexed.h"
+#include "ops/reduce/rank.h"
+
+static iso_tensor *scatter_elements(lowering *l) {
+    const elements_params p = {iso_node_axis(l, 0, operand_rank(l, 0)),
+                               (int)int_attribute(l, SCATTER_REDUCTION, 0)};
+    if (l->problem) return NULL;
+    iso_tensor *t = iso_scatter_elements(operand(l, 0), operand(l, 1), operand(l, 2), p);
+    return p.reduction && !is_float_type(operand_type(l, 0)) ? iso_onnx_cast(t, operand_type(l, 0))
+                                                             : t;
+}
+
+static iso_tensor *tensor_scatter(lowering *l) {
+    iso_dims shape = operand_shape(l, 0);
+    const int axis = iso_node_axis(l, -2, shape.rank);
+    const int64_t capacity = shape.at[axis], length = operand_dim(l, 1, axis);
+    if (!axis) iso_node_refuse(l, ISO_AXIS_OUT_OF_BOUNDS, "axis 0 is the batch");
+    shape.at[axis] = length < capacity ? length : capacity;
+    if (!iso_node_expect_shape(l, 1, shape) || !iso_node_expect_shape(l, 2, ISO_DIMS(shape.at[0])))
+        return NULL;
+    iso_tensor *at = iso_onnx_positions(l, length, axis, shape.rank);
+    if (has_operand(l, 2)) at = iso_add(at, iso_onnx_along(operand(l, 2), 0, shape.rank));
+    if (has_flag(l, CACHE_MODE))
+        at = iso_combine_scalars(at, integer_scalar(capacity), iso_floored_remainder);
+    at = iso_broadcast_to(iso_checked_indices(at, capacity), shape);
+    return iso_scatter_elements(operand(l, 0), at, operand(l, 1), (elements_params){axis, 0});
+}
+
+/* An index out of range marks nothing, as the specification says. */
+static iso_tensor *one_hot(lowering *l) {
+    const iso_dims old = operand_shape(l, 0);
+    iso_dims shape = {.rank = old.rank + 1};
+    const int64_t depth = iso_node_integer(l, 1, -1);
+    const int axis = iso_node_axis(l, -1, shape.rank);
+    if (depth < 1) iso_node_refuse(l, ISO_INVALID_ARGUMENT, "the depth must be 1 or more");
+    if (!iso_node_check(l, iso_check_rank("the result", shape)) ||
+        !iso_node_expect_shape(l, 2, ISO_DIMS(2)))
+        return NULL;
+    for (int i = 0; i < shape.rank; i++) shape.at[i] = i == axis ? 1 : old.at[i - (i > axis)];
+    iso_tensor *at = iso_reshape(iso_onnx_cast(operand(l, 0), ISO_I64), shape);
+    if (l->node->opset >= 11)
+        at = iso_select(iso_less(iso_copy(at), integer_scalar(0)),
+                        iso_add(iso_copy(at), integer_scalar(depth)), at);
+    return iso_select(iso_equal(at, iso_onnx_positions(l, depth, axis, shape.rank)),
+                      iso_slice(operand(l, 2), 0, 1, 1, 1), iso_slice(operand(l, 2), 0, 0, 1, 1));
+}
+
+/* Before opset 13 it works on all axes from `axis` on, as one. */
+static iso_tensor *hardmax(lowering *l) {
+    const bool is_flattened = l->node->opset < 13;
+    int axis = iso_node_axis(l, is_flattened ? 1 : -1, operand_rank(l, 0));
+    iso_tensor *t = operand(l, 0);
+    if (l->problem || !iso_count(t)) return t;
+    if (is_flattened) t = iso_onnx_as_matrix(t, axis), axis = 1;
+    if (iso_check(t)) return t;
+    iso_tensor *positions = iso_onnx_positions(l, iso_dim(t, axis), axis, iso_rank(t));
+    t = iso_operate(&iso_argmax_op, &(argmax_params){.axis = axis, .keepdim = true},
+                    ISO_TENSORS(t));
+    return iso_reshape(iso_equal(t, positions), operand_shape(l, 0));
+}
+
+static iso_tensor *eye_like(lowering *l) {
+    const iso_dims shape = operand_shape(l, 0);
+    if (shape.rank != 2) return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it needs a matrix");
+    iso_tensor *diagonal =
+        iso_sub(iso_onnx_positions(l, shape.at[1], 1, 2), iso_onnx_positions(l, shape.at[0], 0, 2));
+    return iso_onnx_cast(iso_equal(diagonal, integer_scalar(int_attribute(l, DIAGONAL, 0))),
+                         result_type(l));
+}
+
+static iso_tensor *reverse_sequence(lowering *l) {
+    const iso_dims shape = operand_shape(l, 0);
+    const int time = int_attribute(l, TIME_AXIS, 0) != 0;
+    if (shape.rank < 2 || int_attribute(l, TIME_AXIS, 0) != time ||
+        int_attribute(l, BATCH_AXIS, 1) != !time)
+        iso_node_refuse(l, ISO_AXIS_OUT_OF_BOUNDS, "time and batch must be the first two axes");
+    if (!iso_node_expect_shape(l, 1, ISO_DIMS(shape.at[!time]))) return NULL;
+    iso_tensor *at = iso_onnx_positions(l, shape.at[time], time, shape.rank);
+    iso_tensor *lengths = iso_checked_indices(operand(l, 1), shape.at[time] + 1);
+    iso_tensor *mirrored = iso_sub(iso_onnx_along(lengths, !time, shape.rank),
+                                   iso_add(iso_copy(at), integer_scalar(1)));
+    at = iso_select(iso_less(iso_copy(mirrored), integer_scalar(0)), at, mirrored);
+    return iso_operate(&iso_gather_elements_op, &time,
+                       ISO_TENSORS(stored_operand(l, 0), iso_broadcast_to(at, shape)));
+}
+
+static iso_tensor *center_crop_pad(lowering *l) {
+    const iso_dims old = operand_shape(l, 0), wanted = iso_node_dims(l, 1);
+    iso_dims axes = list_attribute(l, CROP_AXES), before = {.rank = old.rank}, after = before;
+    if (!axes.rank) axes = all_axes(old.rank);
+    if (!iso_node_resolve_axes(l, &axes, old.rank) ||
+        !iso_node_expect_shape(l, 1, ISO_DIMS(axes.rank)) ||
+        !iso_node_check(l, iso_check_shape("shape", wanted, ISO_U8)))
+        return NULL;
+    iso_tensor *t = operand(l, 0);
+    for (int i = 0; i < axes.rank; i++) {
+        const int axis = (int)axes.at[i];
+        const int64_t growth = wanted.at[i] - old.at[axis];
+        if (growth < 0) {
+            t = iso_slice(t, axis, -growth / 2, wanted.at[i], 1);
+        } else {
+            before.at[axis] = growth / 2;
+            after.at[axis] = growth - growth / 2;
+        }
+    }
+    return iso_pad(t, before, after, 0);
+}
+
+const onnx_operator iso_onnx_placing[] = {
+    {"CenterCropPad", "TI>T", center_crop_pad, .attributes = {CROP_AXES}},
+    {"EyeLike", "T>D", eye_like, .attributes = {DIAGONAL, DTYPE}},
+    {"Hardmax", "F>T", hardmax, .attributes = {AXIS}},
+    {"OneHot", "AAT>T", one_hot, .attributes = {AXIS}},
+    {"ReverseSequence", "TI>T", reverse_sequence, .attributes = {BATCH_AXIS, TIME_AXIS}},
+    {"Scatter", "TIT>T", scatter_elements, .attributes = {AXIS}},
+    {"ScatterElements", "TIT>T", scatter_elements, .attributes = {AXIS, SCATTER_REDUCTION}},
+    {"TensorScatter", "TTi>T", tensor_scatter, .attributes = {AXIS, CACHE_MODE}},
+    {0},
+};

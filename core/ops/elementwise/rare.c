@@ -1,0 +1,103 @@
+#include "ops/elementwise/rare.h"
+
+#include "ops/series.h"
+#include "ops/walk.h"
+
+#include <math.h>
+#include <string.h>
+
+/* For x of 0 or more. Two halvings of the angle leave a tangent below 0.2 for the series. */
+static double arctangent(double x) {
+    const bool is_steep = x > 1;
+    if (is_steep) x = 1 / x;
+    for (int i = 0; i < 2; i++) x /= 1 + sqrt(1 + x * x);
+    double sum = 0;
+    for (int n = 15; n > 0; n -= 2) sum = 1.0 / n - x * x * sum;
+    return is_steep ? 1.5707963267948966 - 4 * x * sum : 4 * x * sum;
+}
+
+static double logarithm(double x) { return x <= 0 ? NAN : isfinite(x) ? iso_series_log(x) : x; }
+
+/* Above 100 the hyperbolic functions overflow an f32 anyway. */
+static double exponential(double x) { return x < 100 ? iso_series_exp(x) : x * INFINITY; }
+
+/* For x of 0 or more. */
+static double odd_function(rare_function function, double x) {
+    /* Here each of them rounds to x, and its formula would cancel. */
+    if (x < 0x1p-13) return x;
+    switch (function) {
+    case RARE_ASIN: return arctangent(x / sqrt(1 - x * x));
+    case RARE_ATAN: return arctangent(x);
+    case RARE_SINH: x = exponential(x); return (x - 1 / x) / 2;
+    case RARE_ASINH: return logarithm(x + sqrt(x * x + 1));
+    default: return logarithm((1 + x) / (1 - x)) / 2;
+    }
+}
+
+static double evaluate(rare_function function, double x) {
+    switch (function) {
+    case RARE_ACOS: return 2 * arctangent(sqrt((1 - x) / (1 + x)));
+    case RARE_COSH: x = exponential(fabs(x)); return (x + 1 / x) / 2;
+    case RARE_ACOSH: return x < 1 ? NAN : logarithm(x + sqrt(x * x - 1));
+    default: return copysign(odd_function(function, fabs(x)), x);
+    }
+}
+
+static void map_area(const call *c, const area *t, const void *job) {
+    (void)job;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t i = 0; i < t->columns; i++)
+            *f32_at(t->at[0], r, i) =
+                (float)evaluate(*(const rare_function *)c->params, *f32_at(t->at[1], r, i));
+}
+
+static iso_problem *map_rule(call *c) {
+    c->needs_f32 = OPERAND(0);
+    return iso_element_wise_rule(c);
+}
+
+static iso_problem *map_elements(const call *c) {
+    iso_walk(c, (walk){{&c->out, c->in[0]}, map_area, .cost = 64});
+    return NULL;
+}
+
+static const operation map_op = {"elementwise", sizeof(rare_function), .rule = map_rule,
+                                 .compute = map_elements};
+
+iso_tensor *iso_map_rare(iso_tensor *t, rare_function function) {
+    return iso_operate(&map_op, &function, ISO_TENSORS(t));
+}
+
+#define BITWISE(name, result)                                                                      \
+    const char *name(scalar *x, scalar y) {                                                        \
+        const uint64_t a = (uint64_t)x->integer, b = (uint64_t)y.integer;                          \
+        x->integer = (int64_t)(result);                                                            \
+        return NULL;                                                                               \
+    }
+
+BITWISE(iso_bitwise_and, (a & b))
+BITWISE(iso_bitwise_or, a | b)
+BITWISE(iso_bitwise_xor, a ^ b)
+BITWISE(iso_shift_left, b < 64 ? a << b : 0)
+BITWISE(iso_shift_right, b < 64 ? a >> b : 0)
+
+static iso_problem *reinterpret_rule(call *c) {
+    c->out.dtype = *(const iso_dtype *)c->params;
+    c->out.shape = c->in[0]->shape;
+    c->needs_layout[0] = ROW_MAJOR;
+    if (dtype_size(c->out.dtype) == dtype_size(c->in[0]->dtype)) return NULL;
+    return iso_refuse(c, ISO_TYPE_MISMATCH, "%s and %s differ in size",
+                      type_of(c->in[0]->dtype)->long_name, type_of(c->out.dtype)->long_name);
+}
+
+static iso_problem *copy_bytes(const call *c) {
+    memcpy(c->out.data, c->in[0]->data, (size_t)byte_count(&c->out));
+    return c->out.dtype == ISO_U64 ? iso_check_u64(c->out.data, shape_count(&c->out.shape)) : NULL;
+}
+
+static const operation reinterpret_op = {"reinterpret", sizeof(iso_dtype), .rule = reinterpret_rule,
+                                         .compute = copy_bytes, .any_type = OPERAND(0)};
+
+iso_tensor *iso_reinterpret(iso_tensor *t, iso_dtype dtype) {
+    return iso_operate(&reinterpret_op, &dtype, ISO_TENSORS(t));
+}

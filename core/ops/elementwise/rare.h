@@ -1,0 +1,27 @@
+/* Functions that are too rare to earn a kernel. */
+#ifndef ISO_OPS_ELEMENTWISE_RARE_H
+#define ISO_OPS_ELEMENTWISE_RARE_H
+
+#include "ops/elementwise/scalar.h"
+
+typedef enum rare_function {
+    RARE_ASIN,
+    RARE_ACOS,
+    RARE_ATAN,
+    RARE_SINH,
+    RARE_COSH,
+    RARE_ASINH,
+    RARE_ACOSH,
+    RARE_ATANH
+} rare_function;
+
+/* Each f32 is worked out in double precision and rounded once. */
+iso_tensor *iso_map_rare(iso_tensor *t, rare_function function);
+
+/* For iso_combine_scalars, on integers. A shift by 64 bits or more gives 0. */
+scalar_function iso_bitwise_and, iso_bitwise_or, iso_bitwise_xor, iso_shift_left, iso_shift_right;
+
+/* Reads the bytes of each element as another type of the same size. */
+iso_tensor *iso_reinterpret(iso_tensor *t, iso_dtype dtype);
+
+#endif
