@@ -77,6 +77,14 @@ export function asArray(value: unknown, what: string, expected: string): unknown
   return value;
 }
 
+/** A copy of an optional list of names. */
+export function asNames(value: unknown, what: string): string[] | undefined {
+  if (value === undefined) return undefined;
+  return Array.from(asArray(value, what, "an array of names"), (name) =>
+    asText(name, `${what}: each name`),
+  );
+}
+
 export const isBytes = (value: unknown): value is ArrayBufferLike | ArrayBufferView =>
   ArrayBuffer.isView(value) || classOf(value).endsWith("ArrayBuffer");
 

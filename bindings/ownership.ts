@@ -44,6 +44,17 @@ export class Ownership {
     this.#collector.unregister(claim);
   }
 
+  /** What `action` makes outlives the scopes around it. */
+  unscoped<Result>(action: () => Result): Result {
+    const outer = this.#scope;
+    this.#scope = undefined;
+    try {
+      return action();
+    } finally {
+      this.#scope = outer;
+    }
+  }
+
   scope<Result>(action: () => Result, what: string): Result {
     asFunction(action, what);
     const outer = this.#scope;

@@ -1,13 +1,15 @@
 import type { Pointer } from "../web/exports.js";
+import type { Heap } from "../web/heap.js";
 import { CallbackTable } from "./callbacks.js";
-import { asFunction, invalid, isPlainObject, wrong } from "./checks.js";
+import { asFunction, asNames, asOptions, invalid, isPlainObject, wrong } from "./checks.js";
 import { refusePromise } from "./ownership.js";
 import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
-import { collectBytes, readNodeTime, readPort, writeProgramOptions } from "./structs.js";
+import { collectBytes, readMetadata, readNodeTime, readPort } from "./structs.js";
+import { writeProgramOptions, writeRunOptions } from "./structs.js";
 import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
-import type { DeclaredPort, DType, ElementType, NodeTime } from "./types.js";
+import type { DeclaredPort, DType, ElementType, NodeTime, RunOptions } from "./types.js";
 import { type Model, Weights, WEIGHTS } from "./weights.js";
 
 /** @internal */
@@ -20,13 +22,10 @@ export const PROGRAM: Kind = {
 export type NamedTensors<Type extends ElementType = DType> = Record<string, Tensor<Type>>;
 type Inputs = Readonly<NamedTensors<ElementType>>;
 
-function readPorts<Type extends ElementType>(
-  runtime: Runtime,
-  portAt: (index: number) => Pointer,
-): DeclaredPort<Type>[] {
-  const ports = [];
-  for (let at; (at = portAt(ports.length));) ports.push(readPort(runtime.heap, at));
-  return ports as DeclaredPort<Type>[];
+/** A primitive is no mistake: `tensors.map(program.run, program)` passes an index. */
+function wantedOutputs(options: unknown): string[] | undefined {
+  if (typeof options !== "object") return undefined;
+  return asNames(asOptions(options, "run: options", ["outputs"]).outputs, "run: options.outputs");
 }
 
 /**
@@ -36,6 +35,8 @@ function readPorts<Type extends ElementType>(
 export class Program<Type extends ElementType = DType> extends Resource {
   readonly inputs: readonly DeclaredPort[];
   readonly outputs: readonly DeclaredPort<Type>[];
+  /** What an ONNX file says about its model, such as an OCR model's alphabet. */
+  readonly metadata: Readonly<Record<string, string>>;
   readonly #functions: CallbackTable;
   #isBusy = false;
 
@@ -43,17 +44,38 @@ export class Program<Type extends ElementType = DType> extends Resource {
   constructor(runtime: Runtime, handle: Pointer, functions = new CallbackTable()) {
     super(runtime, PROGRAM, handle);
     this.#functions = functions;
-    this.inputs = readPorts(runtime, (index) => runtime.c.iso_program_input(handle, index));
-    this.outputs = readPorts(runtime, (index) => runtime.c.iso_program_output(handle, index));
+    const { c, heap } = runtime;
+    const readAll = <Entry>(
+      find: typeof c.iso_program_input,
+      read: (heap: Heap, at: Pointer) => Entry,
+    ) => {
+      const entries = [];
+      for (let at; (at = find(handle, entries.length));) entries.push(read(heap, at));
+      return entries;
+    };
+    this.inputs = readAll(c.iso_program_input, readPort) as DeclaredPort[];
+    this.outputs = readAll(c.iso_program_output, readPort) as DeclaredPort<Type>[];
+    this.metadata = Object.fromEntries(readAll(c.iso_program_metadata, readMetadata));
   }
 
-  /** The first output for the only input, or all outputs by name for all inputs by name. */
+  /** The first output for the only input. */
   run(input: AnyTensor): Tensor<Type>;
+  /** Outputs by name, for all inputs by name. An initializer that is an input may be among them. */
+  run(inputs: Inputs, options: RunOptions | undefined): NamedTensors<Type>;
+  // eslint-disable-next-line @typescript-eslint/unified-signatures -- `map` needs one without options
   run(inputs: Inputs): NamedTensors<Type>;
-  run(input: AnyTensor | Inputs): Tensor<Type> | NamedTensors<Type> {
+  run(input: AnyTensor | Inputs, options?: unknown): Tensor<Type> | NamedTensors<Type> {
     const { runtime } = this.claim;
     const { c } = runtime;
-    if (!(input instanceof Tensor)) return this.#runNamed("run", input, c.iso_program_run_named);
+    const outputs = wantedOutputs(options);
+    if (!(input instanceof Tensor)) {
+      return this.#runNamed("run", input, (program, store) =>
+        runtime.frame(() =>
+          c.iso_program_run_with(program, store, writeRunOptions(runtime, outputs)),
+        ),
+      );
+    }
+    if (outputs) throw invalid("run: to choose outputs, give the inputs by name");
     const t = handleOf(runtime, TENSOR, input, "run: input");
     const run = (program: Pointer): Pointer => c.iso_program_run(program, c.iso_copy(t));
     return new Tensor<Type>(runtime, this.#enter("run", run, c.iso_free));

@@ -9,7 +9,13 @@ import type { Runtime } from "./runtime.js";
 import type { DeclaredPort, Dims, ElementType, NodeTime } from "./types.js";
 
 export const IMAGE_KEYS = ["width", "height", "fit", "mean", "std", "fill"] as const;
-export const PROGRAM_KEYS = ["memoryLimit", "noWinograd", "declaredTypes", "seed"] as const;
+export const PROGRAM_KEYS = [
+  "memoryLimit",
+  "noWinograd",
+  "declaredTypes",
+  "seed",
+  "maxIterations",
+] as const;
 
 export function writeDims(runtime: Runtime, value: unknown, what: string): Pointer {
   const dims = asArray(value, what, "an array of integers");
@@ -116,7 +122,22 @@ export function writeProgramOptions(runtime: Runtime, value: unknown, what: stri
   const declared = asBoolean(declaredTypes, `${what}.declaredTypes`);
   runtime.heap.setI64(at + type.declared_types, BigInt(declared));
   runtime.heap.setI64(at + type.seed, asLong(seed, `${what}.seed`));
+  if (options.maxIterations !== undefined) {
+    const most = asLong(options.maxIterations, `${what}.maxIterations`);
+    if (most < 1) throw wrong(`${what}.maxIterations`, "at least 1", options.maxIterations);
+    runtime.heap.setI64(at + type.max_iterations, most);
+  }
   return at;
+}
+
+export function writeRunOptions(runtime: Runtime, outputs: string[] | undefined): Pointer {
+  if (!outputs) return 0;
+  // With the 0 even an empty list has an address, and so does not mean all outputs.
+  const names = runtime.words([...outputs.map((name) => runtime.text(name, "run")), 0], "run");
+  return runtime.struct(abi.iso_run_options, "run", {
+    outputs: names,
+    output_count: outputs.length,
+  });
 }
 
 export function writeSettings(runtime: Runtime, threads: number, name?: string): Pointer {
@@ -138,6 +159,14 @@ export function readPort(heap: Heap, at: Pointer): DeclaredPort<ElementType> {
     dimNames,
     declaredDtype: dtypeOf(heap.i32(at + type.declared_dtype)),
   };
+}
+
+export function readMetadata(heap: Heap, at: Pointer): [string, string] {
+  const { key, value, value_size } = abi.iso_metadata;
+  return [
+    heap.text(heap.i32(at + key)),
+    heap.text(heap.i32(at + value), heap.i32(at + value_size)),
+  ];
 }
 
 export function readNodeTime(heap: Heap, at: Pointer): NodeTime {

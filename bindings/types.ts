@@ -147,6 +147,13 @@ export interface ProgramOptions {
   noWinograd?: boolean;
   /** Of the numbers that random operators draw. Default: 0. */
   seed?: number | bigint;
+  /** Of all the loops of one run together. Default: 1,000,000. */
+  maxIterations?: Long;
+}
+
+export interface RunOptions {
+  /** The outputs to compute and give, by name. Default: all. */
+  outputs?: readonly string[];
 }
 
 export interface DeclaredTypesOption {

@@ -88,7 +88,7 @@ export interface Exports {
   iso_check_program: (program: Pointer) => Pointer;
   iso_program_free: (program: Pointer) => void;
   iso_program_run: (program: Pointer, input: Pointer) => Pointer;
-  iso_program_run_named: (program: Pointer, inputs: Pointer) => Pointer;
+  iso_program_run_with: (program: Pointer, inputs: Pointer, options: Pointer) => Pointer;
   iso_program_profile: (
     program: Pointer,
     inputs: Pointer,
@@ -98,4 +98,5 @@ export interface Exports {
   iso_program_memory: (program: Pointer) => bigint;
   iso_program_input: (program: Pointer, index: number) => Pointer;
   iso_program_output: (program: Pointer, index: number) => Pointer;
+  iso_program_metadata: (program: Pointer, index: number) => Pointer;
 }

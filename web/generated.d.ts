@@ -67,12 +67,14 @@ declare module "generated:abi" {
   export const iso_image: Struct<"pixels" | "width" | "height" | "channels">;
   export const iso_image_options: Struct<"width" | "height" | "fit" | "mean" | "std" | "fill">;
   export const iso_memory_use: Struct<"tensors" | "bytes">;
+  export const iso_metadata: Struct<"key" | "value" | "value_size">;
   export const iso_node_time: Struct<"operation" | "shape" | "milliseconds" | "flops">;
   export const iso_placement: Struct<"scale_x" | "scale_y" | "offset_x" | "offset_y">;
   export const iso_port: Struct<"name" | "dtype" | "shape" | "dim_names" | "declared_dtype">;
   export const iso_program_options: Struct<
-    "memory_limit" | "no_winograd" | "declared_types" | "seed"
+    "memory_limit" | "no_winograd" | "declared_types" | "seed" | "max_iterations"
   >;
+  export const iso_run_options: Struct<"outputs" | "output_count">;
   export const iso_settings: Struct<"threads" | "arithmetic">;
   export const iso_storage: Struct<"data">;
   export const iso_tensors: Struct<"at" | "count">;

@@ -78,9 +78,8 @@ export class Heap {
     this.#view.setFloat32(at >>> 0, value, true);
   }
 
-  /** A C string. */
-  text(at: Pointer): string {
-    let length = 0;
+  /** A C string. NULs among the first `length` bytes do not end it. */
+  text(at: Pointer, length = 0): string {
     while (this.#view.getUint8((at >>> 0) + length)) length++;
     // TextDecoder refuses shared memory, hence the copy.
     return decoder.decode(this.bytes(at, length).slice());

@@ -4,7 +4,7 @@ import { IsoError, messageOf } from "../../web/error.js";
 import type { Mount } from "../../web/files.js";
 import type { Host } from "../../web/host.js";
 import { Link } from "../../web/link.js";
-import { asChoice, asOptions, classOf, invalid, isBytes } from "../checks.js";
+import { asChoice, asNames, asOptions, classOf, invalid, isBytes } from "../checks.js";
 import { Download, LOAD_KEYS } from "../download.js";
 import { disposeKey } from "../resource.js";
 import { asSignal } from "../signals.js";
@@ -12,13 +12,14 @@ import { locate } from "../sources.js";
 import { asInitOptions, type HostMaker, INIT_KEYS } from "../start.js";
 import { PROGRAM_KEYS } from "../structs.js";
 import type { Source } from "../types.js";
-import { packInputs, transferablesOf } from "./inputs.js";
+import { asRoutes } from "./feedback.js";
+import { discard, packInputs, transferablesOf } from "./inputs.js";
 import { Queue } from "./queue.js";
 import type { RunnerMethods } from "./service.js";
 import type { Runner, RunnerOptions } from "./types.js";
 
 type RunnerLink = Link<RunnerMethods>;
-type Description = Omit<Runner, "run" | "dispose" | symbol>;
+type Description = Omit<Runner, "run" | "reset" | "dispose" | symbol>;
 
 const KEYS = [...INIT_KEYS, ...PROGRAM_KEYS, ...LOAD_KEYS, "queue"] as const;
 
@@ -48,20 +49,30 @@ async function send(worker: RunnerLink, mount: Mount, source: Source): Promise<v
 }
 
 function runnerOn(worker: RunnerLink, description: Description, keepsLatestOnly: boolean): Runner {
-  const queue = new Queue(
-    (parcels) => worker.call("run", parcels, transferablesOf(parcels)),
-    keepsLatestOnly,
-  );
-  const run: Runner["run"] = async (inputs, options) => {
+  const queue = new Queue();
+  const run: Runner["run"] = async (inputs, given) => {
     const what = "run: options";
-    const signal = asSignal(asOptions(options, what, ["signal"]).signal, `${what}.signal`);
+    const options = asOptions(given, what, ["signal", "outputs", "feedBack"]);
+    const signal = asSignal(options.signal, `${what}.signal`);
+    const outputs = asNames(options.outputs, `${what}.outputs`);
+    const routes = asRoutes(options.feedBack ?? {}, `${what}.feedBack`);
     signal?.throwIfAborted();
-    return Object.fromEntries(await queue.add(packInputs(inputs), signal));
+    const parcels = packInputs(inputs);
+    const job = {
+      perform: () => worker.call("run", { parcels, outputs, routes }, transferablesOf(parcels)),
+      cleanUp: () => discard(parcels),
+      givesWay: keepsLatestOnly,
+    };
+    return Object.fromEntries(await queue.add(job, signal));
+  };
+  const reset: Runner["reset"] = async (inputs) => {
+    const names = asNames(inputs, "reset: inputs");
+    await queue.add({ perform: () => worker.call("reset", names) });
   };
   const dispose = (): void => {
     worker.close(invalid("the runner has been disposed"));
   };
-  return { ...description, run, dispose, [disposeKey]: dispose } as unknown as Runner;
+  return { ...description, run, reset, dispose, [disposeKey]: dispose } as unknown as Runner;
 }
 
 export async function startRunner(

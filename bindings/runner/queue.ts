@@ -1,55 +1,55 @@
-/** Runs wait here rather than in the worker's mailbox, where they could not be withdrawn. */
+/** Jobs wait here rather than in the worker's mailbox, where they could not be withdrawn. */
 import { abortable } from "../signals.js";
-import { discard, type Parcel } from "./inputs.js";
 
-interface Run<Result> {
-  parcels: Parcel[];
-  resolve: (result: Result) => void;
+export interface Job<Result> {
+  perform: () => Promise<Result>;
+  /** Frees what the job holds, whether it was performed or withdrawn. */
+  cleanUp?: () => void;
+  /** Whether it gives way to a later job that does too. */
+  givesWay?: boolean;
+}
+
+interface Waiting extends Job<unknown> {
+  resolve(result: unknown): void;
   reject: (reason: unknown) => void;
 }
 
-export class Queue<Result> {
-  readonly #perform: (parcels: Parcel[]) => Promise<Result>;
-  readonly #keepsLatestOnly: boolean;
-  readonly #waiting = new Set<Run<Result>>();
+export class Queue {
+  readonly #waiting = new Set<Waiting>();
   #isBusy = false;
 
-  constructor(perform: (parcels: Parcel[]) => Promise<Result>, keepsLatestOnly: boolean) {
-    this.#perform = perform;
-    this.#keepsLatestOnly = keepsLatestOnly;
-  }
-
-  /** A run that is aborted after it has started is finished, and its result dropped. */
-  async add(parcels: Parcel[], signal: AbortSignal | undefined): Promise<Result> {
-    let run: Run<Result> | undefined;
+  /** A job that is aborted after it has started is finished, and its result dropped. */
+  async add<Result>(job: Job<Result>, signal?: AbortSignal): Promise<Result> {
+    let waiting: Waiting | undefined;
     const enqueue = (): Promise<Result> =>
       new Promise((resolve, reject) => {
-        for (const older of this.#keepsLatestOnly ? this.#waiting : []) {
+        for (const older of job.givesWay ? this.#waiting : []) {
+          if (!older.givesWay) continue;
           this.#withdraw(older, new DOMException("run: a later run took its place", "AbortError"));
         }
-        this.#waiting.add((run = { parcels, resolve, reject }));
+        this.#waiting.add((waiting = { ...job, resolve, reject }));
         if (!this.#isBusy) void this.#drain();
       });
     try {
       return await abortable(signal, enqueue);
     } catch (error) {
-      if (run) this.#withdraw(run, error);
+      if (waiting) this.#withdraw(waiting, error);
       throw error;
     }
   }
 
-  #withdraw(run: Run<Result>, reason: unknown): void {
-    if (!this.#waiting.delete(run)) return;
-    discard(run.parcels);
-    run.reject(reason);
+  #withdraw(job: Waiting, reason: unknown): void {
+    if (!this.#waiting.delete(job)) return;
+    job.cleanUp?.();
+    job.reject(reason);
   }
 
   async #drain(): Promise<void> {
     this.#isBusy = true;
-    for (const run of this.#waiting) {
-      this.#waiting.delete(run);
-      await this.#perform(run.parcels).then(run.resolve, run.reject);
-      discard(run.parcels);
+    for (const job of this.#waiting) {
+      this.#waiting.delete(job);
+      await job.perform().then((result) => job.resolve(result), job.reject);
+      job.cleanUp?.();
     }
     this.#isBusy = false;
   }

@@ -11,8 +11,9 @@ import type { Runtime } from "../runtime.js";
 import { start } from "../start.js";
 import { writeImageOptions } from "../structs.js";
 import { Tensor } from "../tensor.js";
-import type { DeclaredPort, InitOptions, Settings } from "../types.js";
+import type { InitOptions, Settings } from "../types.js";
 import { fromList } from "../values.js";
+import { Feedback, type Routes } from "./feedback.js";
 import { discard, type Parcel } from "./inputs.js";
 import type { RunnerOutput } from "./types.js";
 
@@ -34,7 +35,7 @@ function started<Part>(part: Part | undefined): Part {
 /** The methods, in the order in which they are called. */
 export function runnerMethods(host: Host) {
   let runtime: Runtime | undefined;
-  let program: Program | undefined;
+  let feedback: Feedback | undefined;
   let tellsTypes = false;
   const files: Mount = new Map();
 
@@ -64,19 +65,27 @@ export function runnerMethods(host: Host) {
     load(job: {
       path: string;
       options: Partial<Record<string, unknown>>;
-    }): Answer<Record<"inputs" | "outputs", readonly DeclaredPort[]>> {
+    }): Answer<Pick<Program, "inputs" | "outputs" | "metadata">> {
       const place = { path: job.path, mount: files.size > 0 ? files : undefined };
-      program = readProgram(started(runtime), place, job.options);
+      const program = readProgram(started(runtime), place, job.options);
+      feedback = new Feedback(program);
       tellsTypes = job.options.declaredTypes !== undefined;
       files.clear();
-      return { value: { inputs: program.inputs, outputs: program.outputs } };
+      return {
+        value: { inputs: program.inputs, outputs: program.outputs, metadata: program.metadata },
+      };
     },
 
-    run(parcels: Parcel[]): Answer<[string, RunnerOutput][]> {
+    run(job: {
+      parcels: Parcel[];
+      outputs: string[] | undefined;
+      routes: Routes;
+    }): Answer<[string, RunnerOutput][]> {
+      const { parcels } = job;
       const engine = started(runtime);
       const compute = (): [string, RunnerOutput][] => {
         const inputs = Object.fromEntries(parcels.map((p) => [p.name, unpack(engine, p)]));
-        const outputs = Object.entries(started(program).run(inputs));
+        const outputs = started(feedback).run(inputs, job.outputs, job.routes);
         return outputs.map(([name, t]) => [
           name,
           { shape: [...t.shape], data: t.toList(), ...(tellsTypes && { dtype: t.dtype }) },
@@ -88,6 +97,11 @@ export function runnerMethods(host: Host) {
       } finally {
         discard(parcels);
       }
+    },
+
+    reset(inputs: string[] | undefined): Answer {
+      started(feedback).reset(inputs);
+      return { value: undefined };
     },
   };
 }

@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { DeclaredPort, Dims, DType, ElementType, ImageOptions } from "../types.js";
 import type { InitOptions, ListOf, LoadOptions, Picture } from "../types.js";
-import type { ProgramOptions, Settings, Values } from "../types.js";
+import type { ProgramOptions, RunOptions, Settings, Values } from "../types.js";
 
 export interface RunnerOptions extends InitOptions, ProgramOptions, LoadOptions {
   /**
@@ -16,6 +16,16 @@ export type RunnerInput =
   | { shape: Dims; data: Values; dtype?: ElementType }
   | Picture
   | ({ image: Picture } & ImageOptions);
+
+export interface RunnerRunOptions extends RunOptions {
+  /**
+   * From outputs' names to inputs' names. Each such output stays in the worker, and is that input
+   * in every later run that does not give it. It is returned only if `outputs` names it.
+   */
+  feedBack?: Readonly<Record<string, string>>;
+  /** Rejects at once. A run that has started is finished all the same, and feeds back. */
+  signal?: AbortSignal;
+}
 
 export interface RunnerOutput {
   shape: number[];
@@ -32,11 +42,14 @@ export interface Runner<Output = RunnerOutput, Type extends ElementType = DType>
   extends Settings, Disposable {
   readonly inputs: readonly DeclaredPort[];
   readonly outputs: readonly DeclaredPort<Type>[];
-  /** All outputs by name, for all inputs by name. An aborted `signal` rejects at once. */
+  readonly metadata: Readonly<Record<string, string>>;
+  /** Outputs by name, for inputs by name. */
   run(
     inputs: Readonly<Record<string, RunnerInput>>,
-    options?: { signal?: AbortSignal },
+    options?: RunnerRunOptions,
   ): Promise<Record<string, Output>>;
+  /** Forgets what was fed back to these inputs, or to all, after the runs asked for so far. */
+  reset(inputs?: readonly string[]): Promise<void>;
   /** Ends the worker, and rejects the runs that are pending. */
   dispose(): void;
 }

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { SUCCEEDED, FAILED, WRONG_USAGE };
-enum { DEFAULT_RUNS = 20, MAX_RUNS = 1000000, MAX_SEED = 2000000000 };
+enum { DEFAULT_RUNS = 20, MAX_RUNS = 1000000, MAX_SEED = 2000000000, MAX_ITERATIONS = 2000000000 };
 
 static const char HELP[] =
     "Usage:\n"
@@ -30,6 +30,7 @@ static const char HELP[] =
     "  --backend NAME              scalar, avx2, avx512, neon or wasm; default: the fastest\n"
     "  --declared-types            outputs have the model's own types, not only f32 or i64\n"
     "  --seed N                    of the numbers that random operators draw; default: 0\n"
+    "  --max-iterations N          of all the loops of one run together; default: 1000000\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
@@ -56,6 +57,7 @@ typedef enum option {
     JSON,
     DECLARED_TYPES,
     SEED,
+    ITERATIONS,
     SHOW_HELP,
     SHOW_VERSION,
     OPTIONS
@@ -74,6 +76,7 @@ static const struct {
     [JSON] = {"--json", NULL, "bench", false},
     [DECLARED_TYPES] = {"--declared-types", NULL, "run and bench", false},
     [SEED] = {"--seed", NULL, "run and bench", true},
+    [ITERATIONS] = {"--max-iterations", NULL, "run and bench", true},
     [SHOW_HELP] = {"--help", "-h", NULL, false},
     [SHOW_VERSION] = {"--version", NULL, NULL, false},
 };
@@ -182,9 +185,11 @@ static iso_problem *perform(const command_line *line, writer *out, bool *usage_i
                  .options.declared_types = line->options[DECLARED_TYPES] != NULL};
     iso_problem *problem = check_request(line, verb, &r);
     if (!problem) problem = parse_count(line, RUNS, 1, MAX_RUNS, &r.runs);
-    int seed = 0;
+    int seed = 0, iterations = 0;
     if (!problem) problem = parse_count(line, SEED, 0, MAX_SEED, &seed);
+    if (!problem) problem = parse_count(line, ITERATIONS, 1, MAX_ITERATIONS, &iterations);
     r.options.seed = (uint64_t)seed;
+    r.options.max_iterations = iterations;
     if (!problem) problem = configure(line);
     *usage_is_right = !problem;
     return problem ? problem : verb->perform(&r, out);

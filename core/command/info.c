@@ -7,6 +7,9 @@
 #include "tensor/shape.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+enum { SHOWN_BYTES = 60 };
 
 static void write_port(writer *out, const char *role, const iso_port *port) {
     iso_write_text(out, "%-6s  ", role);
@@ -25,6 +28,21 @@ static void write_port(writer *out, const char *role, const iso_port *port) {
     iso_write_text(out, "\n");
 }
 
+/* A value may be a whole alphabet or vocabulary, so only its start is shown. */
+static void write_metadata(writer *out, const iso_metadata *entry) {
+    char start[SHOWN_BYTES + 1] = "";
+    size_t length = strlen(entry->value);
+    if (length > SHOWN_BYTES) length = SHOWN_BYTES;
+    while (length > 0 && ((uint8_t)entry->value[length] & 0xC0) == 0x80) length--; /* in UTF-8 */
+    memcpy(start, entry->value, length);
+    iso_write_text(out, "metadata  ");
+    iso_write_printable(out, entry->key);
+    iso_write_text(out, "  ");
+    iso_write_printable(out, start);
+    if (length < entry->value_size) iso_write_text(out, "... (%zu bytes)", entry->value_size);
+    iso_write_text(out, "\n");
+}
+
 static iso_problem *describe_model(const char *path, writer *out) {
     iso_problem *unsupported = NULL;
     iso_program *program = iso_inspect_onnx(path, &unsupported);
@@ -33,6 +51,8 @@ static iso_problem *describe_model(const char *path, writer *out) {
         write_port(out, "input", iso_program_input(program, i));
     for (size_t i = 0; i < iso_program_output_count(program); i++)
         write_port(out, "output", iso_program_output(program, i));
+    const iso_metadata *entry;
+    for (size_t i = 0; (entry = iso_program_metadata(program, i)); i++) write_metadata(out, entry);
     if (!problem) {
         iso_write_printable(out, unsupported ? iso_describe(unsupported)
                                              : "every operator is supported");

@@ -3,6 +3,7 @@
 
 #include "formats/npy.h"
 #include "formats/paths.h"
+#include "graph/program/source.h"
 #include "model/store.h"
 #include "tensor/layout.h"
 #include "tensor/tensor.h"
@@ -14,12 +15,13 @@ enum { SHOWN_VALUES = 16 };
 
 /* The input that "NAME=PATH" names, or NULL: a path may hold "=" too. */
 static const iso_port *named_input(const iso_program *program, const char *argument) {
-    const iso_port *port;
-    for (size_t i = 0; (port = iso_program_input(program, i)); i++) {
+    const program_source *source = iso_program_source(program);
+    for (size_t i = 0; i < source->input_count + source->optional_count; i++) {
+        const iso_port *port = &source->inputs[i];
         size_t length = strlen(port->name);
-        if (strncmp(argument, port->name, length) == 0 && argument[length] == '=') break;
+        if (strncmp(argument, port->name, length) == 0 && argument[length] == '=') return port;
     }
-    return port;
+    return NULL;
 }
 
 static const iso_port *first_free_input(const iso_program *program, const iso_weights *inputs) {

@@ -40,6 +40,31 @@ class Seed(CommandTest):
         self.assertIn("from 0 to", self.drawn("--seed=-1", status=2))
 
 
+class ModelOptions(CommandTest):
+    PORTS = str(ROOT / "tests/fuzz/seeds/onnx/ports.onnx")
+    ENDLESS = str(ROOT / "tests/fuzz/seeds/onnx/endless.onnx")
+
+    def test_an_initializer_that_is_an_input_may_be_named(self):
+        np.save("x.npy", np.array([0, 1], "f4"))
+        np.save("b.npy", np.array([10, 20], "f4"))
+        self.assertIn(" 5 6\n", self.isotensor("run", self.PORTS, "x.npy"))
+        self.assertIn(" 10 21\n", self.isotensor("run", self.PORTS, "b=b.npy", "x.npy"))
+
+    def test_loops_end_at_the_limit(self):
+        np.save("x.npy", np.ones(1, "f4"))
+        words = ("run", self.ENDLESS, "x.npy", "--max-iterations")
+        self.assertRegex(self.isotensor(*words, "37", status=1), r"\b37\b")
+        self.assertIn("from 1 to", self.isotensor(*words, "0", status=2))
+
+    def test_info_shows_the_start_of_the_metadata(self):
+        model = onnx.parser.parse_model(PAIR)
+        onnx.helper.set_model_props(model, {"author": "a\nb", "alphabet": "a" + "é" * 100})
+        onnx.save(model, "described.onnx")
+        text = self.isotensor("info", "described.onnx")
+        self.assertIn("metadata  author  a\\x0ab\n", text)
+        self.assertIn(f"metadata  alphabet  a{'é' * 29}... (201 bytes)\n", text)
+
+
 class DeclaredTypes(CommandTest):
     TIMES = np.array([1_700_000_000.125, -0.5])
 

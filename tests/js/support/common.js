@@ -5,6 +5,8 @@ import { root } from "./server.js";
 
 export const digitsFile = (name) => join(root, "examples/digits", name);
 
+export const seedModel = (name) => join(root, `tests/fuzz/seeds/onnx/${name}.onnx`);
+
 /** Options for a test that needs a worker, of which none starts on one CPU. */
 export const twoCpus = { skip: availableParallelism() < 2 };
 
