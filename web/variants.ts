@@ -16,8 +16,13 @@ export interface Binary extends Landmarks {
 }
 
 const HAS_MAXIMUM = 1;
-const RELAXED_MADD = [0xfd, 0x85, 0x02];
-const BITSELECT_AND_NOP = [0xfd, 0x52, 0x01];
+const SIMD_PREFIX = 0xfd;
+/** The low byte of each relaxed opcode in use, and the bytes of a plain instruction of its type. */
+const STAND_INS = new Map<number | undefined, number[]>([
+  [0x85, [SIMD_PREFIX, 0x52, 0x01]], // f32x4.relaxed_madd: bitselect, and a nop
+  [0x92, [SIMD_PREFIX, 0xba, 0x01]], // i16x8.relaxed_dot_i8x16_i7x16_s: i32x4.dot_i16x8_s
+]);
+const RELAXED_HIGH_BYTE = 0x02;
 
 /** Atomic instructions are valid on any memory, and one thread never waits. */
 export function withoutSharedMemory(binary: Binary): Binary {
@@ -26,12 +31,12 @@ export function withoutSharedMemory(binary: Binary): Binary {
   return { ...binary, bytes };
 }
 
-/** The build checks that these bytes occur in the code as that instruction only. */
+/** The build checks that these bytes occur in the code as those instructions only. */
 export function findRelaxedInstructions({ bytes, codeStart, codeEnd }: Binary): number[] {
   const found = [];
-  const [prefix, low, high] = RELAXED_MADD;
   for (let at = codeStart; at < codeEnd; at++) {
-    if (bytes[at] === prefix && bytes[at + 1] === low && bytes[at + 2] === high) found.push(at);
+    const isRelaxed = bytes[at] === SIMD_PREFIX && bytes[at + 2] === RELAXED_HIGH_BYTE;
+    if (isRelaxed && STAND_INS.has(bytes[at + 1])) found.push(at);
   }
   return found;
 }
@@ -43,6 +48,8 @@ export function findRelaxedInstructions({ bytes, codeStart, codeEnd }: Binary): 
  */
 export function withoutRelaxedSimd(binary: Binary): Binary {
   const bytes = binary.bytes.slice();
-  for (const at of findRelaxedInstructions(binary)) bytes.set(BITSELECT_AND_NOP, at);
+  for (const at of findRelaxedInstructions(binary)) {
+    bytes.set(STAND_INS.get(bytes[at + 1]) ?? [], at);
+  }
   return { ...binary, bytes };
 }

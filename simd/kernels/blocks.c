@@ -5,15 +5,22 @@
 #include "kernels/panels.h"
 
 #include <float.h>
+#include <stdalign.h>
 
+extern const narrow_kernels KERNEL_TABLE(narrow);
 extern const product_kernels KERNEL_TABLE(product);
 
-enum { TALL_TILE = 4, ROWS_AT_ONCE = 6 * TALL_TILE };
+enum { TALL_TILE = 4, USUAL_BLOCK = 32 };
+
+/* The rows that are left over are multiplied one by one, while the codes are in cache. */
+static inline ptrdiff_t tile_height(const block_product *p, ptrdiff_t row) {
+    return p->rows - row >= TALL_TILE ? TALL_TILE : 1;
+}
 
 /* A word of codes is split into parts, each of which meets one word of the left row. Part p holds
  * every code whose place is p, modulo the number of parts: four as bytes, or two as 16 bits. */
 static inline bool has_quads(encoding e) {
-#ifdef __wasm__
+#if defined(__wasm__) && !defined(QUADS_HAVE_PAIRS)
     return (void)e, false;
 #else
     return e == NIBBLES;
@@ -34,19 +41,39 @@ static ALWAYS_INLINE vec_bits part_of(vec_bits word, int part, vec_bits mask, co
 }
 
 #ifdef QUADS_HAVE_PAIRS
-/* The sums stay in 16 bits for as long as they can: 16 terms of at most 15 * 127 in each half. */
+/* The sums stay in 16 bits for as long as they can: 16 terms of at most 15 * 127 in each half.
+ * Settling adds the two halves. */
 enum { WORDS_PER_SETTLING = 4 };
 static inline vec_bits add_quads(vec_bits sum, vec_bits codes, vec_bits left) {
     return pairs_add(sum, quads_to_pairs(codes, left));
 }
-static inline vec_bits settled(vec_bits sum) {
-    return pairs_dot(bits_splat(0), sum, pairs_splat(1));
+static inline vec_bits settled(vec_bits sum, vec_bits ones) {
+    return pairs_dot(bits_splat(0), sum, ones);
 }
 #else
 enum { WORDS_PER_SETTLING = 0 };
 #define add_quads quads_dot_small
-static inline vec_bits settled(vec_bits sum) { return sum; }
+static inline vec_bits settled(vec_bits sum, vec_bits ones) { return (void)ones, sum; }
 #endif
+
+/* Keeps a sum in its register. Compilers would regroup the additions, and then run out of
+ * registers. */
+static inline vec_bits pinned(vec_bits sum) {
+#if defined(__x86_64__) && LANES > 1 && !defined(ISO_SIMDE)
+    __asm__("" : "+v"(sum));
+#elif defined(__wasm__)
+    __asm__ volatile("" : "+r"(sum));
+#endif
+    return sum;
+}
+
+/* wasm has constant offsets in its loads, but LLVM uses them only from a pointer like this. */
+static inline const char *hidden(const char *pointer) {
+#ifdef __wasm__
+    __asm__ volatile("" : "+r"(pointer));
+#endif
+    return pointer;
+}
 
 /* The largest magnitude, or NaN if there is one. Magnitudes are in the same order as their bits. */
 static inline float largest_magnitude(const float *x, ptrdiff_t count) {
@@ -97,122 +124,175 @@ static ALWAYS_INLINE void quantize_block(left_block *to, const float *x, ptrdiff
 static void quantize(const block_product *p, const float *rows) {
     const ptrdiff_t block = p->right->block;
     char *to = p->left;
-    for (ptrdiff_t first = 0; first < p->depth; first += block)
-        for (ptrdiff_t r = 0; r < p->rows; r++, to += left_block_bytes(block)) {
-            const float *x = rows + r * p->depth + first;
-            float padded[LONGEST_INTEGER_BLOCK];
-            if (p->depth - first < block) {
-                memset(padded, 0, sizeof padded);
-                x = memcpy(padded, x, (size_t)(p->depth - first) * sizeof(float));
+    for (ptrdiff_t row = 0; row < p->rows; row += tile_height(p, row))
+        for (ptrdiff_t first = 0; first < p->depth; first += block)
+            for (ptrdiff_t r = row; r < row + tile_height(p, row);
+                 r++, to += left_block_bytes(block)) {
+                const float *x = rows + r * p->depth + first;
+                float padded[LONGEST_INTEGER_BLOCK];
+                if (p->depth - first < block) {
+                    memset(padded, 0, sizeof padded);
+                    x = memcpy(padded, x, (size_t)(p->depth - first) * sizeof(float));
+                }
+                p->right->values.encoding == BYTES
+                    ? quantize_block((left_block *)to, x, block, BYTES)
+                    : quantize_block((left_block *)to, x, block, NIBBLES);
             }
-            p->right->values.encoding == BYTES
-                ? quantize_block((left_block *)to, x, block, BYTES)
-                : quantize_block((left_block *)to, x, block, NIBBLES);
-        }
 }
 
 #define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
 #define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
 #define EACH_SUM EACH_ROW EACH_VECTOR
 
-/* One block of one panel, and of some rows that lie `apart` bytes from each other. */
-typedef struct block_tile {
-    const char *codes, *left;
-    ptrdiff_t words, apart;
-    block_factors factors;
-} block_tile;
+/* Something that is read for each block of each stream. The strides are in bytes. */
+typedef struct by_block {
+    const char *data;
+    ptrdiff_t block_stride, stream_stride;
+} by_block;
 
-static inline const left_block *left_of(const block_tile *t, int row) {
-    return (const left_block *)(t->left + row * t->apart);
+/* A few rows, by one panel from each of up to STREAMS parts of the columns. */
+typedef struct tile {
+    alignas(VECTOR_BYTES) float sums[STREAMS][TALL_TILE][PANEL_WIDTH];
+    const char *left;
+    ptrdiff_t streams, blocks, block;
+    by_block codes, scales, zero_points;
+} tile;
+
+static ALWAYS_INLINE const left_block *left_of(const char *left, int row, ptrdiff_t block) {
+    return (const left_block *)(left + row * left_block_bytes(block));
 }
 
-static ALWAYS_INLINE void dot_words(vec_bits dots[][PANEL_VECTORS], const block_tile *t,
-                                    ptrdiff_t word, ptrdiff_t end, const int rows,
-                                    const encoding e) {
+static ALWAYS_INLINE void add_word(vec_bits dots[][PANEL_VECTORS], const char *codes,
+                                   const char *left, vec_bits mask, const int rows,
+                                   const ptrdiff_t block, const encoding e) {
     const int parts = parts_per_word(e);
-    const vec_bits mask = code_mask(e);
-    EACH_SUM dots[r][v] = bits_splat(0);
-    do {
-        vec_bits words[PANEL_VECTORS], codes[PANEL_VECTORS];
-        EACH_VECTOR words[v] = load_words(t->codes, word * PANEL_WIDTH + v * LANES);
-        UNROLLED
-        for (int part = 0; part < parts; part++) {
-            EACH_VECTOR codes[v] = part_of(words[v], part, mask, e);
-            EACH_ROW {
-                vec_bits x = bits_load_splat(left_of(t, r)->words + word * parts + part);
-                EACH_VECTOR dots[r][v] = has_quads(e) ? add_quads(dots[r][v], codes[v], x)
-                                                      : pairs_dot(dots[r][v], codes[v], x);
-            }
+    vec_bits words[PANEL_VECTORS], part_codes[PANEL_VECTORS];
+    EACH_VECTOR words[v] = load_words(codes, v * LANES);
+    UNROLLED
+    for (int part = 0; part < parts; part++) {
+        EACH_VECTOR part_codes[v] = part_of(words[v], part, mask, e);
+        EACH_ROW {
+            const uint32_t *words_of_row = left_of(left, r, block)->words;
+            vec_bits x = bits_load_splat(words_of_row + part);
+            EACH_VECTOR dots[r][v] = pinned(has_quads(e) ? add_quads(dots[r][v], part_codes[v], x)
+                                                         : pairs_dot(dots[r][v], part_codes[v], x));
         }
-    } while (++word < end);
-    if (has_quads(e)) EACH_SUM dots[r][v] = settled(dots[r][v]);
+    }
 }
 
-static ALWAYS_INLINE void multiply_tile(float sums[][PANEL_WIDTH], const block_tile *t,
-                                        const int rows, const encoding e) {
+/* The dot products of one block. */
+static ALWAYS_INLINE void dot_block(vec_bits dots[][PANEL_VECTORS], const char *codes,
+                                    const char *left, vec_bits mask, const int rows,
+                                    const ptrdiff_t block, const encoding e) {
+    const ptrdiff_t words = (ptrdiff_t)((size_t)block / (size_t)rows_per_unit(e));
     const bool settles = has_quads(e) && WORDS_PER_SETTLING;
-    const ptrdiff_t step = settles ? fewer(t->words, WORDS_PER_SETTLING) : t->words;
-    vec_bits dots[TALL_TILE][PANEL_VECTORS], more[TALL_TILE][PANEL_VECTORS];
-    dot_words(dots, t, 0, step, rows, e);
-    for (ptrdiff_t word = step; settles && word < t->words; word += step) {
-        dot_words(more, t, word, word + step, rows, e);
-        EACH_SUM dots[r][v] = bits_add(dots[r][v], more[r][v]);
-    }
-    EACH_ROW {
-        vec scale = vec_load_splat(&left_of(t, r)->scale),
-            minus_sum = vec_load_splat(&left_of(t, r)->minus_sum);
-        EACH_VECTOR {
-            vec dot = vec_madd(t->factors.zero_points[v], minus_sum, vec_from_integers(dots[r][v]));
-            float *sum = sums[r] + v * LANES;
-            vec_store(sum, vec_madd(dot, vec_mul(t->factors.scales[v], scale), vec_load(sum)));
-        }
+    const ptrdiff_t step = settles ? fewer(words, WORDS_PER_SETTLING) : words;
+    EACH_SUM dots[r][v] = bits_splat(0);
+    ptrdiff_t word = 0;
+    do {
+        vec_bits some[TALL_TILE][PANEL_VECTORS];
+        EACH_SUM some[r][v] = bits_splat(0);
+        const ptrdiff_t end = word + step;
+        do {
+            add_word(some, codes, left, mask, rows, block, e);
+            codes += PANEL_WIDTH * sizeof(uint32_t);
+            left += parts_per_word(e) * sizeof(uint32_t);
+        } while (++word < end);
+        const vec_bits ones = bits_constant(0x00010001);
+        EACH_SUM dots[r][v] =
+            bits_add(dots[r][v], settles ? settled(some[r][v], ones) : some[r][v]);
+    } while (settles && word < words);
+}
+
+static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const ptrdiff_t block,
+                                        const encoding e) {
+    const vec_bits mask = code_mask(e);
+    const char *left = t->left;
+    for (ptrdiff_t b = 0; b < t->blocks; b++, left += rows * left_block_bytes(block)) {
+        const char *codes = t->codes.data + b * t->codes.block_stride,
+                   *scales = t->scales.data + b * t->scales.block_stride,
+                   *zero_points = t->zero_points.data + b * t->zero_points.block_stride;
+        ptrdiff_t s = 0;
+        do {
+            vec_bits dots[TALL_TILE][PANEL_VECTORS];
+            left = hidden(left);
+            dot_block(dots, hidden(codes), left, mask, rows, block, e);
+            EACH_SUM {
+                const left_block *x = left_of(left, r, block);
+                vec dot = vec_madd(load_floats(zero_points, v * LANES, FLOAT32S),
+                                   vec_load_splat(&x->minus_sum), vec_from_integers(dots[r][v]));
+                vec scale =
+                    vec_mul(load_floats(scales, v * LANES, FLOAT32S), vec_load_splat(&x->scale));
+                float *sum = t->sums[s][r] + v * LANES;
+                vec_store(sum, vec_madd(dot, scale, vec_load(sum)));
+            }
+            codes += t->codes.stream_stride;
+            scales += t->scales.stream_stride;
+            zero_points += t->zero_points.stream_stride;
+        } while (++s < t->streams);
     }
 }
 
-/* Some rows, by the panel at a column and up to STREAMS - 1 more, `apart` columns from each other.
- */
-typedef struct streams {
-    ptrdiff_t first_row, rows, column, apart;
-    float sums[STREAMS][ROWS_AT_ONCE][PANEL_WIDTH];
-} streams;
+/* Knowing the block lets a compiler unroll it, so the usual one has tiles of its own. */
+#define DEFINE_TILE(name, rows, block, e)                                                          \
+    static NEVER_INLINE void name(tile *t) { multiply_tile(t, rows, block, e); }
+DEFINE_TILE(row_of_bytes, 1, t->block, BYTES)
+DEFINE_TILE(tall_bytes, TALL_TILE, t->block, BYTES)
+DEFINE_TILE(row_of_nibbles, 1, t->block, NIBBLES)
+DEFINE_TILE(tall_nibbles, TALL_TILE, t->block, NIBBLES)
+DEFINE_TILE(usual_row, 1, USUAL_BLOCK, NIBBLES)
+DEFINE_TILE(usual_tall, TALL_TILE, USUAL_BLOCK, NIBBLES)
 
-static ALWAYS_INLINE void multiply_streams(streams *s, const block_product *p, const encoding e) {
-    const narrow_matrix right = *p->right;
-    const ptrdiff_t rows = s->rows;
-    block_tile t = {.words = right.block / rows_per_unit(e), left_block_bytes(right.block)};
-    for (ptrdiff_t block = 0; block * right.block < p->depth; block++) {
-        const char *left = (const char *)p->left + (block * p->rows + s->first_row) * t.apart;
-        for (ptrdiff_t column = s->column, i = 0; column < p->end_column; column += s->apart, i++) {
-            load_factors(&t.factors, p->right, column, block);
-            t.codes = panel_at(&right.values, column) + block * t.words * PANEL_WIDTH * 4;
-            t.left = left;
-            ptrdiff_t row = 0;
-            for (; row + TALL_TILE <= rows; row += TALL_TILE, t.left += TALL_TILE * t.apart)
-                multiply_tile(s->sums[i] + row, &t, TALL_TILE, e);
-            for (; row < rows; row++, t.left += t.apart) multiply_tile(s->sums[i] + row, &t, 1, e);
-        }
-    }
+static void (*const tiles[][2])(tile *t) = {
+    {row_of_bytes, tall_bytes}, {row_of_nibbles, tall_nibbles}, {usual_row, usual_tall}};
+
+/* The tile's scales or zero points as float32: where they lie, or else widened into the scratch. */
+static by_block factors(const tile *t, const packed_matrix *m, ptrdiff_t column, ptrdiff_t apart,
+                        float *scratch) {
+    const ptrdiff_t row_bytes = PANEL_WIDTH * sizeof(float);
+    if (m->encoding == FLOAT32S)
+        return (by_block){panel_at(m, column), row_bytes, apart * m->column_bytes};
+    for (ptrdiff_t s = 0; s < t->streams; s++)
+        KERNEL_TABLE(narrow).widen_factors(scratch + s * t->blocks * PANEL_WIDTH, m,
+                                           column + s * apart, 0, t->blocks);
+    return (by_block){(const char *)scratch, row_bytes, t->blocks * row_bytes};
 }
 
 static void multiply(const block_product *p) {
-    const ptrdiff_t panels = (p->end_column - p->first_column + PANEL_WIDTH - 1) / PANEL_WIDTH;
-    streams s;
-    s.apart = (panels + STREAMS - 1) / STREAMS * PANEL_WIDTH;
-    for (s.column = p->first_column; s.column < p->first_column + s.apart; s.column += PANEL_WIDTH)
-        for (s.first_row = 0; s.first_row < p->rows; s.first_row += s.rows) {
-            s.rows = fewer(p->rows - s.first_row, ROWS_AT_ONCE);
-            for (int i = 0; i < STREAMS; i++)
-                memset(s.sums[i], 0, (size_t)s.rows * sizeof s.sums[i][0]);
-            p->right->values.encoding == BYTES ? multiply_streams(&s, p, BYTES)
-                                               : multiply_streams(&s, p, NIBBLES);
-            for (ptrdiff_t column = s.column, i = 0; column < p->end_column;
-                 column += s.apart, i++) {
-                epilogue finish = epilogue_at(p->finish, s.first_row, column);
-                KERNEL_TABLE(product).store(&finish, p->out + s.first_row * p->out_stride + column,
-                                            p->out_stride, s.sums[i][0], s.rows,
-                                            fewer(p->end_column - column, PANEL_WIDTH));
+    const narrow_matrix *right = p->right;
+    const encoding e = right->values.encoding;
+    const ptrdiff_t columns = p->end_column - p->first_column,
+                    apart = ((columns - 1) / (STREAMS * PANEL_WIDTH) + 1) * PANEL_WIDTH;
+    alignas(VECTOR_BYTES) float common_zero_point[PANEL_WIDTH];
+    EACH_VECTOR vec_store(common_zero_point + v * LANES, vec_splat(right->zero_point));
+    tile t;
+    t.block = right->block;
+    t.blocks = (p->depth - 1) / t.block + 1;
+    t.zero_points = (by_block){(const char *)common_zero_point, 0, 0};
+
+    for (ptrdiff_t column = p->first_column; column < p->first_column + apart;
+         column += PANEL_WIDTH) {
+        t.streams = (p->end_column - column - 1) / apart + 1;
+        t.codes = (by_block){panel_at(&right->values, column),
+                             t.block * element_bits(e) / 8 * PANEL_WIDTH,
+                             apart * right->values.column_bytes};
+        t.scales = factors(&t, &right->scales, column, apart, p->scratch);
+        if (right->zero_points.data)
+            t.zero_points = factors(&t, &right->zero_points, column, apart,
+                                    p->scratch + STREAMS * t.blocks * PANEL_WIDTH);
+        for (ptrdiff_t row = 0, rows; row < p->rows; row += rows) {
+            rows = tile_height(p, row);
+            t.left = (const char *)p->left + row * t.blocks * left_block_bytes(t.block);
+            memset(t.sums, 0, sizeof t.sums);
+            tiles[e == BYTES ? 0 : t.block == USUAL_BLOCK ? 2 : 1][rows > 1](&t);
+            for (ptrdiff_t s = 0, at = column; s < t.streams; s++, at += apart) {
+                epilogue finish = epilogue_at(p->finish, row, at);
+                KERNEL_TABLE(product).store(&finish, p->out + row * p->out_stride + at,
+                                            p->out_stride, t.sums[s][0], rows,
+                                            fewer(p->end_column - at, PANEL_WIDTH));
             }
         }
+    }
 }
 
 const blocks_kernels QUADS_TABLE(blocks) = {quantize, multiply};

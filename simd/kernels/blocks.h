@@ -22,13 +22,14 @@ static inline ptrdiff_t left_block_bytes(ptrdiff_t block) {
 /* out[r][c] = the chain of multiply-adds, over the blocks in order, of their exact dot product and
  * the product of their two scales. */
 typedef struct block_product {
-    void *left; /* for each block, a left_block of each row */
+    void *left; /* a left_block for each block of each row, in the kernel's order */
     ptrdiff_t rows, depth;
     const narrow_matrix *right; /* its zero points are whole numbers that a code could be */
     ptrdiff_t first_column, end_column;
     float *out; /* this and the epilogue are for column 0 */
     ptrdiff_t out_stride;
     epilogue finish;
+    float *scratch; /* for the scales and zero points of STREAMS panels */
 } block_product;
 
 typedef struct blocks_kernels {

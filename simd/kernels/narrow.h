@@ -42,6 +42,9 @@ typedef struct narrow_kernels {
      * widened in whole words, so `start` must be at one, and up to 7 rows more may be written. */
     void (*widen)(float *to, const narrow_matrix *from, ptrdiff_t column, ptrdiff_t width,
                   ptrdiff_t start, ptrdiff_t length);
+    /* Writes exactly those rows of a whole panel of scales or zero points. */
+    void (*widen_factors)(float *to, const packed_matrix *from, ptrdiff_t column, ptrdiff_t start,
+                          ptrdiff_t length);
 } narrow_kernels;
 
 #endif

@@ -20,6 +20,14 @@ static inline vec_bits pairs_dot(vec_bits sum, vec_bits a, vec_bits b) {
     return bits_add(sum, wasm_i32x4_dot_i16x8(a, b));
 }
 
+#if SIMD_FUSED
+/* This relaxed instruction has one answer as long as its second operand is 0 to 127. */
+#define QUADS_HAVE_PAIRS
+static inline vec_bits quads_to_pairs(vec_bits a, vec_bits b) {
+    return wasm_i16x8_relaxed_dot_i8x16_i7x16(b, a);
+}
+#endif
+
 /* The even bytes, and then the odd ones. */
 static inline vec_bits quads_dot_small(vec_bits sum, vec_bits a, vec_bits b) {
     sum = pairs_dot(sum, pairs_shift_right(pairs_shift_left(a, 8), 8),

@@ -20,6 +20,12 @@ static ptrdiff_t quantized_row_bytes(const call *c, ptrdiff_t depth) {
     return saturating_mul(divide_up(depth, block), left_block_bytes(block));
 }
 
+/* A worker's scratch starts with room for widened scales and zero points. */
+static ptrdiff_t factors_bytes(const call *c, ptrdiff_t depth) {
+    ptrdiff_t blocks = divide_up(depth, ((const block_matmul_params *)c->params)->block);
+    return float_bytes(saturating_mul(blocks, 2 * STREAMS * c->kernels->product->panel_width));
+}
+
 static workload workload_of(const call *c) {
     const iso_dims *input = &c->in[INPUT]->shape;
     workload w = {1, iso_extent_product(input, 0, input->rank - 1),
@@ -42,9 +48,11 @@ static iso_problem *block_matmul_rule(call *c) {
     c->needs_f32 &= ~OPERAND(WEIGHTS);
     c->needs_layout[INPUT] = ROW_MAJOR;
     c->flops = 2.0 * (double)w.rows * (double)w.depth * (double)w.columns;
-    c->worker_scratch_bytes = uses_integers(c) ? saturating_mul(smaller(w.rows, w.most_rows),
-                                                                quantized_row_bytes(c, w.depth))
-                                               : iso_piece_bytes(w.depth);
+    c->worker_scratch_bytes = uses_integers(c)
+                                  ? saturating_add(factors_bytes(c, w.depth),
+                                                   saturating_mul(smaller(w.rows, w.most_rows),
+                                                                  quantized_row_bytes(c, w.depth)))
+                                  : iso_piece_bytes(w.depth);
     if (uses_integers(c) || w.depth <= LONGEST_PIECE) iso_offer_residual(c);
     return problem;
 }
@@ -62,8 +70,17 @@ static void multiply_block(void *context, block b, int worker) {
     float *out = element_at(&c->out, b.first_row * job->columns);
     epilogue finish = epilogue_at(epilogue_of(c, job->columns), b.first_row, 0);
     if (uses_integers(c)) {
-        block_product p = {scratch_of(c, worker), b.rows, job->depth,   &job->right, b.first_column,
-                           b.end_column,          out,    job->columns, finish};
+        char *scratch = scratch_of(c, worker);
+        block_product p = {scratch + factors_bytes(c, job->depth),
+                           b.rows,
+                           job->depth,
+                           &job->right,
+                           b.first_column,
+                           b.end_column,
+                           out,
+                           job->columns,
+                           finish,
+                           (float *)scratch};
         if (!b.repeats_rows) c->kernels->blocks->quantize(&p, left);
         c->kernels->blocks->multiply(&p);
         return;
