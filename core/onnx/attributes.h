@@ -60,6 +60,7 @@
     X(EXCLUSIVE, "exclusive", .kind = AN_INT)                                                      \
     X(EXTRAPOLATION, "extrapolation_value", .kind = A_FLOAT)                                       \
     X(FMOD, "fmod", .kind = AN_INT)                                                                \
+    X(GATHER_AXIS, "gather_axis", .kind = AN_INT)                                                  \
     X(GROUP, "group", .kind = AN_INT, .is_positive = true)                                         \
     X(KEEP_DIMS, "keepdims", .kind = AN_INT)                                                       \
     X(KERNEL_SHAPE, "kernel_shape", .kind = SOME_INTS, .is_positive = true)                        \
@@ -81,6 +82,7 @@
     X(PERM, "perm", .kind = SOME_INTS)                                                             \
     X(PREPACKED, "weight_prepacked", .kind = AN_INT, .is_fixed = true)                             \
     X(QUANTIZED_BLOCK, "block_size", .kind = AN_INT)                                               \
+    X(QUANTIZE_AXIS, "quantize_axis", .kind = AN_INT)                                              \
     X(RESIZE_AXES, "axes", .kind = SOME_INTS)                                                      \
     X(RESIZE_MODE, "mode", .kind = A_STRING, .words = "nearest linear cubic")                      \
     X(REVERSE, "reverse", .kind = AN_INT)                                                          \

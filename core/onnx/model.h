@@ -106,6 +106,8 @@ typedef struct onnx_value {
     int last_use;   /* the last node that reads or writes it; INT_MAX for an output */
     int input_port; /* its number among the inputs, or NO_PORT */
     iso_tensor *constant;
+    /* The shape of a 4-bit constant, whose tensor is just its bytes as they were in the file. */
+    const iso_dims *code_shape;
 } onnx_value;
 
 typedef struct port_list {

@@ -3,16 +3,14 @@
 #include "runtime/integers.h"
 #include "tensor/problem.h"
 
-static const char *const unsupported[] = {[0] = "undefined",     [8] = "string",
-                                          [14] = "complex64",    [15] = "complex128",
-                                          [17] = "float8e4m3fn", [18] = "float8e4m3fnuz",
-                                          [19] = "float8e5m2",   [20] = "float8e5m2fnuz",
-                                          [21] = "uint4",        [22] = "int4",
-                                          [23] = "float4e2m1",   [24] = "float8e8m0",
-                                          [25] = "uint2",        [26] = "int2"};
+static const char *const unsupported[] = {
+    [0] = "undefined",     [8] = "string",          [14] = "complex64",  [15] = "complex128",
+    [17] = "float8e4m3fn", [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz",
+    [23] = "float4e2m1",   [24] = "float8e8m0",     [25] = "uint2",      [26] = "int2"};
 
 iso_problem *iso_onnx_dtype(uint64_t number, iso_dtype *dtype) {
-    EACH_TYPE(type) {
+    for (const element_type *type = iso_element_types; type < iso_element_types + ROW_COUNT;
+         type++) {
         if (type->onnx != number) continue;
         *dtype = type->dtype;
         return NULL;

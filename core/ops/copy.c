@@ -12,8 +12,8 @@ static void copy_floats(const call *c, const area *t, const void *job) {
 /* `job` lists the types of the target and the source. */
 static void convert_rows(const call *c, const area *t, const void *job) {
     const iso_dtype *types = job;
-    bool widens = types[0] == ISO_F32 && (types[1] == ISO_F16 || types[1] == ISO_BF16) &&
-                  t->at[0].column == 1 && t->at[1].column == 1;
+    bool widens = types[0] == ISO_F32 && is_16_bit_float(types[1]) && t->at[0].column == 1 &&
+                  t->at[1].column == 1;
     /* Whole vectors of 16-bit floats go through the kernel that products use. */
     ptrdiff_t whole = widens ? t->columns - t->columns % c->kernels->lanes : 0;
     for (ptrdiff_t r = 0; r < t->rows; r++) {
@@ -64,8 +64,6 @@ iso_tensor *iso_row_major(iso_tensor *t) {
 
 static iso_problem *cast_rule(call *c) {
     iso_dtype dtype = *(const iso_dtype *)c->params;
-    if (!is_dtype(dtype))
-        return iso_refuse(c, ISO_INVALID_ARGUMENT, "there is no type %d", (int)dtype);
     c->out = *c->in[0];
     c->is_view = c->out.dtype == dtype;
     c->out.dtype = dtype;
@@ -87,5 +85,7 @@ const operation iso_cast_op = {"cast", sizeof(iso_dtype), .rule = cast_rule, .co
                                .any_type = OPERAND(0)};
 
 iso_tensor *iso_cast(iso_tensor *t, iso_dtype dtype) {
-    return iso_operate(&iso_cast_op, &dtype, ISO_TENSORS(t));
+    if (is_dtype(dtype)) return iso_operate(&iso_cast_op, &dtype, ISO_TENSORS(t));
+    return iso_abandon(ISO_TENSORS(t), iso_problem_new(ISO_INVALID_ARGUMENT,
+                                                       "cast: there is no type %d", (int)dtype));
 }

@@ -63,13 +63,15 @@ ROW_FUNCTIONS(i16, int16_t, integer, x, x.integer)
 ROW_FUNCTIONS(u16, uint16_t, integer, x, x.integer)
 ROW_FUNCTIONS(i32, int32_t, integer, x, x.integer)
 ROW_FUNCTIONS(u32, uint32_t, integer, x, x.integer)
+ROW_FUNCTIONS(i4, int8_t, integer, (int64_t)x, ((x.integer & 15) ^ 8) - 8)
+ROW_FUNCTIONS(u4, uint8_t, integer, x, x.integer & 15)
 /* An element of 8 bytes has the bits of its scalar. */
 ROW_FUNCTIONS(whole, int64_t, integer, x, x.integer)
 
 #define ROWS(name) widen_##name, narrow_##name
 
 // clang-format off
-const element_type iso_element_types[TYPE_COUNT] = {
+const element_type iso_element_types[ROW_COUNT] = {
     /*                              kind           size loaded  ONNX NumPy safetensors */
     {ISO_F32,  "f32",  "float32",  FLOAT_KIND,    4, ISO_F32,  1, "f4", "F32",  ROWS(f32)},
     {ISO_I64,  "i64",  "int64",    SIGNED_KIND,   8, ISO_I64,  7, "i8", "I64",  ROWS(whole)},
@@ -84,6 +86,8 @@ const element_type iso_element_types[TYPE_COUNT] = {
     {ISO_I32,  "i32",  "int32",    SIGNED_KIND,   4, ISO_I64,  6, "i4", "I32",  ROWS(i32)},
     {ISO_U32,  "u32",  "uint32",   UNSIGNED_KIND, 4, ISO_I64, 12, "u4", "U32",  ROWS(u32)},
     {ISO_U64,  "u64",  "uint64",   UNSIGNED_KIND, 8, ISO_I64, 13, "u8", "U64",  ROWS(whole)},
+    {INT4_TYPE,  "i4", "int4",     SIGNED_KIND,   1, ISO_F32, 22, "",   "",     ROWS(i4)},
+    {UINT4_TYPE, "u4", "uint4",    UNSIGNED_KIND, 1, ISO_F32, 21, "",   "",     ROWS(u4)},
 };
 // clang-format on
 

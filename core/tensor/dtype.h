@@ -28,7 +28,12 @@ typedef struct element_type {
 
 /* The table has no rows for the numbers between ISO_I64 and ISO_F64. */
 enum { TYPE_GAP = ISO_F64 - ISO_I64 - 1, TYPE_COUNT = ISO_U64 + 1 - TYPE_GAP };
-extern const element_type iso_element_types[TYPE_COUNT];
+/* Two more rows follow, for ONNX's 4-bit integers, which no caller ever sees. In a tensor each has
+ * a byte of its own. Only a model's constants hold two to a byte, until they are used. */
+#define INT4_TYPE ((iso_dtype)(ISO_U64 + 1))
+#define UINT4_TYPE ((iso_dtype)(ISO_U64 + 2))
+enum { ROW_COUNT = TYPE_COUNT + 2 };
+extern const element_type iso_element_types[ROW_COUNT];
 
 #define EACH_TYPE(name)                                                                            \
     for (const element_type *name = iso_element_types; name < iso_element_types + TYPE_COUNT;      \
@@ -43,7 +48,18 @@ static inline const element_type *type_of(iso_dtype dtype) {
 }
 static inline const char *iso_dtype_name(iso_dtype dtype) { return type_of(dtype)->name; }
 static inline ptrdiff_t dtype_size(iso_dtype dtype) { return type_of(dtype)->size; }
+static inline bool has_4_bits(iso_dtype dtype) { return dtype > ISO_U64; }
+static inline int dtype_bits(iso_dtype dtype) {
+    return has_4_bits(dtype) ? 4 : 8 * type_of(dtype)->size;
+}
+/* The public type in which a tensor has the same bytes. */
+static inline iso_dtype public_type(iso_dtype dtype) {
+    return dtype == INT4_TYPE ? ISO_I8 : dtype == UINT4_TYPE ? ISO_U8 : dtype;
+}
 static inline bool is_float_type(iso_dtype dtype) { return type_of(dtype)->kind == FLOAT_KIND; }
+static inline bool is_16_bit_float(iso_dtype dtype) {
+    return dtype == ISO_F16 || dtype == ISO_BF16;
+}
 static inline bool is_integer_type(iso_dtype dtype) {
     return type_of(dtype)->kind == SIGNED_KIND || type_of(dtype)->kind == UNSIGNED_KIND;
 }

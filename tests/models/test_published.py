@@ -77,6 +77,8 @@ MODELS = [
     Model("minilm"),
     Model("minilm_optimized"),
     Model("smollm2", decoding(1e-4), max_memory=GIB),
+    Model("minilm_q4"),
+    Model("smollm2_q4", decoding(1e-4), max_memory=GIB // 2),
     Model("whisper_decoder"),
     Model("gru"),
     Model("silero_vad"),

@@ -68,6 +68,8 @@ def read_tensors(folder: Path, model: onnx.ModelProto, kind: str) -> Tensors:
         array = numpy_helper.to_array(tensor)
         if tensor.data_type == TensorProto.BFLOAT16:
             tensors[port.name] = array.astype(np.float32)
+        elif tensor.data_type in (TensorProto.INT4, TensorProto.UINT4):
+            tensors[port.name] = array.astype(np.int8)
         elif array.dtype.isbuiltin == 1 and array.dtype.kind in "fiub":
             tensors[port.name] = array
     return tensors

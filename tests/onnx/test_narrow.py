@@ -1,64 +1,15 @@
 """Weights that stay narrow: 16-bit floats, and codes in blocks. Results are held to exact bits."""
 
-import hashlib
 import itertools
 
 import ml_dtypes
 import numpy as np
-from cases import Case, run
-from harness import HOST, ModelTest, in_onnx_runtime
+from cases import run
+from exact import F32, ExactTest, case_of, chained, multiply_add, node, pack, random, reals
+from harness import HOST, in_onnx_runtime
 from onnx import TensorProto, helper, numpy_helper
 
-F32 = np.float32
 HALVES = [np.float16, ml_dtypes.bfloat16]
-MICROSOFT = "com.microsoft"
-
-
-def random(*seed):
-    return np.random.default_rng([abs(int(part)) for part in seed])
-
-
-def reals(rng, *shape):
-    """From -2 to 2, out of integers, which every version of NumPy draws alike."""
-    return (rng.integers(-(2**22), 2**22, shape) / 2**21).astype(F32)
-
-
-def node(operator, inputs, output="y", **attributes):
-    domain = MICROSOFT if operator in ("MatMulNBits", "GatherBlockQuantized") else ""
-    return helper.make_node(operator, inputs, [output], "layer", domain=domain, **attributes)
-
-
-def case_of(nodes, inputs, constants, output=TensorProto.FLOAT):
-    ports = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for name, x in inputs.items()
-    ]
-    weights = [numpy_helper.from_array(x, name) for name, x in constants.items()]
-    graph = helper.make_graph(
-        nodes, "g", ports, [helper.make_tensor_value_info("y", output, None)], weights
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid(MICROSOFT, 1)]
-    return Case(helper.make_model(graph, opset_imports=opsets, ir_version=10), inputs)
-
-
-def multiply_add(a, b, c, arithmetic):
-    if arithmetic == "unfused":
-        return a * b + c
-    # The product is exact in float64. Rounding the sum to odd there makes the second rounding right.
-    product, addend = a.astype(float) * b, c.astype(float)
-    total = product + addend
-    rest = total - product
-    error = (product - (total - rest)) + (addend - rest)
-    is_even = (total.view(np.int64) & 1 == 0) & (error != 0) & np.isfinite(total)
-    return np.where(is_even, np.nextafter(total, np.copysign(np.inf, error)), total).astype(F32)
-
-
-def chained(x, weights, arithmetic):
-    """The documented product: one chain of multiply-adds in increasing k."""
-    y = np.zeros((*x.shape[:-1], weights.shape[1]), F32)
-    for k, row in enumerate(weights.astype(F32)):
-        y = multiply_add(x[..., k, None], row, y, arithmetic)
-    return y
 
 
 def in_integers(x, codes, scales, block, arithmetic):
@@ -75,14 +26,6 @@ def in_integers(x, codes, scales, block, arithmetic):
             dots = (integers @ codes[first : first + block]).astype(F32)
             y = multiply_add(dots, scale * scales[index], y, arithmetic)
     return y
-
-
-def pack(codes, bits):
-    """Each row as bytes, the first code of two in the low half."""
-    if bits == 8:
-        return codes.astype(np.uint8)
-    codes = np.pad(codes, [(0, 0)] * (codes.ndim - 1) + [(0, codes.shape[-1] % 2)])
-    return (codes[..., ::2] | codes[..., 1::2] << 4).astype(np.uint8)
 
 
 class BlockProduct:
@@ -138,47 +81,11 @@ def block_products():
         yield BlockProduct(*size, bits, block, zeros, level, np.float16 if index % 5 == 4 else F32)
 
 
-def settings():
-    """The host and the environment of each run: all back ends, and a model that is saved first."""
-    for arithmetic in ("fused", "unfused"):
-        chosen = {"ISO_ARITHMETIC": arithmetic, "ISO_THREADS": "2"}
-        yield HOST, chosen
-        if HOST == "native":
-            yield "resaved", chosen | {"ISO_THREADS": "1", "ISO_BYTE_DOT": "off"}
-            yield HOST, chosen | {"ISO_BACKEND": "scalar"}
-            yield HOST, chosen | {"ISO_BACKEND": "avx2", "ISO_THREADS": "3"}
-
-
-class ExactTest(ModelTest):
-    def assert_bits(self, cases, answers_in):
-        """`answers_in` gives each case's answer in an arithmetic. Returns a hash per arithmetic."""
-        answers, hashes = {name: list(answers_in(name)) for name in ("fused", "unfused")}, {}
-        for host, environment in settings():
-            arithmetic, digest = environment["ISO_ARITHMETIC"], hashlib.sha256()
-            with run(cases, host, **environment) as results:
-                if "no back end" in results[0].problem:
-                    continue
-                for index, (result, y) in enumerate(zip(results, answers[arithmetic], strict=True)):
-                    where = f"case {index}, {host}, {environment}"
-                    self.assertEqual(result.problem, "", where)
-                    actual = result.outputs["y"]
-                    np.testing.assert_array_equal(actual, y.astype(F32), where, strict=True)
-                    digest.update(actual.tobytes())
-            hashes[arithmetic] = digest.hexdigest()[:16]
-        return hashes
-
+class MatMulNBits(ExactTest):
     def assert_products(self, products):
         cases = [product.case() for product in products]
         return self.assert_bits(cases, lambda name: [product.answer(name) for product in products])
 
-    def assert_refuses(self, *pairs):
-        with run([case for case, _ in pairs], HOST) as results:
-            for (_, words), result in zip(pairs, results, strict=True):
-                self.assertIn(words, result.problem)
-                self.assertIn('"layer"', result.problem)
-
-
-class MatMulNBits(ExactTest):
     def test_every_form_has_the_documented_bits(self):
         hashes = self.assert_products(list(block_products()))
         self.assertEqual(hashes, {"fused": "c2fff2754c8504c9", "unfused": "1d31ac16eca060c1"})
@@ -234,6 +141,7 @@ class MatMulNBits(ExactTest):
             (good.case(weight_prepacked=1), "weight_prepacked"),
             (good.case(g=np.zeros(96, np.int32)), "g_idx"),
             (good.case(s=good.scales.T.copy()), "the scales have shape [3, 5]"),
+            (good.case(s=good.scales * np.inf), "scale"),
             (good.case(z=np.zeros((5, 3), np.uint8)), "the zero points have shape [5, 3]"),
             (good.case(z=np.zeros((5, 2), np.int8)), "the zero points must be uint8 or floats"),
             (good.case(bias=np.zeros(4, F32)), "the biases have shape [4]"),

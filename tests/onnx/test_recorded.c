@@ -15,11 +15,18 @@ static const struct recorded {
     int64_t extent;
     uint32_t fused, unfused;
 } table[] = {
-    {"static_bytes", 23, 0x9DBF76DE, 0x9DBF76DE},    {"dynamic_bytes", 75, 0x06B71BEE, 0x06B71BEE},
-    {"members", 75, 0x61C94017, 0x61C94017},         {"trees", 75, 0x3E8A32B8, 0x3E8A32B8},
-    {"volumes", 23, 0x0103A0A0, 0x0103A0A0},         {"wide", 75, 0x206E1B6D, 0x206E1B6D},
-    {"random", 75, 0x115C64F6, 0x115C64F6},          {"recurrent", 75, 0xC359E299, 0x734DDCB2},
-    {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579}, {"signals", 23, 0x1FB2F468, 0xDF9825D0},
+    {"static_bytes", 23, 0x9DBF76DE, 0x9DBF76DE},
+    {"dynamic_bytes", 75, 0x06B71BEE, 0x06B71BEE},
+    {"members", 75, 0x61C94017, 0x61C94017},
+    {"trees", 75, 0x3E8A32B8, 0x3E8A32B8},
+    {"volumes", 23, 0x0103A0A0, 0x0103A0A0},
+    {"wide", 75, 0x206E1B6D, 0x206E1B6D},
+    {"random", 75, 0x115C64F6, 0x115C64F6},
+    {"recurrent", 75, 0xC359E299, 0x734DDCB2},
+    {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579},
+    {"signals", 23, 0x1FB2F468, 0xDF9825D0},
+    {"codes", 9, 0x2E4FA94D, 0xD27BFC7E},
+    {"halves", 9, 0x75485366, 0x01187655},
 };
 
 static iso_weights *seeded_inputs(const iso_program *program, int64_t extent) {

@@ -3,29 +3,9 @@
 #include "graph/passes/fused_node.h"
 #include "ops/conv/conv_pack.h"
 #include "ops/conv/winograd.h"
-#include "ops/copy.h"
-#include "ops/layout/views.h"
 #include "ops/product/pack_narrow.h"
 
 #include <isotensor/shaping.h>
-
-enum { MOST_VIEWS = 4 };
-
-/* The node's values if they are 16-bit constants, widened and then perhaps rearranged; else NULL.
- */
-static iso_tensor *narrow_weights(compiler *cx, int index, int views) {
-    const node *n = node_at(cx, index);
-    if (n->operation == &iso_cast_op) {
-        iso_dtype stored = node_at(cx, n->operands[0])->value.dtype;
-        bool widens = n->value.dtype == ISO_F32 && (stored == ISO_F16 || stored == ISO_BF16);
-        return widens && iso_is_constant(cx, n->operands[0]) ? iso_constant_at(cx, n->operands[0])
-                                                             : NULL;
-    }
-    bool is_view = n->operation == &iso_reshape_op || n->operation == &iso_transpose_op;
-    iso_tensor *t =
-        is_view && views < MOST_VIEWS ? narrow_weights(cx, n->operands[0], views + 1) : NULL;
-    return t ? iso_operate(n->operation, n->params, ISO_TENSORS(t)) : NULL;
-}
 
 static iso_tensor *pack_direct(iso_tensor *weights, const iso_dims *shape, int groups) {
     /* Depthwise weights are few, and their kernel takes only float32. */
@@ -64,8 +44,7 @@ void iso_pack_weights(compiler *cx, int index) {
     const int source = f.operands[WEIGHTS];
     const iso_dims *shape = &node_at(cx, source)->value.shape;
     if (!shape_count(shape) || (!f.is_conv && shape->rank != 2)) return;
-    iso_tensor *weights =
-        iso_is_constant(cx, source) ? iso_constant_at(cx, source) : narrow_weights(cx, source, 0);
+    iso_tensor *weights = iso_stored_constant(cx, source);
     if (!weights) return;
 
     if (f.operation == &iso_linear_op) weights = iso_swap_axes(weights, 0, 1);

@@ -1,6 +1,9 @@
 #include "graph/passes/pass.h"
 
+#include "ops/copy.h"
 #include "ops/elementwise/binary.h"
+#include "ops/layout/codes.h"
+#include "ops/layout/views.h"
 
 #include <isotensor/shaping.h>
 #include <math.h>
@@ -12,11 +15,11 @@ static bool is_open_to_passes(const node *n) {
 
 iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
-        iso_recognise_square,     iso_recognise_silu,        iso_recognise_gelu,
-        iso_recognise_layer_norm, iso_recognise_rotary,      iso_recognise_attention,
-        iso_gather_as_view,       iso_merge_batch_norm,      iso_multiply_in_integers,
-        iso_fuse_rescaling,       iso_fuse_epilogue,         iso_keep_bytes,
-        iso_pack_weights,         iso_fuse_inverted_residual};
+        iso_recognise_square,     iso_recognise_silu,   iso_recognise_gelu,
+        iso_recognise_layer_norm, iso_recognise_rotary, iso_recognise_attention,
+        iso_gather_as_view,       iso_merge_batch_norm, iso_multiply_in_integers,
+        iso_multiply_in_blocks,   iso_fuse_rescaling,   iso_fuse_epilogue,
+        iso_keep_bytes,           iso_pack_weights,     iso_fuse_inverted_residual};
     compiler cx = {t, &t->graph, t->recorder.kernels, options, NULL};
     t->can_wait = false; /* what a pass computes from constants must be a constant */
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {
@@ -85,6 +88,25 @@ bool iso_are_alike(const compiler *cx, int a, int b) {
 
 iso_tensor *iso_constant_at(compiler *cx, int index) {
     return index == NO_NODE ? ISO_NONE : iso_trace_constant(cx->trace, &node_at(cx, index)->value);
+}
+
+static iso_tensor *stored_constant(compiler *cx, int index, int most_nodes) {
+    if (iso_is_constant(cx, index)) return iso_constant_at(cx, index);
+    const node *n = node_at(cx, index);
+    const operation *op = n->operation;
+    const bool widens = op == &iso_cast_op && n->value.dtype == ISO_F32 &&
+                        iso_is_constant(cx, n->operands[0]) &&
+                        is_16_bit_float(node_at(cx, n->operands[0])->value.dtype);
+    if (!most_nodes ||
+        !(widens || op == &iso_reshape_op || op == &iso_transpose_op || op == &iso_spread_codes_op))
+        return NULL;
+    iso_tensor *t = stored_constant(cx, n->operands[0], most_nodes - 1);
+    return !t || widens ? t : iso_operate(op, n->params, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_stored_constant(compiler *cx, int index) {
+    enum { MOST_NODES = 6 };
+    return stored_constant(cx, index, MOST_NODES);
 }
 
 int iso_add_constant(compiler *cx, iso_tensor *value) {

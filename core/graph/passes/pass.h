@@ -27,6 +27,7 @@ void iso_recognise_attention(compiler *cx, int index);
 void iso_gather_as_view(compiler *cx, int index);
 void iso_merge_batch_norm(compiler *cx, int index);
 void iso_multiply_in_integers(compiler *cx, int index);
+void iso_multiply_in_blocks(compiler *cx, int index);
 void iso_fuse_rescaling(compiler *cx, int index);
 void iso_fuse_epilogue(compiler *cx, int index);
 void iso_keep_bytes(compiler *cx, int index);
@@ -63,6 +64,9 @@ bool iso_are_alike(const compiler *cx, int a, int b);
 
 /* A constant node's value, or ISO_NONE for NO_NODE, to compute new constants from. */
 iso_tensor *iso_constant_at(compiler *cx, int index);
+/* The same for a node that only widens and rearranges a constant on each run; but 16-bit floats
+ * stay so. NULL for any other node. */
+iso_tensor *iso_stored_constant(compiler *cx, int index);
 /* Uses up the tensor. */
 int iso_add_constant(compiler *cx, iso_tensor *value);
 /* A node with the constant's type and shape but no values, to stand for a weight that is packed. */

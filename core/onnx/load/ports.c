@@ -37,7 +37,7 @@ void iso_onnx_load_shape(loader *l, span declared, iso_port *port) {
 }
 
 static void set_type(iso_port *port, iso_dtype declared) {
-    port->declared_dtype = declared;
+    port->declared_dtype = public_type(declared);
     port->dtype = type_of(declared)->loaded;
 }
 

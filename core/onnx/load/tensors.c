@@ -107,13 +107,7 @@ static int add_external(loader *l, span tensor, iso_dtype type, iso_dims shape) 
     return value;
 }
 
-int iso_onnx_load_tensor(loader *l, span tensor) {
-    iso_dtype type;
-    iso_onnx_fail(l->model, iso_onnx_dtype(last_field(l, tensor, TENSOR_TYPE).value, &type));
-    const iso_dims shape = iso_onnx_load_dims(l, numbers_of(tensor, TENSOR_DIMS, VARINT));
-    if (has_failed(l)) return NO_VALUE;
-    iso_onnx_fail(l->model, iso_check_shape("tensor", shape, type));
-    if (has_failed(l)) return NO_VALUE;
+static int add_elements(loader *l, span tensor, iso_dtype type, iso_dims shape) {
     if (last_field(l, tensor, TENSOR_IS_EXTERNAL).value)
         return add_external(l, tensor, type, shape);
 
@@ -126,4 +120,23 @@ int iso_onnx_load_tensor(loader *l, span tensor) {
     if (raw.wire != DELIMITED) return add_list(l, numbers_of(tensor, number, wire), type, shape);
     stream s = iso_stream_of(l->decoder->source, raw.bytes.at, span_size(raw.bytes));
     return add_constant(l, &s, type, shape);
+}
+
+int iso_onnx_load_tensor(loader *l, span tensor) {
+    iso_dtype type;
+    iso_onnx_fail(l->model, iso_onnx_dtype(last_field(l, tensor, TENSOR_TYPE).value, &type));
+    const iso_dims shape = iso_onnx_load_dims(l, numbers_of(tensor, TENSOR_DIMS, VARINT));
+    if (has_failed(l)) return NO_VALUE;
+    iso_onnx_fail(l->model, iso_check_shape("tensor", shape, type));
+    if (has_failed(l)) return NO_VALUE;
+    if (!has_4_bits(type)) return add_elements(l, tensor, type, shape);
+
+    iso_dims *kept = iso_onnx_allocate(l->model, 1, sizeof *kept);
+    if (!kept) return NO_VALUE;
+    *kept = shape;
+    const int value = add_elements(l, tensor, ISO_U8, ISO_DIMS(divide_up(shape_count(&shape), 2)));
+    if (value == NO_VALUE) return value;
+    l->model->values[value].type = type;
+    l->model->values[value].code_shape = kept;
+    return value;
 }

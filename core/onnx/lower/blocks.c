@@ -1,5 +1,5 @@
 /* ONNX Runtime's operators on weights that are quantized in blocks, with a scale for each. */
-#include "onnx/lower/lowering.h"
+#include "onnx/lower/quantized.h"
 #include "ops/layout/codes.h"
 #include "ops/product/block_matmul.h"
 #include "ops/product/pack_narrow.h"
@@ -30,6 +30,14 @@ static bool check_shape(lowering *l, const char *what, iso_dims actual, iso_dims
     return !l->problem;
 }
 
+/* A value's tensor may have any type that holds it, but these records tell floats from codes by it.
+ */
+static iso_tensor *typed_operand(const lowering *l, int index) {
+    iso_tensor *t = stored_operand(l, index);
+    if (!is_float_type(operand_type(l, index))) return iso_onnx_cast(t, operand_type(l, index));
+    return is_16_bit_float(iso_dtype_of(t)) ? t : iso_onnx_cast(t, ISO_F32);
+}
+
 /* An operand with a row for each column of the product, packed. Older tools flatten it. */
 static iso_tensor *packed_rows(lowering *l, int index, const char *what, iso_dims wanted) {
     const iso_dims actual = operand_shape(l, index);
@@ -38,12 +46,7 @@ static iso_tensor *packed_rows(lowering *l, int index, const char *what, iso_dim
     const bool fits =
         count == wanted.at[0] * row && (actual.rank == 1 || actual.at[0] == wanted.at[0]);
     if (l->problem || (!fits && !check_shape(l, what, actual, wanted))) return NULL;
-    iso_tensor *t = stored_operand(l, index);
-    /* A value's tensor may have any type that holds it, and the packed type tells what it is. */
-    if (!is_float_type(operand_type(l, index)))
-        t = iso_onnx_cast(t, ISO_U8);
-    else if (iso_dtype_of(t) != ISO_F16 && iso_dtype_of(t) != ISO_BF16)
-        t = iso_onnx_cast(t, ISO_F32);
+    iso_tensor *t = typed_operand(l, index);
     return iso_pack_narrow(iso_swap_axes(iso_reshape(t, ISO_DIMS(wanted.at[0], row)), 0, 1),
                            (narrow_packing){.fills_panels = true});
 }
@@ -64,6 +67,7 @@ static iso_tensor *matmul_n_bits(lowering *l) {
     if (has_zero_points && !are_floats && operand_type(l, ZERO_POINTS) != ISO_U8)
         return iso_node_refuse(l, ISO_TYPE_MISMATCH, "the zero points must be uint8 or floats");
     if (has_operand(l, ADDED)) check_shape(l, "biases", operand_shape(l, ADDED), ISO_DIMS(columns));
+    iso_onnx_check_scale(l, SCALES, false);
 
     const int64_t blocks = (depth + block - 1) / block;
     const iso_dims zero_shape = ISO_DIMS(columns, are_floats ? blocks : (blocks * bits + 7) / 8);
@@ -77,13 +81,67 @@ static iso_tensor *matmul_n_bits(lowering *l) {
                                    bits,
                                    block,
                                    1 << (bits - 1),
+                                   bits,
                                    int_attribute(l, ACCURACY_LEVEL, 0) == INTEGER_ACCURACY};
     return iso_operate(
         &iso_block_matmul_op, &p,
         ISO_TENSORS(operand(l, 0), codes, operand(l, ADDED), ISO_NONE, scales, zero_points));
 }
 
+/* The operand's bytes, and how many bits of them a code takes. */
+static iso_tensor *code_bytes(const lowering *l, int index, int32_t bits_of_uint8, int32_t *bits) {
+    const onnx_value *v = &l->model->values[l->node->inputs[index]];
+    const bool is_as_in_file = v->code_shape && v->input_port == NO_PORT;
+    *bits = is_as_in_file ? 4 : v->type == ISO_U8 ? bits_of_uint8 : 8;
+    return is_as_in_file ? iso_trace_constant(l->trace, v->constant) : typed_operand(l, index);
+}
+
+static iso_tensor *gather_blocks(lowering *l) {
+    const iso_dtype type = operand_type(l, GATHERED_CODES);
+    const int32_t bits = bits_of(l);
+    const bool has_zero_points = has_operand(l, GATHERED_ZERO_POINTS);
+    gather_codes_params p = {.codes = {operand_shape(l, GATHERED_CODES), type, bits},
+                             .block = block_of(l, 128),
+                             .zero_point = type == ISO_U8 ? 1 << (bits - 1) : 0,
+                             .pads_rows = type == ISO_U8 && bits == 4};
+    iso_dims *shape = &p.codes.shape;
+    int axis = 0, block_axis = 0;
+    iso_node_check(
+        l, iso_resolve_axis("gather_axis", int_attribute(l, GATHER_AXIS, 0), shape->rank, &axis));
+    iso_node_check(l, iso_resolve_axis("quantize_axis", int_attribute(l, QUANTIZE_AXIS, 1),
+                                       shape->rank, &block_axis));
+    if (type != ISO_U8 && !has_4_bits(type))
+        iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported type %s for input 0",
+                        type_of(type)->long_name);
+    iso_onnx_check_zero_point(l, GATHERED_ZERO_POINTS, GATHERED_CODES);
+    iso_onnx_check_scale(l, GATHERED_SCALES, false);
+    if (l->problem) return NULL;
+    p.axis = axis, p.block_axis = block_axis;
+
+    /* uint8 holds two 4-bit codes along its last axis. */
+    const int last = shape->rank - 1;
+    if (p.pads_rows) shape->at[last] = saturating_mul((ptrdiff_t)shape->at[last], 2);
+    if (!iso_node_check(l, iso_check_shape("the codes", *shape, ISO_U8))) return NULL;
+    iso_dims factors = *shape;
+    factors.at[block_axis] = divide_up((ptrdiff_t)shape->at[block_axis], p.block);
+    check_shape(l, "scales", operand_shape(l, GATHERED_SCALES), factors);
+    if (p.pads_rows) factors.at[last] = (factors.at[last] + 1) / 2;
+    if (has_zero_points)
+        check_shape(l, "zero points", operand_shape(l, GATHERED_ZERO_POINTS), factors);
+    if (l->problem) return NULL;
+
+    iso_tensor *codes = code_bytes(l, GATHERED_CODES, bits, &p.codes.bits),
+               *zero_points = has_zero_points
+                                  ? code_bytes(l, GATHERED_ZERO_POINTS, bits, &p.zero_point_bits)
+                                  : ISO_NONE;
+    return iso_operate(&iso_gather_codes_op, &p,
+                       ISO_TENSORS(codes, operand(l, GATHERED_INDICES),
+                                   typed_operand(l, GATHERED_SCALES), zero_points));
+}
+
 const onnx_operator iso_onnx_blocks[] = {
+    {"com.microsoft.GatherBlockQuantized", "AIFa>2", gather_blocks,
+     .attributes = {CODE_BITS, GATHER_AXIS, QUANTIZE_AXIS, QUANTIZED_BLOCK}},
     {"com.microsoft.MatMulNBits", "FUFaxf>T", matmul_n_bits,
      .attributes = {ACCURACY_LEVEL, CODE_BITS, CODE_COLUMNS, CODE_DEPTH, PREPACKED,
                     QUANTIZED_BLOCK},

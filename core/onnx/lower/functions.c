@@ -99,6 +99,8 @@ static void check_shift(lowering *l) {
 
 static iso_tensor *bit_cast(lowering *l) {
     const iso_dtype type = result_type(l);
+    if (has_4_bits(type) || has_4_bits(operand_type(l, 0)))
+        return iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported type of 4 bits");
     iso_tensor *t = iso_cast(stored_operand(l, 0), operand_type(l, 0));
     /* A bool may only be 0 or 1. */
     return iso_onnx_cast(iso_reinterpret(t, type == ISO_BOOL ? ISO_U8 : type), type);

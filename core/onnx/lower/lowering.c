@@ -1,4 +1,5 @@
 #include "onnx/lower/values.h"
+#include "ops/copy.h"
 
 #include <string.h>
 
@@ -73,7 +74,7 @@ iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type) {
     if (iso_dtype_of(t) == type) return t;
     /* Comparing is quicker than casting, and gives the working type. */
     if (type == ISO_BOOL && iso_dtype_of(t) == ISO_F32) return iso_not_equal_scalar(t, 0);
-    return iso_cast(t, type);
+    return iso_operate(&iso_cast_op, &type, ISO_TENSORS(t));
 }
 
 iso_tensor *iso_node_constant(const lowering *l, iso_tensor *t) {

@@ -38,7 +38,7 @@ static onnx_node conversion_of(const onnx_model *m, int port) {
 static void convert_inputs(lowering *l) {
     const port_list *inputs = &l->model->inputs;
     for (int i = 0; i < (int)(inputs->count + inputs->optional_count); i++) {
-        const iso_dtype declared = inputs->ports[i].declared_dtype;
+        const iso_dtype declared = l->model->values[inputs->values[i]].type;
         if (declared == inputs->ports[i].dtype) continue;
         const iso_dtype given = iso_value_peek(l, inputs->values[i])->dtype;
         if (given == declared || iso_is_wider(declared, given)) continue;

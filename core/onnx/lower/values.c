@@ -1,5 +1,7 @@
 #include "onnx/lower/values.h"
 
+#include "ops/layout/codes.h"
+
 static bool is_note(const lowering *l, int value) { return value >= l->model->value_count; }
 
 static int slot_of(const lowering *l, int value) {
@@ -14,6 +16,13 @@ static traced_value *touch(const lowering *l, int value) {
     return v;
 }
 
+static iso_tensor *traced_constant(const lowering *l, const onnx_value *v) {
+    iso_tensor *t = iso_trace_constant(l->trace, v->constant);
+    if (!v->code_shape) return t;
+    return iso_operate(&iso_spread_codes_op, &(code_layout){*v->code_shape, v->type, 4},
+                       ISO_TENSORS(t));
+}
+
 const iso_tensor *iso_value_peek(const lowering *l, int value) {
     traced_value *v = touch(l, value);
     /* A slot that was read and then dropped holds an earlier node's note. */
@@ -24,7 +33,7 @@ const iso_tensor *iso_value_peek(const lowering *l, int value) {
     if (!constant || known->input_port != NO_PORT)
         v->tensor = iso_trace_read(l->trace, slot_of(l, value));
     v->is_in_slot = v->tensor;
-    if (!v->tensor && constant) v->tensor = iso_trace_constant(l->trace, constant);
+    if (!v->tensor && constant) v->tensor = traced_constant(l, known);
     if (v->tensor)
         iso_keep_first_problem(&l->values->failure, iso_problem_copy(v->tensor->problem));
     return v->tensor;

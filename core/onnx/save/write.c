@@ -27,8 +27,9 @@ static void put_name(const model_writer *w, int number, int64_t value) {
 static void put_tensor(const model_writer *w, int number, int value) {
     const onnx_value *v = &w->model->values[value];
     const size_t tensor = iso_proto_begin(w->to, number);
-    for (int axis = 0; axis < v->constant->shape.rank; axis++)
-        iso_proto_put_integer(w->to, TENSOR_DIMS, v->constant->shape.at[axis]);
+    const iso_dims *shape = v->code_shape ? v->code_shape : &v->constant->shape;
+    for (int axis = 0; axis < shape->rank; axis++)
+        iso_proto_put_integer(w->to, TENSOR_DIMS, shape->at[axis]);
     iso_proto_put_integer(w->to, TENSOR_TYPE, type_of(v->type)->onnx);
     put_name(w, TENSOR_NAME, value);
     iso_tensor *values = iso_weight_values(w->program, v->constant);

@@ -32,7 +32,7 @@ typedef element_row pieces[MAX_WALKED];
 
 static void quantize_slowly(const pieces at, ptrdiff_t count) {
     const element_type *type = type_of(at[0].dtype);
-    const int64_t span = (int64_t)1 << 8 * type->size,
+    const int64_t span = (int64_t)1 << dtype_bits(type->dtype),
                   low = type->kind == SIGNED_KIND ? -span / 2 : 0;
     const float *x = at[1].data, *scales = at[2].data;
     int64_t q[PIECE];

@@ -4,17 +4,17 @@
 #include "runtime/parallel.h"
 
 /* Twice the bytes of a tensor may pass PTRDIFF_MAX, so codes are counted unsigned. */
-static int code_at(const iso_tensor *bytes, size_t index, int bits, bool is_signed) {
+static int code_at(const iso_tensor *bytes, size_t index, int bits, iso_dtype type) {
     const uint8_t *data = bytes->data;
     int code = bits == 8 ? data[index] : data[index / 2] >> index % 2 * 4 & 15;
-    int sign = is_signed << (bits - 1);
+    int sign = (type_of(type)->kind == SIGNED_KIND) << (bits - 1);
     return (code ^ sign) - sign;
 }
 
 static iso_problem *spread_rule(call *c) {
     const code_layout *codes = c->params;
     c->out.shape = codes->shape;
-    c->out.dtype = codes->is_signed ? ISO_I8 : ISO_U8;
+    c->out.dtype = codes->type;
     c->needs_layout[0] = ROW_MAJOR;
     return NULL;
 }
@@ -24,7 +24,7 @@ static void spread_range(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) 
     const call *c = job;
     const code_layout *codes = c->params;
     for (uint8_t *to = c->out.data; begin < end; begin++)
-        to[begin] = (uint8_t)code_at(c->in[0], (size_t)begin, codes->bits, codes->is_signed);
+        to[begin] = (uint8_t)code_at(c->in[0], (size_t)begin, codes->bits, codes->type);
 }
 
 static iso_problem *spread(const call *c) {
@@ -33,8 +33,9 @@ static iso_problem *spread(const call *c) {
     return NULL;
 }
 
-const operation iso_spread_codes_op = {"spread_codes", sizeof(code_layout), .rule = spread_rule,
-                                       .compute = spread, .any_type = OPERAND(0)};
+const operation iso_spread_codes_op = {"spread_codes",         sizeof(code_layout),
+                                       .rule = spread_rule,    .compute = spread,
+                                       .any_type = OPERAND(0), .never_folds = true};
 
 static iso_problem *gather_rule(call *c) {
     const gather_codes_params *p = c->params;
@@ -68,11 +69,11 @@ static void gather_items(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) 
             if (sharing > blocked - along) sharing = blocked - along;
             float scale = (float)load_scalar(scales, (ptrdiff_t)factor).real;
             if (p->pads_rows && row % 2) factor += factor / row;
-            int zero_point =
-                zero_points ? code_at(zero_points, factor, p->zero_point_bits, p->codes.is_signed)
-                            : p->zero_point;
+            int zero_point = zero_points
+                                 ? code_at(zero_points, factor, p->zero_point_bits, p->codes.type)
+                                 : p->zero_point;
             for (; sharing-- && at < item_end; at++) {
-                int code = code_at(c->in[GATHERED_CODES], at, p->codes.bits, p->codes.is_signed);
+                int code = code_at(c->in[GATHERED_CODES], at, p->codes.bits, p->codes.type);
                 *to++ = (float)(code - zero_point) * scale;
             }
         }

@@ -8,10 +8,11 @@
 /* How a tensor of bytes, in row-major order, holds codes. */
 typedef struct code_layout {
     iso_dims shape; /* of the codes */
-    int32_t bits, is_signed;
+    iso_dtype type;
+    int32_t bits; /* that each takes */
 } code_layout;
 
-/* Its params are a code_layout. Gives the codes a byte each, as i8 or u8. */
+/* Its params are a code_layout. Gives each code a byte. It never folds, so weights stay narrow. */
 extern const operation iso_spread_codes_op;
 
 enum { GATHERED_CODES, GATHERED_INDICES, GATHERED_SCALES, GATHERED_ZERO_POINTS };

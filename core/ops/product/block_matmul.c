@@ -98,13 +98,14 @@ static void multiply_block(void *context, block b, int worker) {
 static iso_problem *block_matmul(const call *c) {
     const block_matmul_params *p = c->params;
     workload w = workload_of(c);
-    block_matmul_job job = {c,
-                            w.depth,
-                            w.columns,
-                            {iso_packed_matrix(c->in[WEIGHTS], p->bits),
-                             iso_packed_matrix(c->in[BLOCK_SCALES], p->bits),
-                             iso_packed_matrix(fused_operand(c, BLOCK_ZERO_POINTS), p->bits),
-                             (float)p->zero_point, p->block}};
+    block_matmul_job job = {
+        c,
+        w.depth,
+        w.columns,
+        {iso_packed_matrix(c->in[WEIGHTS], p->bits),
+         iso_packed_matrix(c->in[BLOCK_SCALES], p->bits),
+         iso_packed_matrix(fused_operand(c, BLOCK_ZERO_POINTS), p->zero_point_bits),
+         (float)p->zero_point, p->block}};
     iso_divide(c, w, multiply_block, &job);
     return NULL;
 }

@@ -1,0 +1,117 @@
+/* A product of floats and dequantized constants takes the codes as they are. It widens them to the
+ * same floats, so the bits stay the same. */
+#include "graph/passes/fused_node.h"
+#include "ops/copy.h"
+#include "ops/elementwise/quantize.h"
+#include "ops/layout/codes.h"
+#include "ops/layout/views.h"
+#include "ops/product/pack_narrow.h"
+
+#include <isotensor/shaping.h>
+
+enum { LONGEST_SIDE = 1 << 30, ROWS_PER_WORD = 8 };
+
+/* The weights, as they are stored. */
+typedef struct code_matrix {
+    int depth_axis; /* 0 for matmul, and 1 for linear */
+    int64_t depth, columns, block;
+    iso_dims factors; /* the shape in which scales and zero points meet the codes */
+} code_matrix;
+
+static int before_reshape(const compiler *cx, int index) {
+    return iso_is_operation(cx, index, &iso_reshape_op) ? node_at(cx, index)->operands[0] : index;
+}
+
+/* Whole blocks are an axis of their own in `split`. Without blocks, a column is one block. */
+static bool measure(code_matrix *m, const iso_dims *weights, const iso_dims *split) {
+    if (weights->rank != 2 || !shape_count(weights)) return false;
+    m->depth = weights->at[m->depth_axis];
+    m->columns = weights->at[!m->depth_axis];
+    if (m->depth > LONGEST_SIDE || m->columns > LONGEST_SIDE) return false;
+    m->factors = *split;
+    if (iso_same_dims(weights, split)) {
+        m->block = round_up((ptrdiff_t)m->depth, ROWS_PER_WORD);
+        m->factors.at[m->depth_axis] = 1;
+        return true;
+    }
+    if (split->rank != 3 || split->at[m->depth_axis ? 0 : 2] != m->columns) return false;
+    m->block = split->at[m->depth_axis + 1];
+    m->factors.at[m->depth_axis + 1] = 1;
+    return m->block % ROWS_PER_WORD == 0;
+}
+
+static bool suits_blocks(const code_matrix *m, const iso_tensor *factors) {
+    iso_dims both;
+    return factors && iso_broadcast_shapes(&factors->shape, &m->factors, &both) &&
+           iso_same_dims(&both, &m->factors);
+}
+
+/* Uses up t, which has something for each of so many columns, in the weights' order. */
+static int add_packed(compiler *cx, const code_matrix *m, iso_tensor *t, int64_t columns,
+                      narrow_packing packing) {
+    t = m->depth_axis ? iso_swap_axes(iso_reshape(t, ISO_DIMS(columns, -1)), 0, 1)
+                      : iso_reshape(t, ISO_DIMS(-1, columns));
+    packing.fills_panels = true;
+    return iso_add_constant(cx, iso_pack_narrow(t, packing));
+}
+
+static void rewrite(compiler *cx, int index, fused_node *f, const code_matrix *m, iso_dtype type,
+                    int bits, iso_tensor *const parts[QUANTIZED_OPERANDS]) {
+    /* Adding this to signed codes and to their zero points makes both unsigned. */
+    const int offset = type_of(type)->kind == SIGNED_KIND ? 1 << (bits - 1) : 0;
+    const bool pairs_columns = bits == 4 && !m->depth_axis;
+    f->operation = &iso_block_matmul_op;
+    f->params.blocks = (block_matmul_params){f->params.fused, (int32_t)m->columns, bits,
+                                             (int32_t)m->block, .zero_point_bits = 8};
+    f->operands[WEIGHTS] = add_packed(
+        cx, m, parts[QUANTIZED_VALUES], m->columns >> pairs_columns,
+        (narrow_packing){.flips = (uint8_t)(bits == 4 ? offset * 0x11 : offset), pairs_columns});
+    f->operands[BLOCK_SCALES] =
+        add_packed(cx, m, iso_broadcast_to(parts[QUANTIZED_SCALE], m->factors), m->columns,
+                   (narrow_packing){0});
+
+    iso_tensor *zero = parts[QUANTIZED_ZERO];
+    if (iso_count(zero) == 1) {
+        iso_keep_first_problem(&cx->problem, iso_check_values("compile", zero));
+        if (!cx->problem)
+            f->params.blocks.zero_point = (int32_t)iso_zero_point_at(zero, 0) + offset;
+        iso_free(zero);
+    } else {
+        zero = iso_operate(&iso_cast_op, &(iso_dtype){bits == 4 ? UINT4_TYPE : ISO_U8},
+                           ISO_TENSORS(zero));
+        f->operands[BLOCK_ZERO_POINTS] =
+            add_packed(cx, m, iso_broadcast_to(zero, m->factors), m->columns,
+                       (narrow_packing){.flips = (uint8_t)offset});
+    }
+    write_fused(cx, index, f);
+}
+
+void iso_multiply_in_blocks(compiler *cx, int index) {
+    const operation *op = node_at(cx, index)->operation;
+    fused_node f;
+    if ((op != &iso_matmul_op && op != &iso_linear_op) || !iso_read_fused(cx, index, &f)) return;
+    const int source = before_reshape(cx, f.operands[WEIGHTS]);
+    code_matrix m = {.depth_axis = op == &iso_linear_op};
+    const iso_dims *weights = &node_at(cx, f.operands[WEIGHTS])->value.shape;
+    if (!iso_is_operation(cx, source, &iso_dequantize_op) ||
+        !measure(&m, weights, &node_at(cx, source)->value.shape))
+        return;
+    const int *operands = node_at(cx, source)->operands;
+    const iso_tensor *codes = &node_at(cx, operands[QUANTIZED_VALUES])->value;
+    if (dtype_size(codes->dtype) != 1 || shape_count(&codes->shape) != shape_count(weights)) return;
+
+    /* 4-bit codes are packed straight from the file's bytes, if each row starts at a whole one. */
+    const int bytes =
+        iso_operand_of(cx, before_reshape(cx, operands[QUANTIZED_VALUES]), &iso_spread_codes_op, 0);
+    const int bits = bytes != NO_NODE && weights->at[1] % 2 == 0 ? 4 : 8;
+    iso_tensor *parts[] = {iso_stored_constant(cx, bits == 4 ? bytes : operands[QUANTIZED_VALUES]),
+                           iso_stored_constant(cx, operands[QUANTIZED_SCALE]),
+                           iso_stored_constant(cx, operands[QUANTIZED_ZERO])};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i]) iso_keep_first_problem(&cx->problem, iso_problem_copy(parts[i]->problem));
+    if (!cx->problem && parts[QUANTIZED_VALUES] && suits_blocks(&m, parts[QUANTIZED_SCALE]) &&
+        suits_blocks(&m, parts[QUANTIZED_ZERO]))
+        rewrite(cx, index, &f, &m, codes->dtype, bits, parts);
+    else
+        iso_free_all((iso_tensors){parts, COUNT_OF(parts)});
+}
