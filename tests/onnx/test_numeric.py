@@ -136,6 +136,16 @@ class Norms(NodeTest):
         )
 
 
+class Float64(ModelTest):
+    def test_differences_below_the_last_place_of_a_float32(self):
+        near = np.array([[1 + 2.0**-40, 1], [1, 1]])
+        signs = np.array([1.0, -1])
+        self.assert_gives(*node("Det", near), floats(2**-40)[0])
+        self.assert_gives(*node("Einsum", near, signs, equation="ij,j"), floats(2**-40, 0))
+        added = node("ScatterElements", near[0], [0], signs[1:], reduction="add")
+        self.assert_gives(*added, floats(2**-40, 1))
+
+
 class Placing(NodeTest):
     def test_against_onnx_runtime(self):
         x, rng = noise(4, 3, 5), np.random.default_rng(2)

@@ -7,6 +7,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Fewer than this do not repay a call of the kernel, which rounds in the same way. */
+enum { FEW_CHANNELS = 8 };
+
 /* The pixels along one axis that a point reads. Those that count as zero are left out. */
 typedef struct taps {
     int count;
@@ -32,6 +35,8 @@ static void merge(const merging *m, const float *from, float weight, const taps 
             const float term = from[i] * weight;
             if (term > m->to[i] || isnan(term)) m->to[i] = term;
         }
+    } else if (m->channels < FEW_CHANNELS) {
+        for (ptrdiff_t i = 0; i < m->channels; i++) m->to[i] += from[i] * weight;
     } else {
         m->kernels->blend(m->to, m->to, 1, from, weight, m->channels);
     }
