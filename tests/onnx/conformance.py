@@ -3,6 +3,7 @@
 It fails if a case crashes or answers wrongly, if under 95% of the core cases pass, or if one is
 refused. Core cases use only the operators in docs/onnx.md, at opset 7 or later, on
 float32, int32, int64 and bool.
+It also fails if the cases that pass are not those in passing.txt, which --record rewrites.
 The host "resaved" also has onnx's checker read each model as isotensor saves it.
 """
 
@@ -21,6 +22,7 @@ from onnx import TensorProto, numpy_helper
 from restated import restated
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
+RECORD = HERE / "passing.txt"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
 # ONNX Runtime gives another answer than this case expects, and neither can be told to be meant.
@@ -112,24 +114,49 @@ def fault_in(result: Result, folder: Path, model: onnx.ModelProto) -> str:
     )
 
 
-def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> bool:
+def has_only_tensor_ports(model: onnx.ModelProto) -> bool:
+    return all(
+        port.type.HasField("tensor_type") for port in [*model.graph.input, *model.graph.output]
+    )
+
+
+def verdict_on(result: Result, folder: Path, model: onnx.ModelProto) -> tuple[str, str]:
+    """The verdict and its cause."""
+    if result.problem:
+        return "refused", result.problem.split("model.onnx: ")[-1]
+    if not has_only_tensor_ports(model):
+        return "refused", "a sequence or an optional cannot be given or compared"
+    if fault := fault_in(result, folder, model):
+        return "wrong", fault
+    return "different" if folder.name in DELIBERATE_DIFFERENCES else "pass", ""
+
+
+def matches_record(host: str, passing: set[str]) -> bool:
+    recorded = set(RECORD.read_text().split())
+    for name in sorted(recorded - passing):
+        print(f"{host}, lost: {name}")
+    if gained := passing - recorded:
+        print(f"{host}: {len(gained)} more cases pass. Run conformance.py native --record")
+    return passing == recorded
+
+
+def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool, records: bool) -> bool:
     operators = documented_operators()
     cases = [Case(at / "model.onnx", read_tensors(at, m, "input")) for at, m in models.items()]
     everything: Counter[str] = Counter()
     core: Counter[str] = Counter()
+    passing = set()
     with run(cases, host) as results:
         for (folder, model), result in zip(models.items(), results, strict=True):
-            fault = "" if result.problem else fault_in(result, folder, model)
-            verdict = "refused" if result.problem else "wrong" if fault else "pass"
-            if verdict == "pass" and folder.name in DELIBERATE_DIFFERENCES:
-                verdict = "different"
+            verdict, cause = verdict_on(result, folder, model)
             counts = is_core(model, operators)
-            if counts and result.problem and folder.name not in DELIBERATE_REFUSALS:
+            if counts and verdict == "refused" and folder.name not in DELIBERATE_REFUSALS:
                 verdict = "wrong"
             everything[verdict] += 1
             core[verdict] += counts
-            if fault or (result.problem and (counts or is_verbose)):
-                cause = fault or result.problem.split("model.onnx: ")[-1]
+            if verdict == "pass":
+                passing.add(f"{folder.parent.name}/{folder.name}")
+            if verdict == "wrong" or (cause and is_verbose):
                 print(f"{verdict}: {folder.name}: {cause}")
     for name, tally in [("core", core), ("all", everything)]:
         print(
@@ -137,17 +164,23 @@ def check(host: str, models: dict[Path, onnx.ModelProto], is_verbose: bool) -> b
             f"{tally['refused']} refused, {tally['different']} differ on purpose, "
             f"{tally['wrong']} wrong"
         )
-    return not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
+    is_right = not everything["wrong"] and core["pass"] >= 0.95 * core.total() > 0
+    if records and is_right:
+        RECORD.write_text("".join(f"{name}\n" for name in sorted(passing)))
+    return matches_record(host, passing) and is_right
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hosts", nargs="+", choices=HOSTS)
     parser.add_argument("--verbose", action="store_true", help="give the cause of every refusal")
+    parser.add_argument("--record", action="store_true", help="rewrite passing.txt")
     arguments = parser.parse_args()
     folders = [folder for suite in SUITES for folder in sorted((DATA / suite).iterdir())]
     models = {folder: onnx.load(folder / "model.onnx") for folder in folders}
-    verdicts = [check(host, models, arguments.verbose) for host in arguments.hosts]
+    verdicts = [
+        check(host, models, arguments.verbose, arguments.record) for host in arguments.hosts
+    ]
     return 0 if all(verdicts) else 1
 
 
