@@ -6,6 +6,7 @@
 #include "ops/walk.h"
 
 #include <isotensor/reductions.h>
+#include <math.h>
 #include <string.h>
 
 enum { MAX_AREA_LINES = 256, LARGEST_COUNTING_FLOAT = 1 << 24 };
@@ -35,7 +36,7 @@ static inline int64_t merit_at(const line *l, ptrdiff_t index) {
     int64_t merit;
     if (l->dtype != ISO_F32) {
         scalar x = ((const scalar *)l->first)[index * l->spacing];
-        if (l->dtype == ISO_F64 && x.real != x.real) return l->nan_merit;
+        if (l->dtype == ISO_F64 && isnan(x.real)) return l->nan_merit;
         merit = l->dtype == ISO_F64 && x.integer < 0 ? -(x.integer & INT64_MAX) : x.integer;
     } else {
         int32_t bits;

@@ -1,5 +1,7 @@
 #include "ops/vision/pool_indices.h"
 
+#include <math.h>
+
 static iso_problem *pool_indices_rule(call *c) {
     const pool_indices_params *p = c->params;
     c->out.dtype = ISO_I64;
@@ -24,7 +26,7 @@ static taps taps_of(const pooled_axis *a, int64_t window, int64_t extent) {
 
 static bool beats(iso_dtype type, scalar x, scalar best) {
     if (!is_float_type(type)) return x.integer > best.integer;
-    return !(x.real <= best.real) && best.real == best.real;
+    return !(x.real <= best.real) && !isnan(best.real);
 }
 
 /* -1 if the window is empty. */
