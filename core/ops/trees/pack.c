@@ -185,7 +185,7 @@ iso_tensor *iso_pack_trees(const iso_tensor *const lists[TREE_LIST_COUNT], int64
     check_lengths(&p);
     require(&p, target_count > 0 && target_count < INT32_MAX, "it needs targets or classes");
     const tree_table counts = {iso_count(lists[NODE_TESTS]), iso_count(lists[VOTE_WEIGHTS]) + 1,
-                               iso_count(lists[TREE_MEMBERS]) + 1,
+                               iso_count(lists[TREE_MEMBERS]) + 1, .feature_count = 1,
                                .root_count = lists[TREE_ROOTS] ? iso_count(lists[TREE_ROOTS])
                                                                : find_roots(&p, NULL)};
     const int64_t bytes = (int64_t)sizeof counts + counts.node_count * (int)sizeof(tree_node) +

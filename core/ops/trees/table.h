@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* How a node tests its feature. A leaf always takes its `yes`. */
+/* How a node tests its feature. A leaf reads feature 0, and always takes its `yes`. */
 typedef enum tree_test { AT_MOST, BELOW, AT_LEAST, ABOVE, SAME, DIFFERENT, MEMBER, LEAF } tree_test;
 
 /* A child is the index of a node; or, if it is negative, ~index of a leaf's first vote. */

@@ -32,8 +32,8 @@ static void put_real(const iso_tensor *t, ptrdiff_t at, double x) {
 
 static bool passes(const tree_table *table, const tree_node *n, double x) {
     /* For each comparison, a bit for each outcome that passes: less, equal, greater, unordered. */
-    static const uint8_t outcomes[] = {
-        [AT_MOST] = 3, [BELOW] = 1, [AT_LEAST] = 6, [ABOVE] = 4, [SAME] = 2, [DIFFERENT] = 13};
+    static const uint8_t outcomes[] = {[AT_MOST] = 3, [BELOW] = 1,      [AT_LEAST] = 6, [ABOVE] = 4,
+                                       [SAME] = 2,    [DIFFERENT] = 13, [LEAF] = 15};
     if (isnan(x) && n->is_nan_a_yes) return true;
     if (n->test != MEMBER) {
         const int outcome =
@@ -45,15 +45,21 @@ static bool passes(const tree_table *table, const tree_node *n, double x) {
     return *member == x;
 }
 
-/* `row` is the offset of the row's first feature. */
-static int32_t first_vote(const call *c, int32_t at, ptrdiff_t row) {
+/* Takes `count` rows from a root to their leaves, as tree_node has its children. They all go down
+ * one level at a time, so that no row waits for a load, and none for a mispredicted branch. */
+static void descend(const call *c, int32_t root, ptrdiff_t first_row, int count, int32_t *at) {
     const tree_table *table = c->in[1]->data;
-    while (at >= 0) {
-        const tree_node *n = &nodes_of(table)[at];
-        at = n->test == LEAF || passes(table, n, real_at(c->in[0], row + n->feature)) ? n->yes
-                                                                                      : n->no;
-    }
-    return ~at;
+    const ptrdiff_t features = (ptrdiff_t)c->in[0]->shape.at[1];
+    int moving[BLOCK_ROWS];
+    for (int i = 0; i < count; i++) at[i] = root, moving[i] = i;
+    for (int kept = 0; count; count = kept, kept = 0)
+        for (int i = 0; i < count; i++) {
+            const int row = moving[kept] = moving[i];
+            const tree_node *n = &nodes_of(table)[at[row]];
+            const double x = real_at(c->in[0], (first_row + row) * features + n->feature);
+            at[row] = n->no ^ ((n->no ^ n->yes) & -(int32_t)passes(table, n, x));
+            kept += at[row] >= 0;
+        }
 }
 
 /* While votes are counted, an extreme of none is NaN. */
@@ -69,17 +75,19 @@ static void score_block(void *job, ptrdiff_t block, int worker) {
     const tree_table *table = c->in[1]->data;
     const tree_vote *votes = votes_of(table);
     const iso_tensor *scores = &c->out;
-    const ptrdiff_t begin = block * BLOCK_ROWS, features = (ptrdiff_t)c->in[0]->shape.at[1];
+    const ptrdiff_t begin = block * BLOCK_ROWS;
     const ptrdiff_t end = begin + smaller(BLOCK_ROWS, (ptrdiff_t)scores->shape.at[0] - begin);
     for (ptrdiff_t at = begin * p->target_count; at < end * p->target_count; at++)
         put_real(scores, at, p->how < VOTES_MIN ? 0 : NAN);
-    for (ptrdiff_t tree = 0; tree < table->root_count; tree++)
+    for (ptrdiff_t tree = 0; tree < table->root_count; tree++) {
+        int32_t leaves[BLOCK_ROWS];
+        descend(c, (int32_t)roots_of(table)[tree], begin, (int)(end - begin), leaves);
         for (ptrdiff_t row = begin; row < end; row++)
-            for (int32_t v = first_vote(c, (int32_t)roots_of(table)[tree], row * features); v;
-                 v = votes[v].next) {
+            for (int32_t v = ~leaves[row - begin]; v; v = votes[v].next) {
                 const ptrdiff_t at = row * p->target_count + votes[v].target;
                 put_real(scores, at, with_vote(p->how, real_at(scores, at), votes[v].weight));
             }
+    }
     for (ptrdiff_t at = begin * p->target_count; at < end * p->target_count; at++) {
         const double score = real_at(scores, at);
         if (p->how == VOTES_AVERAGE) put_real(scores, at, score / (double)table->root_count);
