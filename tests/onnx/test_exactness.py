@@ -70,6 +70,9 @@ class Float64(ModelTest):
         self.assert_within(
             0,
             (np.pad(x, 1, constant_values=0.1), *one_node("Pad", [x], [[1] * 8, 0.1])),
+            (np.unique(x), *one_node("Unique", [x])),
+            (2 * x, *one_node("ScatterElements", [x], [np.zeros(x.shape, int), x], reduction="add")),
+            (np.eye(2) / 10, *one_node("OneHot", [], [[0, 1], 2, [0, 0.1]])),
             (np.triu(x), *one_node("Trilu", [x])),
             (x + z, *one_node("ScatterND", [x], [[0], z], reduction="add")),
             (x.repeat(2, 2).repeat(2, 3), *one_node("Resize", [x], [None, floats(1, 1, 2, 2)])),
@@ -94,6 +97,11 @@ class Float64(ModelTest):
                 for name, f in reducers.items()
             ],
             (np.linalg.norm(x), *one_node("ReduceL2", [x], keepdims=0)),
+            (abs(x).sum(), *one_node("ReduceL1", [x], keepdims=0)),
+            ((x * x).sum(), *one_node("ReduceSumSquare", [x], keepdims=0)),
+            (x.cumprod(1), *one_node("CumProd", [x], [1], opset=26)),
+            ((x @ w).sum(0), *one_node("Einsum", [x, w], equation="bik,kj->ij")),
+            (np.linalg.det(w[:3]), *one_node("Det", [w[:3]])),
             (x.cumsum(2), *one_node("CumSum", [x], [2])),
             (x @ w, *one_node("MatMul", [x], [w])),
             (x @ w[:, 0], *one_node("MatMul", [x, w[:, 0]])),
