@@ -1,8 +1,8 @@
 """Runs the test cases that ship in the onnx package.
 
 It fails if a case crashes or answers wrongly, if under 95% of the core cases pass, or if one is
-refused. Core cases use only the operators in docs/onnx.md, at opset 7 or later, on
-float32, int32, int64 and bool.
+refused without being listed here. Core cases use only the operators in docs/onnx.md, at opset 7 or
+later, on float32, int32, int64 and bool.
 It also fails if the cases that pass are not those in passing.txt, which --record rewrites.
 The host "resaved" also has onnx's checker read each model as isotensor saves it.
 """
@@ -25,8 +25,12 @@ DATA = Path(onnx.__file__).parent / "backend/test/data"
 RECORD = HERE / "passing.txt"
 SUITES = ["node", "pytorch-converted", "pytorch-operator"]
 CORE_TYPES = {TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL}
-# ONNX Runtime gives another answer than this case expects, and neither can be told to be meant.
-DELIBERATE_REFUSALS = {"test_maxunpool_export_with_output_shape"}
+DELIBERATE_REFUSALS = {
+    # ONNX Runtime gives another answer than this case expects, and neither can be told to be meant.
+    "test_maxunpool_export_with_output_shape",
+    # Scan of opset 8, a gap that docs/onnx.md lists.
+    "test_scan_sum",
+}
 # These expect the corners to be aligned with an extent that is not whole. docs/onnx.md says why
 # isotensor does not follow them. Each must give ONNX Runtime's answer instead.
 DELIBERATE_DIFFERENCES = {

@@ -71,7 +71,10 @@ class Float64(ModelTest):
             0,
             (np.pad(x, 1, constant_values=0.1), *one_node("Pad", [x], [[1] * 8, 0.1])),
             (np.unique(x), *one_node("Unique", [x])),
-            (2 * x, *one_node("ScatterElements", [x], [np.zeros(x.shape, int), x], reduction="add")),
+            (
+                2 * x,
+                *one_node("ScatterElements", [x], [np.zeros(x.shape, int), x], reduction="add"),
+            ),
             (np.eye(2) / 10, *one_node("OneHot", [], [[0, 1], 2, [0, 0.1]])),
             (np.triu(x), *one_node("Trilu", [x])),
             (x + z, *one_node("ScatterND", [x], [[0], z], reduction="add")),
