@@ -64,6 +64,16 @@ def within_noise(share):
     return judge
 
 
+def sounds_alike(share):
+    """Compares the magnitudes of two waveforms' spectrograms, by the RMS of their difference."""
+
+    def spectrograms(outputs):
+        frames = np.lib.stride_tricks.sliding_window_view(outputs["waveform"][0], 1024)[::256]
+        return {"spectrogram": np.abs(np.fft.rfft(frames * np.hanning(1024)))}
+
+    return lambda actual, expected: within_noise(share)(*map(spectrograms, (actual, expected)))
+
+
 class Model(NamedTuple):
     name: str
     """In bench/published/catalogue.py."""
@@ -85,6 +95,9 @@ MODELS = [
     Model("silero_vad_sequence"),
     # Against float64, ONNX Runtime is off by 0.8e-4 here and isotensor by 1.3e-4.
     Model("piper", within(5e-4)),
+    # It reads phases, which rounding flips between -pi and pi. When the style changes by one ULP,
+    # ONNX Runtime's own spectrogram moves by 0.36.
+    Model("kokoro", sounds_alike(0.5)),
     # When the picture changes by a millionth, ONNX Runtime's own answers for these three move by
     # 0.02, 0.08 and 0.10.
     Model("resnet18_qlinear", within_noise(0.02)),

@@ -82,6 +82,14 @@ class Transforms(ModelTest):
         exact = np.fft.fft(x[..., 0].astype(np.float64))
         np.testing.assert_allclose(numbers(actual), exact, rtol=1e-6)
 
+    def test_a_negative_real_bin_has_the_phase_of_plus_pi(self):
+        x = np.array([[-2, 1, -2, 1], [2, -1, 2, -1]], np.float32)[..., None]
+        (bins,) = self.result_of(model_of("DFT(x)"), {"x": x}).outputs.values()
+        real, imaginary = bins[:, ::2, 0], bins[:, ::2, 1]
+        turn = np.where(imaginary > 0, np.pi, -np.pi) * (real < 0)  # as PyTorch exports atan2
+        expected = np.angle(np.fft.rfft(x[..., 0])[:, ::2])
+        np.testing.assert_allclose(np.arctan(imaginary / real) + turn, expected, atol=1e-6)
+
     def test_refusals(self):
         for node, n, x, cause in [
             ("DFT(x, n)", 0, noise(1, 4, 2), "from 1 to"),

@@ -8,6 +8,7 @@
 #include "ops/series.h"
 #include "runtime/parallel.h"
 
+#include <float.h>
 #include <string.h>
 
 /* The longest keeps every size below within 32 bits. */
@@ -162,6 +163,11 @@ static void read_signal(const fourier_job *job, const bundle *b, ptrdiff_t colum
     }
 }
 
+/* A real signal's first and middle bins are real, and a negative one has the phase +pi. Exporters
+ * spell atan2 with `imaginary > 0`, which would make that -pi, so it gets the least normal float.
+ */
+static void settle_real_bin(float *parts) { parts[1] = parts[0] < 0 ? FLT_MIN : 0; }
+
 static void write_signal(const fourier_job *job, const bundle *b, ptrdiff_t column,
                          ptrdiff_t signal) {
     const call *c = job->call;
@@ -175,8 +181,9 @@ static void write_signal(const fourier_job *job, const bundle *b, ptrdiff_t colu
         for (ptrdiff_t k = 0; k < points; k++)
             to[k * parts + part] = (float)(from[k * b->width] * scale);
     }
-    /* Two bins of a real signal are real. Rounding there would decide the sign of their phase. */
-    if (c->in[0]->shape.at[last] == 1) to[1] = to[job->length % 2 ? 1 : job->length + 1] = 0;
+    if (c->in[0]->shape.at[last] == 2) return;
+    settle_real_bin(to);
+    if (job->length % 2 == 0) settle_real_bin(to + job->length);
 }
 
 static void transform_signals(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
