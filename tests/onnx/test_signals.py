@@ -45,14 +45,15 @@ class Transforms(ModelTest):
         )
 
     def test_one_sided_cut_and_padded_along_any_axis(self):
-        real, spectrum = noise(9, 3, 12, 1), noise(9, 3, 12, 2)
+        real, spectrum, triples = noise(9, 3, 12, 1), noise(9, 3, 12, 2), []
         for axis, n in itertools.product([0, 1, 2], [1, 4, 7, 20, 67]):
             forward = model_of("DFT<onesided = 1>(x, n, axis)", n=n, axis=axis - 4)
             back = model_of(f"DFT<onesided = 1, inverse = 1, axis = {axis}>(x, n)", 17, n=n)
-            self.assert_near(
+            triples += [
                 (forward, real, np.fft.rfft(numbers(real).real, n, axis)),
                 (back, spectrum, np.fft.irfft(numbers(spectrum), n, axis)),
-            )
+            ]
+        self.assert_near(*triples)
 
     def test_defaults_follow_the_opset(self):
         x = noise(2, 5, 6, 2)
