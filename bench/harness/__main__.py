@@ -23,7 +23,7 @@ from .sections import Contest
 from .worker import Entry
 
 PAGE, SAVED = c.REPOSITORY / "docs" / "performance.md", c.BUILT / "results.json"
-TIMED_SECTIONS = ("networks", "published", "quantized", "operations")
+TIMED_SECTIONS = ("networks", "published", "quantized", "decoding", "operations")
 BEGIN, END = "<!-- bench/run writes from here -->", "<!-- bench/run writes up to here -->"
 
 
@@ -48,7 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    add, tasks = parser.add_argument, [*c.NETWORKS, *c.FETCHED, *c.OPERATIONS]
+    add, tasks = parser.add_argument, [*c.NETWORKS, *c.FETCHED, *c.DECODING, *c.OPERATIONS]
     for flags, choices in (
         (("-s", "--section"), [contest.section for contest in everything]),
         (("-H", "--host"), list(c.HOSTS)),

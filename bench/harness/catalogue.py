@@ -10,6 +10,8 @@ C_WORKER = REPOSITORY / "build" / "native" / "bench" / "bench_worker"
 CACHE = Path(os.environ["ISO_CACHE"])
 MODELS, TASKS = CACHE / "models", CACHE / "bench" / "tasks"
 PUBLISHED_MODELS = CACHE / "published_models"
+DECODING_TASKS = CACHE / "bench" / "decoding"
+LLAMA_PYTHON = CACHE / "bench" / "llama" / "bin" / "python"
 PEERS_PYTHON = CACHE / "bench" / "python" / "bin" / "python"
 CONVERTED = CACHE / "bench" / "converted"
 WASM_PEERS = CACHE / "bench" / "node" / "node_modules"
@@ -77,17 +79,46 @@ QUANTIZED = {
 }
 FETCHED = (*PUBLISHED, *QUANTIZED)
 
+
+@dataclass(frozen=True)
+class Decoder:
+    """A model of bench/published, and how many times faster than ONNX Runtime a token should be."""
+
+    title: str
+    native_target: float
+    wasm_target: float
+    noise: float = TOLERANCE  # as for a quantized model
+    gguf: str = ""  # llama.cpp's counterpart
+    has_prompt: bool = True
+
+
+DECODERS = {
+    "smollm2": Decoder("SmolLM2", 1.5, 1.5),
+    "smollm2_q8": Decoder("SmolLM2, 8 bits", 1.5, 2, noise=0.5, gguf="Q8_0"),
+    "smollm2_q4": Decoder("SmolLM2, 4 bits", 2, 8, noise=0.1, gguf="Q4_0"),
+    "whisper_decoder": Decoder("Whisper tiny", 1.2, 1.5, has_prompt=False),
+}
+DECODING = {
+    f"{name}_{phase}": decoder
+    for name, decoder in DECODERS.items()
+    for phase in (("token", "prompt") if decoder.has_prompt else ("token",))
+}
+
 HOSTS = {"native": "native", "node": "Node", "chromium": "Chromium"}
 WASM_HOSTS = ("node", "chromium")
 
 
 def tolerance(task: str) -> float:
+    if task in DECODING:
+        return DECODING[task].noise
     if task in QUANTIZED:
         return QUANTIZED[task].noise
     return PUBLISHED[task].tolerance if task in PUBLISHED else TOLERANCE
 
 
 def task_folder(task: str) -> Path:
+    if task in DECODING:
+        return DECODING_TASKS / task
     if task in FETCHED:
         return PUBLISHED_MODELS / task
     return (TASKS if task in (*OPERATIONS, SEARCH, PRETRAINED) else MODELS) / task
@@ -106,6 +137,10 @@ class Contestant:
     def is_ours(self) -> bool:
         return self.name.startswith("isotensor")
 
+    @property
+    def is_limit(self) -> bool:
+        return self.name.startswith("limit")
+
 
 OURS = Contestant("isotensor", "isotensor", "program")
 UNFUSED = Contestant("isotensor-unfused", "isotensor, unfused", "program", arithmetic="unfused")
@@ -122,6 +157,9 @@ NUMPY = Contestant("numpy", "NumPy", "numpy")
 ORT_WEB = Contestant("onnxruntime", "onnxruntime-web", "onnxruntime")
 LITERT = Contestant("litert", "LiteRT.js", "litert", "model.tflite")
 TFJS = Contestant("tfjs", "TensorFlow.js", "tfjs")
+LLAMA = Contestant("llama", "llama.cpp", "llama")
+REPEATED = Contestant("isotensor-repeated", "isotensor, at one length", "repeated")
+BANDWIDTH = Contestant("limit-memory", "memory", "bandwidth")
 LIMIT = Contestant("limit", "fused", "limit")
 UNFUSED_LIMIT = Contestant("limit-unfused", "unfused", "limit", arithmetic="unfused")
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .browser import BrowserWorker
-from .catalogue import CONVERTED, QUANTIZED, task_folder, tolerance
+from .catalogue import CONVERTED, DECODING, QUANTIZED, task_folder, tolerance
 from .results import Result
 from .worker import Entry, Worker, WorkerError
 
@@ -89,7 +89,10 @@ class Seat:
         expected = np.load(task_folder(self.result.task) / "expected.npy").ravel()
         if actual.size != expected.size:
             raise WorkerError(f"wrong output: {actual.size} values instead of {expected.size}")
-        if self.result.task in QUANTIZED:  # one flipped rounding may move an element far
+        if self.result.task in (
+            *QUANTIZED,
+            *DECODING,
+        ):  # one flipped rounding may move an element far
             return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
         scale = np.abs(expected) + np.sqrt(np.mean(np.square(expected)))
         return float(np.max(np.abs(actual - expected) / scale))

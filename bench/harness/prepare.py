@@ -12,6 +12,7 @@ WORKERS, WITH = BENCH / "workers", c.REPOSITORY / "scripts" / "with"
 WRITERS = {
     c.MODELS: "make_models.py",
     c.TASKS: "make_tasks.py",
+    c.DECODING_TASKS: "make_decoding.py",
     c.PUBLISHED_MODELS: "make_answers.py",
 }
 
@@ -26,8 +27,13 @@ def quietly(*command: str | Path) -> None:
 
 def install_peers(entries: list[Entry]) -> None:
     """bench/run has installed ONNX Runtime, which is all that most published models meet."""
-    if any(entry.task not in c.FETCHED or entry.contestant == c.OPENVINO for entry in entries):
+    if any(
+        entry.task not in (*c.FETCHED, *c.DECODING) or entry.contestant == c.OPENVINO
+        for entry in entries
+    ):
         subprocess.run([WITH, "peers", "true"], check=True)
+    if any(entry.contestant == c.LLAMA for entry in entries):
+        subprocess.run([WITH, "llama", "true"], check=True)
 
 
 def write_tasks(entries: list[Entry]) -> None:
@@ -42,11 +48,15 @@ def write_tasks(entries: list[Entry]) -> None:
         return any((c.CONVERTED / network).glob(f"{file or 'flop.txt'}*"))
 
     missing = {e.task for e in entries if not (c.task_folder(e.task) / "expected.npy").exists()}
-    if absent := {task for task in missing & set(c.FETCHED) if not c.task_folder(task).exists()}:
+    models = missing & set(c.FETCHED) | {t.rpartition("_")[0] for t in missing & set(c.DECODING)}
+    if absent := {model for model in models if not (c.PUBLISHED_MODELS / model).exists()}:
         print(f"bench: fetching {', '.join(sorted(absent))}", file=sys.stderr)
         quietly(WITH, "exporters", "python", "-m", "published", *absent)
     for folder, script in WRITERS.items():
         write(script, folder, {task for task in missing if c.task_folder(task).parent == folder})
+    kinds = {c.DECODING[e.task].gguf for e in entries if e.contestant == c.LLAMA}
+    unwritten = {kind for kind in kinds if not (c.DECODING_TASKS / f"{kind}.gguf").exists()}
+    write("make_gguf.py", c.DECODING_TASKS, unwritten, c.LLAMA_PYTHON)
     needed = {(e.task, e.contestant.converted) for e in entries if e.task in c.NETWORKS}
     unconverted = {task for task, file in needed if not is_converted(task, file)}
     write("convert.py", c.CONVERTED, unconverted, c.PEERS_PYTHON)
@@ -63,7 +73,7 @@ def build_wasm_limit(arithmetic: str) -> None:
 
 
 def build(entries: list[Entry]) -> None:
-    own = [e for e in entries if e.contestant.is_ours or e.contestant.engine == "limit"]
+    own = [e for e in entries if e.contestant.is_ours or e.contestant.is_limit]
     if any(e.host == "native" for e in own):
         if not c.C_WORKER.exists():
             quietly("cmake", "--preset", "native")

@@ -38,6 +38,13 @@ def contests(threads: list[int]) -> Iterator[Contest]:
     for name, (host, peer) in product(c.QUANTIZED, c.PUBLISHED_PEERS.items()):
         field = [c.OURS, peer, c.OPENVINO] if host == "native" else [c.OURS, peer]
         yield Contest("quantized", [Entry(name, host, who, n) for n in threads for who in field])
+    readers = [Entry("smollm2_token", "native", c.BANDWIDTH, n) for n in (1, 2)]
+    yield Contest("decoding", readers, measure_limit)
+    for (task, decoder), (host, peer) in product(c.DECODING.items(), c.PUBLISHED_PEERS.items()):
+        field = [c.OURS, peer]
+        if host == "native" and decoder.gguf:
+            field += [c.LLAMA, c.REPEATED] if task == "smollm2_q4_token" else [c.LLAMA]
+        yield Contest("decoding", [Entry(task, host, who, n) for n in threads for who in field])
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
         # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]
@@ -78,9 +85,10 @@ def measure_limit(seats: list[Seat], schedule: Schedule) -> None:
                 worker.send(f"time {schedule.turn_ms}")
             runs_per_ms = sum(1 / statistics.median(worker.receive()) for worker in workers)
             seat.worker.ask("save")
-        multiply_adds = float(np.fromfile(seat.worker.output, np.float32)[0])
-        best = seat.result.figures.get("gflops", 0)  # a busy machine only ever lowers it
-        seat.result.figures["gflops"] = max(best, 2 * multiply_adds * runs_per_ms / 1e6)
+        work = float(np.fromfile(seat.worker.output, np.float32)[0])  # bytes, or multiply-adds
+        name, each = ("gbytes", 1) if seat.worker.entry.contestant == c.BANDWIDTH else ("gflops", 2)
+        best = seat.result.figures.get(name, 0)  # a busy machine only ever lowers it
+        seat.result.figures[name] = max(best, each * work * runs_per_ms / 1e6)
 
 
 def measure_scaling(seats: list[Seat], schedule: Schedule) -> None:

@@ -130,6 +130,37 @@ def quantized(results: Results) -> Iterator[str]:
         yield table(head, [row(*pair) for pair in pairs])
 
 
+def decoding(results: Results) -> Iterator[str]:
+    measured = [r for r in within(results, "decoding") if r.contestant != c.BANDWIDTH.name]
+    counts = sorted({result.threads for result in measured})
+    limits = [
+        results.figure("gbytes", "decoding", "smollm2_token", "native", c.BANDWIDTH, n)
+        for n in counts
+    ]
+
+    def row(task: str, host: str) -> list[str]:
+        ours, *others = (
+            [results.figure("ms", "decoding", task, host, who, n) for n in counts]
+            for who in (c.OURS, c.PUBLISHED_PEERS[host], c.LLAMA)
+        )
+        megabytes = float((c.task_folder(task) / "bytes.txt").read_text()) / 1e6
+        rates = (ratio(100 * megabytes, ms) if task.endswith("token") else None for ms in ours)
+        columns = (ours, *(map(ratio, other, ours) for other in others), map(ratio, rates, limits))
+        where = f"{c.DECODING[task].title}, {task.rpartition('_')[2]}, {c.HOSTS[host]}"
+        return [where, *(" / ".join(map(number, column)) for column in columns)]
+
+    pairs = dict.fromkeys((result.task, result.host) for result in measured)
+    if pairs:
+        head = ["Model", "isotensor", "ONNX Runtime", "llama.cpp", "% of the bandwidth"]
+        yield "## Decoding"
+        yield (
+            f"Our milliseconds on {' / '.join(map(str, counts))} threads, and each other's time "
+            "over ours: below 1 is a loss. "
+            f"Memory is read at {' / '.join(map(number, limits))} GB/s."
+        )
+        yield table(head, [row(*pair) for pair in pairs])
+
+
 def operations(results: Results) -> Iterator[str]:
     measured = within(results, "operations")
     hosts = {h: peer for h, peer in c.OPERATION_PEERS.items() if any(r.host == h for r in measured)}
@@ -196,5 +227,5 @@ def versions(results: Results) -> str:
 
 
 def measurements(results: Results) -> list[str]:
-    parts = (networks, published, quantized, operations, notes)
+    parts = (networks, published, quantized, decoding, operations, notes)
     return [text for part in parts for text in part(results)]

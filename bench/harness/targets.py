@@ -133,6 +133,23 @@ def quantized(results: Results) -> Iterator[Target]:
             yield next(mean_and_worst(f"{subject}, 8 bits against float32", 1.4, 0, against_floats))
 
 
+def decoding(results: Results) -> Iterator[Target]:
+    def over(name: str, host: str, first: c.Contestant, second: c.Contestant) -> Cases:
+        def ms(who: c.Contestant, threads: int) -> float | None:
+            return results.figure("ms", "decoding", f"{name}_token", host, who, threads)
+
+        return {THREADS[n]: ratio(ms(first, n), ms(second, n)) for n in THREADS}
+
+    for (name, model), (host, peer) in product(c.DECODERS.items(), c.PUBLISHED_PEERS.items()):
+        bound = model.native_target if host == "native" else model.wasm_target
+        subject = f"{model.title}, {c.HOSTS[host]}, against"
+        yield worst(f"{subject} {peer.title}", "≥", bound, over(name, host, peer, c.OURS))
+        if model.gguf and host == "native":
+            yield worst(f"{subject} llama.cpp", "≥", 1, over(name, host, c.LLAMA, c.OURS))
+    cases = over("smollm2_q4", "native", c.OURS, c.REPEATED)
+    yield worst("SmolLM2, 4 bits: a new length over a repeated one", "≤", 1.1, cases)
+
+
 def step_by_step(results: Results) -> Iterator[Target]:
     for host, name in c.HOSTS.items():
         peer, bound = (c.EAGER, 1.0) if host == "native" else (c.ORT_WEB, 1.5)
@@ -201,6 +218,13 @@ def memory_and_accuracy(results: Results) -> Iterator[Target]:
         for host, name in c.HOSTS.items()
     }
     yield worst("ResNet-50: peak memory over ONNX Runtime's", "<", 1, cases)
+    for section, task in (("networks", "vit_b16"), ("decoding", "smollm2_token")):
+        added = results.figure("added_mb", section, task, "native", c.OURS)
+        size = (c.task_folder(task) / "model.onnx").stat().st_size / 1e6 if added else None
+        title = c.NETWORKS.get(task) or c.DECODING[task].title
+        yield Target(
+            f"native, {title}: peak memory over its file's size", "<", 1.2, ratio(added, size)
+        )
     on, off = (
         results.get(("winograd", c.PRETRAINED, "native", who.name, 1)) for who in (c.OURS, c.DIRECT)
     )
@@ -215,6 +239,7 @@ GROUPS = {
     "Compiled programs, as the peer's time over ours": compiled,
     "Published models, as the peer's time over ours": published,
     "Quantized models, as the other's time over ours": quantized,
+    "Decoding a token, as the peer's time over ours": decoding,
     "Step by step, as the other's time over ours": step_by_step,
     "Single operations, as the peer's time over ours": operations,
     "Scaling": scaling,

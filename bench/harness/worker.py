@@ -9,6 +9,9 @@ A worker answers each line that it reads with `reply JSON`:
     memory        the bytes that a run needs for its activations (the C worker only)
 
 or with {"failure": cause}, or by exiting with the cause as the last line that it prints.
+
+A task whose name ends in _token is a decoder's: each run feeds the cache of the last one back, for
+32 tokens and then from the start again. Its saved result is that of the first token.
 """
 
 import contextlib
@@ -29,6 +32,8 @@ from .catalogue import (
     BUILT,
     C_WORKER,
     CONVERTED,
+    LLAMA,
+    LLAMA_PYTHON,
     ORT,
     PEERS_PYTHON,
     REPOSITORY,
@@ -83,9 +88,10 @@ class Worker:
         if self.entry.host == "node":
             return ["node", BUILT / "node.mjs", json.dumps(self.job())]
         arguments = [str(value) for value in self.job().values()][:5]
-        if self.entry.contestant.is_ours or self.entry.contestant.engine == "limit":
+        if self.entry.contestant.is_ours or self.entry.contestant.is_limit:
             return [C_WORKER, *arguments]
-        python = sys.executable if self.entry.contestant == ORT else PEERS_PYTHON
+        pythons: dict[Contestant, str | Path] = {ORT: sys.executable, LLAMA: LLAMA_PYTHON}
+        python = pythons.get(self.entry.contestant, PEERS_PYTHON)
         return [python, REPOSITORY / "bench" / "workers" / "peers.py", *arguments]
 
     def environment(self) -> dict[str, str]:

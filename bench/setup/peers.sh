@@ -10,9 +10,19 @@ install_onnxruntime_web() {
 }
 
 install_peers() {
-    once native-peers "$peers/python" "$(cat "$peer_lists"/*.txt)" install_native_peers
+    once native-peers "$peers/python" "$(cat "$peer_lists"/{converter,peers}.txt)" install_native_peers
     once wasm-peers "$peers/node" "$(<"$peer_lists/package.json")" install_wasm_peers
     add_to_path "$peers/python/bin"
+}
+
+install_llama() {
+    once llama "$peers/llama" "$(<"$peer_lists/llama.txt")" compile_llama
+}
+
+compile_llama() {
+    "$cache/reference/bin/python" -m venv --system-site-packages "$peers/llama" &&
+        CMAKE_ARGS="-DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF" "$peers/llama/bin/python" -m pip \
+            install --no-compile --requirement "$peer_lists/llama.txt"
 }
 
 # The environment stands on the reference one, for its PyTorch and ONNX Runtime.

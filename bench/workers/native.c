@@ -22,8 +22,17 @@ typedef struct contestant {
     iso_tensor *input, *other; /* two of those, or failures that the task never looks at */
     iso_program *program;
     iso_weights *weights;
+    struct decoder *decoder;
     iso_tensor *(*compute)(const struct contestant *self);
 } contestant;
+
+enum { TOKENS_PER_START = 32, STREAMED_BYTES = 512 << 20 };
+
+/* The inputs of a decoder's next token, and how many tokens it has taken since the start. */
+typedef struct decoder {
+    iso_weights *inputs;
+    int tokens;
+} decoder;
 
 static bool is(const char *text, const char *other) { return strcmp(text, other) == 0; }
 
@@ -39,6 +48,41 @@ static iso_tensor *compiled(const contestant *self) {
     iso_tensor *first = iso_take(outputs, iso_program_output(self->program, 0)->name);
     iso_weights_free(outputs);
     return first;
+}
+
+/* Moves the inputs on by one token, and takes the cache out of the outputs. */
+static void advance(const iso_program *program, iso_weights *inputs, iso_weights *outputs) {
+    for (size_t i = 0; i < iso_program_input_count(program); i++) {
+        const char *name = iso_program_input(program, i)->name, *layer = strchr(name, '.');
+        if (layer && !strstr(layer, ".encoder."))
+            iso_put(inputs, name, iso_takef(outputs, "present%s", layer));
+        else if (strstr(name, "position"))
+            iso_put(inputs, name, iso_cast(iso_add_scalar(iso_take(inputs, name), 1), ISO_I64));
+        else if (is(name, "attention_mask"))
+            iso_put(inputs, name,
+                    iso_pad(iso_take(inputs, name), ISO_DIMS(0, 0), ISO_DIMS(0, 1), 1));
+    }
+}
+
+static iso_tensor *next_token(const contestant *self) {
+    decoder *d = self->decoder;
+    if (d->tokens++ % TOKENS_PER_START == 0) {
+        iso_weights_free(d->inputs);
+        d->inputs = iso_copy_weights(self->inputs);
+    }
+    iso_weights *outputs = iso_program_run_named(self->program, d->inputs);
+    advance(self->program, d->inputs, outputs);
+    iso_tensor *logits = iso_take(outputs, "logits");
+    iso_weights_free(outputs);
+    return logits;
+}
+
+/* The C library looks for a byte as fast as memory can be read. */
+static iso_tensor *bandwidth(const contestant *self) {
+    (void)self;
+    static iso_storage ones;
+    if (!ones.data) ones = iso_expect_storage(iso_ones(ISO_DIMS(STREAMED_BYTES / sizeof(float))));
+    return iso_full(ISO_DIMS(1), memchr(ones.data, 1, STREAMED_BYTES) ? 0 : STREAMED_BYTES);
 }
 
 static iso_tensor *step_by_step(const contestant *self) {
@@ -81,6 +125,8 @@ static iso_weights *read_inputs(void) {
 static void load(contestant *self, const char *engine) {
     if (is(engine, "limit")) {
         self->compute = limit;
+    } else if (is(engine, "bandwidth")) {
+        self->compute = bandwidth;
     } else if (is(engine, "operation")) {
         self->compute = operation;
     } else if (is(engine, "steps")) {
@@ -89,7 +135,8 @@ static void load(contestant *self, const char *engine) {
     } else {
         const iso_program_options options = {.no_winograd = is(engine, "direct")};
         self->program = iso_load_program("model.onnx", &options);
-        self->compute = compiled;
+        self->compute =
+            strstr(self->task, "_token") && !is(engine, "repeated") ? next_token : compiled;
     }
 }
 
@@ -129,7 +176,8 @@ int main(int argc, char **argv) {
     }
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     exit_on(iso_configure(&(iso_settings){.threads = (int)strtol(argv[4], NULL, 10)}));
-    contestant self = {.task = strrchr(argv[2], '/') + 1, .inputs = read_inputs()};
+    contestant self = {
+        .task = strrchr(argv[2], '/') + 1, .inputs = read_inputs(), .decoder = &(decoder){0}};
     self.input = iso_get(self.inputs, "input");
     self.other = iso_get(self.inputs, "other");
     printf("reply \"%s, %s, %s\"\n", iso_version(), iso_backend(), iso_arithmetic());
@@ -142,6 +190,11 @@ int main(int argc, char **argv) {
     printf("reply %.3f\n", now_ms() - start);
 
     while (fgets(line, sizeof line, stdin)) {
+        if (is(line, "save\n") && self.compute == next_token) {
+            self.decoder->tokens = 0;
+            iso_storage_free(result);
+            result = run(&self);
+        }
         if (is(line, "save\n"))
             save(argv[5], result);
         else if (is(line, "memory\n"))

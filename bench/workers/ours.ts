@@ -1,6 +1,7 @@
 /** isotensor through its JavaScript API, as built in this checkout. */
 
 import type * as Isotensor from "isotensor";
+import { decoder } from "./decoding.ts";
 import type { Engine, Held, Host, Job, Run } from "./protocol.ts";
 import {
   BINARY_OPERATIONS,
@@ -48,10 +49,28 @@ function network(load: (iso: Iso, job: Job) => Promise<Network>): Engine {
   });
 }
 
-export const program = network(async (iso, job) => {
+const oneRun = network(async (iso, job) => {
   const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
   return (inputs) => Object.values(loaded.run(inputs))[0];
 });
+
+const tokens = engine(async (job, host) => {
+  const inputs = await readInputs(job, host);
+  return async (iso) => {
+    const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
+    return decoder<Tensor>(inputs, {
+      make: ({ shape, data }) => iso.fromList(shape, data),
+      run: (feed) => loaded.run(feed),
+      read: (tensor) => tensor.toList() as Float32Array,
+      free: (tensor) => {
+        tensor.dispose();
+      },
+    });
+  };
+});
+
+export const program: Engine = (job, host) =>
+  (job.task.endsWith("_token") ? tokens : oneRun)(job, host);
 
 export const steps = network(async (iso, job) => {
   const name = taskName(job);

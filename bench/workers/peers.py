@@ -6,13 +6,15 @@ An engine imports its library and returns a loader. The loader returns a functio
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+TOKENS_PER_START = 32
 
 Array = NDArray[Any]
 Run = Callable[[], Any]
@@ -32,6 +34,61 @@ class Job:
         return {file.stem: self.input(file.stem) for file in (self.task / "inputs").iterdir()}
 
 
+class Decoder:
+    """A run that gives the logits of one token after another."""
+
+    def __init__(self, start: Callable[[], Iterator[Any]]) -> None:
+        self.start = start
+        self.tokens: Iterator[Any] = iter(())
+
+    def __call__(self) -> Any:
+        logits = next(self.tokens, None)
+        return self.first() if logits is None else logits
+
+    def first(self) -> Any:
+        self.tokens = self.start()
+        return next(self.tokens)
+
+
+def ort_tokens(session: Any, first: dict[str, Array]) -> Iterator[Array]:
+    feed = dict(first)
+    names = [port.name.replace("present", "past_key_values") for port in session.get_outputs()]
+    for _ in range(TOKENS_PER_START):
+        logits, *cache = session.run(None, feed)
+        feed |= {n: v for n, v in zip(names[1:], cache, strict=True) if ".encoder." not in n}
+        feed |= {name: value + 1 for name, value in feed.items() if "position" in name}
+        if "attention_mask" in feed:
+            feed["attention_mask"] = np.ones((1, feed["attention_mask"].size + 1), np.int64)
+        yield logits
+
+
+def llama(job: Job) -> Engine:
+    import llama_cpp
+
+    prompt, given = np.load(job.task / "prompt.npy")[0].tolist(), job.input("input_ids")[0].tolist()
+    is_prompt = job.task.name.endswith("_prompt")
+
+    def load() -> Run:
+        path = job.task.parent / ("Q8_0.gguf" if "_q8" in job.task.name else "Q4_0.gguf")
+        model = llama_cpp.Llama(
+            str(path), n_threads=job.threads, n_threads_batch=job.threads, verbose=False,
+            logits_all=is_prompt, flash_attn=True,
+        )  # fmt: skip
+
+        def after(kept: int, tokens: list[int]) -> Any:
+            model.n_tokens = kept
+            model.eval(tokens)
+            shape = (len(tokens) if is_prompt else 1, model.n_vocab())
+            return np.ctypeslib.as_array(llama_cpp.llama_get_logits(model.ctx), shape)
+
+        if is_prompt:
+            return lambda: after(0, prompt)
+        after(0, prompt)
+        return Decoder(lambda: (after(len(prompt) + i, given) for i in range(TOKENS_PER_START)))
+
+    return llama_cpp.__version__, load
+
+
 def onnxruntime(job: Job) -> Engine:
     import onnxruntime as ort
 
@@ -41,6 +98,8 @@ def onnxruntime(job: Job) -> Engine:
         options = ort.SessionOptions()
         options.intra_op_num_threads = job.threads
         session = ort.InferenceSession(job.task / "model.onnx", options, ["CPUExecutionProvider"])
+        if job.task.name.endswith("_token"):
+            return Decoder(lambda: ort_tokens(session, feed))
         return lambda: session.run(None, feed)[0]
 
     return ort.__version__, load
@@ -152,6 +211,7 @@ ENGINES: dict[str, Callable[[Job], Engine]] = {
     "pytorch": pytorch,
     "pytorch-eager": lambda job: pytorch(job, eager=True),
     "numpy": numpy,
+    "llama": llama,
 }
 
 
@@ -177,6 +237,7 @@ def serve(engine: str, task: str, converted: str, threads: str, output: str) -> 
                 times.append(1e3 * (time.perf_counter() - start))
             reply(times)
         else:
+            result = run.first() if isinstance(run, Decoder) else result
             np.asarray(result, dtype=np.float32).tofile(output)
             reply(None)
 

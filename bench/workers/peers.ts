@@ -1,5 +1,6 @@
 /** The wasm peers. Each interface declares the little that is used of a package. */
 
+import { decoder } from "./decoding.ts";
 import type { Engine, Input } from "./protocol.ts";
 import {
   BINARY_OPERATIONS,
@@ -11,16 +12,20 @@ import {
   taskName,
 } from "./protocol.ts";
 
+interface OrtTensor {
+  data: Float32Array;
+}
+
 interface Ort {
   env: { wasm: { numThreads: number } };
-  Tensor: new (data: Input["data"], shape: number[]) => object;
+  Tensor: new (type: string, data: Input["data"], shape: number[]) => OrtTensor;
   InferenceSession: {
     create(
       model: string,
       options: object,
     ): Promise<{
       outputNames: [string];
-      run(feed: object): Promise<Record<string, { data: Float32Array }>>;
+      run(feed: object): Promise<Record<string, OrtTensor>>;
     }>;
   };
 }
@@ -39,10 +44,21 @@ export const onnxruntime: Engine = async (job, host) => {
         executionProviders: ["wasm"],
         graphOptimizationLevel: "all",
       });
+      const make = ({ data, shape }: Input) => {
+        const type =
+          data instanceof Float32Array ? "float32" : data instanceof Uint8Array ? "bool" : "int64";
+        return new ort.Tensor(type, data, shape);
+      };
+      if (job.task.endsWith("_token")) {
+        return decoder(inputs, {
+          make,
+          run: (feed) => session.run(feed),
+          read: (tensor) => tensor.data,
+          free: () => undefined,
+        });
+      }
       return async () => {
-        const outputs = await session.run(
-          mapInputs(inputs, (x) => new ort.Tensor(x.data, x.shape)),
-        );
+        const outputs = await session.run(mapInputs(inputs, make));
         return outputs[session.outputNames[0]]?.data ?? new Float32Array();
       };
     },
@@ -67,7 +83,8 @@ export const litert: Engine = async (job, host) => {
   const folder = `${job.peers}/@litertjs/core`;
   const lite = await importFile<LiteRt>(`${folder}/dist/index.js`);
   const { data, shape } = await readInput(job, host);
-  const values = data instanceof Float32Array ? data : Int32Array.from(data, Number);
+  const values =
+    data instanceof Float32Array ? data : Int32Array.from(data as BigInt64Array, Number);
   return {
     version: await packageVersion(host, folder),
     async load() {

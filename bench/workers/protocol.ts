@@ -29,7 +29,8 @@ export interface Held {
 }
 
 export type Result = Float32Array | Held;
-export type Run = () => Result | Promise<Result>;
+/** A decoder's runs give one token after another, until `restart`. */
+export type Run = (() => Result | Promise<Result>) & { restart?: () => void };
 
 export interface Contestant {
   version: string;
@@ -52,17 +53,21 @@ export async function packageVersion(host: Host, folder: string): Promise<string
 
 export interface Input {
   shape: number[];
-  data: Float32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer>;
+  data: Float32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer> | Uint8Array<ArrayBuffer>;
 }
 
-/** Reads the two kinds of .npy that the tasks have, without isotensor's help. */
+/** Reads the three kinds of .npy that the tasks have, without isotensor's help. */
 export async function readInput(job: Job, host: Host, name = "input"): Promise<Input> {
   const bytes = await host.read(`${job.task}/inputs/${name}.npy`);
   const start = bytes.indexOf("\n".charCodeAt(0), 10) + 1;
   const header = new TextDecoder().decode(bytes.subarray(10, start));
   const shape = (header.slice(header.indexOf("(")).match(/\d+/g) ?? []).map(Number);
   const count = shape.reduce((product, extent) => product * extent, 1);
-  const Values = header.includes("<i8") ? BigInt64Array : Float32Array;
+  const Values = header.includes("<i8")
+    ? BigInt64Array
+    : header.includes("|b1")
+      ? Uint8Array
+      : Float32Array;
   return { shape, data: new Values(bytes.buffer, bytes.byteOffset + start, count) };
 }
 
@@ -99,6 +104,10 @@ export async function serve(engine: Engine, job: Job, host: Host): Promise<never
 
   for (;;) {
     const [command, budget] = (await host.exchange(reply)).split(" ");
+    if (command === "save" && run.restart) {
+      run.restart();
+      result = await run();
+    }
     if (command === "save") await host.save("read" in result ? result.read() : result);
     reply = command === "time" ? await time(Number(budget)) : null;
   }

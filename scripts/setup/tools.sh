@@ -141,6 +141,12 @@ use_onnxruntime() { # reference and node, with onnxruntime-web
     install_onnxruntime_web
 }
 
+use_llama() { # onnxruntime, with llama.cpp compiled for this processor
+    use_build
+    use_onnxruntime
+    install_llama
+}
+
 use_peers() { # onnxruntime, with the other runtimes that the benchmark measures
     use_onnxruntime
     install_peers

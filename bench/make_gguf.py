@@ -1,0 +1,54 @@
+"""Write SmolLM2 for llama.cpp, without a vocabulary, as the benchmark feeds it token ids.
+
+python bench/make_gguf.py FOLDER Q8_0|Q4_0 ...
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import gguf
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def write(path: Path, kind: str) -> None:
+    config = json.loads(Path(hf_hub_download(REPOSITORY, "config.json")).read_text())
+    heads, layers = config["num_attention_heads"], config["num_hidden_layers"]
+    width = config["hidden_size"] // heads
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_block_count(layers)
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_dimension_count(width)
+    writer.add_rope_freq_base(config["rope_theta"])
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    for name, tensor in load_file(hf_hub_download(REPOSITORY, "model.safetensors")).items():
+        values = tensor.float().numpy()
+        if name.endswith(("q_proj.weight", "k_proj.weight")):
+            # llama.cpp rotates neighbouring channels, where the checkpoint pairs a head's halves.
+            halves = values.reshape(-1, 2, width // 2, values.shape[1])
+            values = halves.swapaxes(1, 2).reshape(values.shape)
+        form = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]
+        packed = gguf.quants.quantize(values, form)
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), packed, raw_dtype=form)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[2:]:
+        unfinished = Path(sys.argv[1], "unfinished.gguf")
+        write(unfinished, wanted)
+        unfinished.rename(unfinished.with_stem(wanted))
