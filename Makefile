@@ -85,6 +85,7 @@ test-install:
 test-models test-networks: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
 	$(with) exporters,node python -B tests/models/test_published.py $(MODELS)
+	$(if $(MODELS),,$(with) exporters,chromium,node python -B tests/models/test_decoding.py)
 	$(if $(MODELS),,$(with) reference,chromium,node tests/networks/run)
 
 # The math functions on every float32; FUNCTIONS="exp log" chooses some.

@@ -8,6 +8,7 @@ import { writeImage } from "./images.js";
 import { handleOf } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { writeActivation, writeConvOptions, writeDims, writeImageOptions } from "./structs.js";
+import { writeAttentionOptions, writeSampleOptions } from "./structs.js";
 import { Tensor, TENSOR } from "./tensor.js";
 
 /** One call in the making. */
@@ -84,6 +85,8 @@ const conversions = {
   Activation: struct(writeActivation),
   "Activation?": (call, value, what) => writeActivation(call.runtime, value ?? "identity", what),
   "ConvOptions?": struct(writeConvOptions),
+  "AttentionOptions?": struct(writeAttentionOptions),
+  "SampleOptions?": struct(writeSampleOptions),
   Picture: struct(writeImage),
   "ImageOptions?": struct(writeImageOptions),
   ScalarFunction: callback(false),

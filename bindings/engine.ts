@@ -5,7 +5,13 @@ import { asFunction, asOptions } from "./checks.js";
 import { type FileFunctions, fileFunctions } from "./files.js";
 import { imagePlacement } from "./images.js";
 import type { Constructors, FunctionsOf, MethodsOf, Move, Operations } from "./operations.js";
-import { compile, type Program } from "./program.js";
+import {
+  compile,
+  compileNamed,
+  type NamedModel,
+  type NamedTensors,
+  type Program,
+} from "./program.js";
 import { disposeKey, handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { asInitOptions, type HostMaker, INIT_KEYS, start } from "./start.js";
@@ -75,6 +81,13 @@ interface EngineFunctions {
    * again, so it must be pure. The program's input is named "input" and its result "output".
    */
   compile(model: Model, w: Weights, example: Tensor, options?: ProgramOptions): Program;
+  /** The same for a model of several inputs and outputs, which keep their names. */
+  compileNamed(
+    model: NamedModel,
+    w: Weights,
+    examples: Readonly<NamedTensors<ElementType>>,
+    options?: ProgramOptions,
+  ): Program;
 
   /**
    * Frees what `fn` made and did not return, alone or in arrays and plain objects; also if it
@@ -178,6 +191,8 @@ function engineFunctions(runtime: Runtime): EngineFunctions {
     run: running("run", (w) => w.copyWeights()),
     runKeeping: running("runKeeping", (w) => w),
     compile: (model, w, example, options) => compile(runtime, model, w, example, options),
+    compileNamed: (model, w, examples, options) =>
+      compileNamed(runtime, model, w, examples, options),
     scope: (fn) => runtime.ownership.scope(fn, "scope: fn"),
     memory: () => runtime.memory(),
     dispose() {

@@ -1,7 +1,7 @@
 /** Tensors, stores and programs in files and in bytes. */
-import { iso_weights_format } from "generated:abi";
+import { iso_weights_format, iso_weights_options } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
-import { asBytes, asMember, asOptions } from "./checks.js";
+import { asBoolean, asBytes, asMember, asOptions } from "./checks.js";
 import { Download, LOAD_KEYS } from "./download.js";
 import { Program, PROGRAM } from "./program.js";
 import { handleOf } from "./resource.js";
@@ -11,7 +11,7 @@ import { type Content, locate, type Origin } from "./sources.js";
 import { collectBytes, PROGRAM_KEYS, writeDims, writeProgramOptions } from "./structs.js";
 import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
 import type { Bytes, DeclaredTypesOption, Dims, ElementType, LoadOptions } from "./types.js";
-import type { ProgramOptions, Source, WeightsFormat } from "./types.js";
+import type { ProgramOptions, Source, WeightsFormat, WeightsOptions } from "./types.js";
 import { Weights, WEIGHTS } from "./weights.js";
 
 /** Saving needs Node, and leaves the old contents whole if it fails. Bytes work anywhere. */
@@ -24,7 +24,7 @@ export interface FileFunctions {
    * Reads a folder with a names.txt, an .npz or a .safetensors file. A URL is taken for a folder
    * unless it ends in one of those extensions; for any other file, pass `await fetch(url)`.
    */
-  loadWeights(source: Source, options?: LoadOptions): Promise<Weights>;
+  loadWeights(source: Source, options?: WeightsOptions & LoadOptions): Promise<Weights>;
   /** Reads an ONNX file, and any external data beside it. */
   loadProgram(
     source: Source,
@@ -129,8 +129,17 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       });
     },
     async loadWeights(source, options) {
-      const place = await gather("loadWeights", source, "weights", options);
-      return new Weights(runtime, reading(runtime, place, runtime.c.iso_load_weights));
+      const what = "loadWeights: options";
+      const { storedTypes = false, ...rest } = asOptions(options, what, [
+        ...LOAD_KEYS,
+        "storedTypes",
+      ]);
+      const fields = { stored_types: Number(asBoolean(storedTypes, `${what}.storedTypes`)) };
+      const place = await gather("loadWeights", source, "weights", rest);
+      return reading(runtime, place, (path) => {
+        const cOptions = runtime.struct(iso_weights_options, what, fields);
+        return new Weights(runtime, runtime.c.iso_load_weights_with(path, cOptions));
+      });
     },
     async loadProgram(source: Source, options?: ProgramOptions) {
       const keys = [...PROGRAM_KEYS, ...LOAD_KEYS];

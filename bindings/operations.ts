@@ -6,6 +6,7 @@
 import type { AnyTensor, Tensor } from "./tensor.js";
 import type {
   Activation,
+  AttentionOptions,
   ConvOptions,
   Dims,
   DType,
@@ -15,6 +16,7 @@ import type {
   Long,
   Picture,
   ResizeMode,
+  SampleOptions,
   ScalarFunction,
 } from "./types.js";
 
@@ -252,6 +254,26 @@ export interface Operations {
   ): Tensor;
   /** Over the last axis. */
   layerNorm(x: AnyTensor, weight: AnyTensor | null, bias: AnyTensor | null, eps: number): Tensor;
+  /** x / sqrt(mean(x * x) + eps) * weight, over the last axis. */
+  rmsNorm(x: AnyTensor, weight: AnyTensor | null, eps: number): Tensor;
+  /**
+   * Turns pairs of elements along the last axis, by angles of shape [..., pairs]. Pair i is
+   * elements i and i + pairs, or if interleaved 2i and 2i + 1. Any further elements stay.
+   */
+  rotary(x: AnyTensor, cosines: AnyTensor, sines: AnyTensor, interleaved: boolean): Tensor;
+  /**
+   * softmax(queries * keys' * scale + mask) * values, for [..., heads, length, depth]. Keys and
+   * values may have fewer heads. A mask of bools or integers hides the keys where it is 0.
+   */
+  attention(
+    queries: AnyTensor,
+    keys: AnyTensor,
+    values: AnyTensor,
+    mask: AnyTensor | null,
+    options?: AttentionOptions,
+  ): Tensor;
+  /** Draws an "i64" index along the last axis from softmax(logits / temperature); at 0, `argmax`. */
+  sample(logits: AnyTensor, temperature: number, options?: SampleOptions): Tensor;
   /**
    * Boxes are [N, 4] as x1 y1 x2 y2. Gives the indices of at most `limit` boxes that score above
    * `minScore`, best first, without those that overlap a better one of their class by over `iou`.

@@ -22,6 +22,23 @@ export const PROGRAM: Kind = {
 export type NamedTensors<Type extends ElementType = DType> = Record<string, Tensor<Type>>;
 type Inputs = Readonly<NamedTensors<ElementType>>;
 
+/** A model of several inputs and outputs. */
+export type NamedModel = (w: Weights, inputs: NamedTensors) => Inputs;
+
+function storeOf(runtime: Runtime, tensors: unknown, what: string): Weights {
+  if (!isPlainObject(tensors)) throw wrong(`${what}s`, "tensors by name", tensors);
+  const store = new Weights(runtime, runtime.c.iso_new_weights());
+  for (const [name, t] of Object.entries(tensors)) {
+    handleOf(runtime, TENSOR, t, `${what} ${JSON.stringify(name)}`);
+    store.put(name, t as Tensor);
+  }
+  return store;
+}
+
+function tensorsIn(store: Weights): NamedTensors {
+  return Object.fromEntries(store.weightNames().map((name) => [name, store.get(name)]));
+}
+
 /** A primitive is no mistake: `tensors.map(program.run, program)` passes an index. */
 function wantedOutputs(options: unknown): string[] | undefined {
   if (typeof options !== "object") return undefined;
@@ -150,42 +167,49 @@ export class Program<Type extends ElementType = DType> extends Resource {
   ): NamedTensors<Type> {
     const { runtime } = this.claim;
     const { c } = runtime;
-    if (!isPlainObject(inputs)) throw wrong(`${method}: inputs`, "tensors by name", inputs);
     return runtime.ownership.scope(() => {
-      const given = new Weights(runtime, c.iso_new_weights());
-      for (const [name, t] of Object.entries(inputs)) {
-        handleOf(runtime, TENSOR, t, `${method}: input ${JSON.stringify(name)}`);
-        given.put(name, t as Tensor);
-      }
+      const given = storeOf(runtime, inputs, `${method}: input`);
       const run = (program: Pointer): Pointer => call(program, given.claim.handle);
       const results = new Weights(runtime, this.#enter(method, run, c.iso_weights_free));
-      const outputs = results.weightNames().map((name) => [name, results.get(name)]);
-      return Object.fromEntries(outputs) as NamedTensors<Type>;
+      return tensorsIn(results) as NamedTensors<Type>;
     }, method);
   }
 }
 
-/** Calls the model for C, which lends the store, gives the input and takes the result. */
-function trace(
+/** Calls a model for C on its inputs, and gives what `keep` makes of the result. */
+type Tracer = (
+  inputs: Tensor[],
+  call: () => unknown,
+  keep: (result: unknown) => Pointer,
+) => Pointer;
+
+/** `model` is what C calls, with a store that it lends and the input or inputs. */
+function compileWith(
   runtime: Runtime,
-  table: CallbackTable,
-  model: Model,
-  w: Pointer,
-  x: Pointer,
-): Pointer {
-  const { callbacks } = runtime;
-  const outer = callbacks.trace;
-  try {
-    return runtime.ownership.scope(() => {
-      const input = new Tensor(runtime, x);
-      callbacks.trace = { table, inputKey: input.toString(), functionCount: 0 };
-      const result = model(new Weights(runtime, w, true), input);
+  model: (trace: Tracer, w: Weights, given: Pointer) => Pointer,
+  start: (model: Pointer, user: number) => Pointer,
+): Program {
+  const { c, callbacks } = runtime;
+  const table = new CallbackTable();
+  const trace: Tracer = (inputs, call, keep) => {
+    const outer = callbacks.trace;
+    callbacks.trace = { table, inputKey: inputs.join(), functionCount: 0 };
+    try {
+      const result = call();
       refusePromise(result, "compile: model");
-      return runtime.c.iso_copy(handleOf(runtime, TENSOR, result, "compile: the model's result"));
-    }, "compile: model");
-  } finally {
-    callbacks.trace = outer;
-  }
+      return keep(result);
+    } finally {
+      callbacks.trace = outer;
+    }
+  };
+  const user = table.add("model", (w, given) =>
+    runtime.ownership.scope(
+      () => model(trace, new Weights(runtime, w, true), given),
+      "compile: model",
+    ),
+  );
+  const call = (): Pointer => start(c.iso_web_model(), user);
+  return new Program(runtime, callbacks.during(table, call, c.iso_program_free), table);
 }
 
 /** @internal */
@@ -197,14 +221,48 @@ export function compile(
   options: unknown,
 ): Program {
   asFunction(model, "compile: model");
-  const table = new CallbackTable();
-  const user = table.add("model", (w, x) => trace(runtime, table, model, w, x));
+  const { c } = runtime;
+  const keep = (y: unknown): Pointer =>
+    c.iso_copy(handleOf(runtime, TENSOR, y, "compile: the model's result"));
   return runtime.frame(() => {
-    const { c } = runtime;
     const cOptions = writeProgramOptions(runtime, options, "compile: options");
-    const w = handleOf(runtime, WEIGHTS, weights, "compile: w");
+    const store = handleOf(runtime, WEIGHTS, weights, "compile: w");
     const x = handleOf(runtime, TENSOR, example, "compile: example");
-    const call = (): Pointer => c.iso_compile(c.iso_web_model(), w, c.iso_copy(x), user, cOptions);
-    return new Program(runtime, runtime.callbacks.during(table, call, c.iso_program_free), table);
+    return compileWith(
+      runtime,
+      (trace, w, given) => {
+        const input = new Tensor(runtime, given);
+        return trace([input], () => model(w, input), keep);
+      },
+      (cModel, user) => c.iso_compile(cModel, store, c.iso_copy(x), user, cOptions),
+    );
   });
+}
+
+/** @internal */
+export function compileNamed(
+  runtime: Runtime,
+  model: NamedModel,
+  weights: Weights,
+  examples: Inputs,
+  options: unknown,
+): Program {
+  asFunction(model, "compileNamed: model");
+  const { c } = runtime;
+  const keep = (results: unknown): Pointer =>
+    c.iso_copy_weights(storeOf(runtime, results, "compileNamed: the model's result").claim.handle);
+  const compileInFrame = (): Program => {
+    const cOptions = writeProgramOptions(runtime, options, "compileNamed: options");
+    const store = handleOf(runtime, WEIGHTS, weights, "compileNamed: w");
+    const { handle } = storeOf(runtime, examples, "compileNamed: example").claim;
+    return compileWith(
+      runtime,
+      (trace, w, given) => {
+        const inputs = tensorsIn(new Weights(runtime, given, true));
+        return trace(Object.values(inputs), () => model(w, inputs), keep);
+      },
+      (cModel, user) => c.iso_compile_named(cModel, store, handle, user, cOptions),
+    );
+  };
+  return runtime.ownership.scope(() => runtime.frame(compileInFrame), "compileNamed");
 }

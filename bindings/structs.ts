@@ -92,6 +92,30 @@ export function writeConvOptions(runtime: Runtime, value: unknown, what: string)
   return at;
 }
 
+export function writeAttentionOptions(runtime: Runtime, value: unknown, what: string): Pointer {
+  const { scale, causal = false } = asOptions(value, what, ["scale", "causal"]);
+  if (scale === 0) throw wrong(`${what}.scale`, "a number other than 0", scale);
+  const type = abi.iso_attention_options;
+  const at = runtime.struct(type, what);
+  runtime.heap.setF32(at + type.scale, asNumber(scale ?? 0, `${what}.scale`));
+  runtime.heap.setU8(at + type.causal, Number(asBoolean(causal, `${what}.causal`)));
+  return at;
+}
+
+export function writeSampleOptions(runtime: Runtime, value: unknown, what: string): Pointer {
+  const options = asOptions(value, what, ["topK", "topP", "seed", "step"]);
+  const { topK, topP = 1, seed = 0, step = 0 } = options;
+  if (topP === 0) throw wrong(`${what}.topP`, "above 0", topP);
+  const type = abi.iso_sample_options;
+  const at = runtime.struct(type, what);
+  const { heap } = runtime;
+  if (topK !== undefined) heap.setI64(at + type.top_k, BigInt(asPositive(topK, `${what}.topK`)));
+  heap.setF32(at + type.top_p, asNumber(topP, `${what}.topP`));
+  heap.setI64(at + type.seed, asLong(seed, `${what}.seed`));
+  heap.setI64(at + type.step, asLong(step, `${what}.step`));
+  return at;
+}
+
 export function writeImageOptions(runtime: Runtime, value: unknown, what: string): Pointer {
   const options = asOptions(value, what, IMAGE_KEYS);
   const { width, height, fit = "stretch", mean = 0, std = 1, fill = 0 } = options;

@@ -75,6 +75,29 @@ export interface ConvOptions {
   activation?: Activation;
 }
 
+export interface AttentionOptions {
+  /** Default 1 / sqrt(depth). */
+  scale?: number;
+  /** A query sees no later key. The last query stands at the last key. */
+  causal?: boolean;
+}
+
+export interface SampleOptions {
+  /** Only so many of the likeliest. Default: all. */
+  topK?: Int;
+  /** And of those, the fewest whose probabilities reach this. Default 1. */
+  topP?: number;
+  /** The draw depends on the seed and the step alone. Both default to 0. */
+  seed?: Long;
+  /** Give each token another, such as its position. */
+  step?: Long;
+}
+
+export interface WeightsOptions {
+  /** Each tensor keeps the type that it has in the file, such as "bf16". */
+  storedTypes?: boolean;
+}
+
 /** Rows of RGB or RGBA bytes, top first, as in an `ImageData`. Alpha is ignored. */
 export interface Pixels {
   readonly data: Uint8Array | Uint8ClampedArray;

@@ -5,6 +5,9 @@ target_link_libraries(example_models PUBLIC isotensor::isotensor)
 add_executable(digits digits/main.c)
 target_link_libraries(digits PRIVATE example_models)
 
+add_executable(chat chat/main.c chat/smollm2.c chat/tokenizer.c)
+target_link_libraries(chat PRIVATE isotensor::isotensor)
+
 find_path(STB_INCLUDE_DIR stb/stb_image.h)
 if(STB_INCLUDE_DIR)
   add_library(example_images OBJECT images/read_image.c)

@@ -66,7 +66,7 @@ export interface Exports {
 
   iso_load_npy: (path: Pointer) => Pointer;
   iso_load_raw: (path: Pointer, shape: Pointer) => Pointer;
-  iso_load_weights: (path: Pointer) => Pointer;
+  iso_load_weights_with: (path: Pointer, options: Pointer) => Pointer;
   iso_load_program: (path: Pointer, options: Pointer) => Pointer;
   iso_folder_needs: (path: Pointer, names: Pointer) => Pointer;
   iso_onnx_needs: (path: Pointer, names: Pointer) => Pointer;
@@ -85,6 +85,13 @@ export interface Exports {
   iso_bytes_free: (bytes: Pointer) => void;
 
   iso_compile: (model: Pointer, w: Pointer, x: Pointer, user: number, options: Pointer) => Pointer;
+  iso_compile_named: (
+    model: Pointer,
+    w: Pointer,
+    examples: Pointer,
+    user: number,
+    options: Pointer,
+  ) => Pointer;
   iso_check_program: (program: Pointer) => Pointer;
   iso_program_free: (program: Pointer) => void;
   iso_program_run: (program: Pointer, input: Pointer) => Pointer;

@@ -63,6 +63,9 @@ declare module "generated:abi" {
   export const iso_conv_options: Struct<
     "stride" | "dilation" | "padding" | "output_padding" | "groups" | "activation"
   >;
+  export const iso_attention_options: Struct<"scale" | "causal">;
+  export const iso_sample_options: Struct<"top_k" | "top_p" | "seed" | "step">;
+  export const iso_weights_options: Struct<"stored_types">;
   export const iso_dims: Struct<"rank" | "at">;
   export const iso_image: Struct<"pixels" | "width" | "height" | "channels">;
   export const iso_image_options: Struct<"width" | "height" | "fit" | "mean" | "std" | "fill">;

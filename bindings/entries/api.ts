@@ -2,7 +2,7 @@
 export { type ErrorCode, IsoError } from "../../web/error.js";
 export type { Engine } from "../engine.js";
 export type { Operand } from "../operations.js";
-export type { NamedTensors, Program } from "../program.js";
+export type { NamedModel, NamedTensors, Program } from "../program.js";
 export type * from "../runner/types.js";
 export type { AnyTensor, Tensor } from "../tensor.js";
 export type * from "../types.js";

@@ -10,7 +10,7 @@
 #define COMMITTED ".isotensor-committed"
 
 /* Problems name the file within the folder. The store to save has passed iso_check_savable. */
-iso_problem *iso_read_folder(const char *folder, iso_weights *w);
+iso_problem *iso_read_folder(const char *folder, bool keeps_types, iso_weights *w);
 iso_problem *iso_save_folder(const char *folder, const iso_weights *w);
 
 /* Reads the folder's names.txt. With `found`, a missing file is no problem. */

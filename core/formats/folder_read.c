@@ -32,7 +32,7 @@ iso_problem *iso_load_names(const char *folder, name_list *names, bool *found) {
 
 /* `committed` is NULL unless a save has yet to move its files into place. */
 static iso_problem *add_tensor(const char *folder, const char *committed, const char *name,
-                               iso_weights *w) {
+                               bool keeps_types, iso_weights *w) {
     char *file = iso_join_path("", name, ".npy");
     if (!file) return iso_out_of_memory("reading");
     reader r = {.file = NO_FILE};
@@ -40,13 +40,13 @@ static iso_problem *add_tensor(const char *folder, const char *committed, const 
     iso_problem *fault = committed ? open_in(committed, file, &r, &found) : NULL;
     if (!fault && !found) fault = open_in(folder, file, &r, NULL);
     iso_problem *problem =
-        iso_add_loaded(w, name, fault ? iso_failed(fault) : iso_read_npy(&r, false), file);
+        iso_add_loaded(w, name, fault ? iso_failed(fault) : iso_read_npy(&r, keeps_types), file);
     iso_close_reader(&r);
     free(file);
     return problem;
 }
 
-iso_problem *iso_read_folder(const char *folder, iso_weights *w) {
+iso_problem *iso_read_folder(const char *folder, bool keeps_types, iso_weights *w) {
     char *committed = iso_join_path(folder, COMMITTED, "");
     if (!committed) return iso_out_of_memory("reading");
     int lock = iso_host_open_folder(folder, SHARED_LOCK);
@@ -56,7 +56,7 @@ iso_problem *iso_read_folder(const char *folder, iso_weights *w) {
     if (!problem && !is_moving) problem = iso_load_names(folder, &names, NULL);
     FOR_EACH_NAME(name, names) {
         if (!problem && !iso_find_weight(w, name))
-            problem = add_tensor(folder, is_moving ? committed : NULL, name, w);
+            problem = add_tensor(folder, is_moving ? committed : NULL, name, keeps_types, w);
     }
     if (lock >= 0) iso_host_close(lock);
     free(names.text);

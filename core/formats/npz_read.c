@@ -39,7 +39,7 @@ static iso_problem *check_members(const zip_archive *zip, budget unpacked) {
 }
 
 static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *loaded,
-                               iso_weights *w) {
+                               bool keeps_types, iso_weights *w) {
     zip_stream s;
     npy_header header = {0};
     iso_problem *fault = iso_open_member(zip, m, &s), *problem = NULL;
@@ -51,21 +51,21 @@ static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *lo
     if (!problem) {
         if (iso_has_extension(m->name, ".npy")) *strrchr(m->name, '.') = '\0';
         iso_tensor *t =
-            fault ? iso_failed(fault) : iso_read_npy_values(&s.contents, &header, false);
+            fault ? iso_failed(fault) : iso_read_npy_values(&s.contents, &header, keeps_types);
         problem = iso_add_loaded(w, m->name, t, m->name);
     }
     iso_close_member(&s);
     return problem;
 }
 
-iso_problem *iso_read_npz(const reader *r, iso_weights *w) {
+iso_problem *iso_read_npz(const reader *r, bool keeps_types, iso_weights *w) {
     budget allowed = {.limit = INFLATE_ALLOWANCE_BYTES + MAX_INFLATE_RATIO * (uint64_t)r->size};
     zip_archive zip;
     iso_problem *problem = iso_open_zip(r, &zip);
     if (!problem) problem = check_members(&zip, allowed);
     for (size_t i = 0; i < zip.count && !problem; i++)
         if (!is_clutter(zip.members[i].name))
-            problem = add_member(&zip, &zip.members[i], &allowed, w);
+            problem = add_member(&zip, &zip.members[i], &allowed, keeps_types, w);
     iso_close_zip(&zip);
     return problem;
 }

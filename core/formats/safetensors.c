@@ -96,11 +96,13 @@ static iso_problem *check_ranges(const entries *list, int64_t present) {
                            present < end ? "truncated" : "too long", end, present);
 }
 
-static iso_tensor *read_entry(const reader *r, int64_t data_start, const entry *e) {
+static iso_tensor *read_entry(const reader *r, int64_t data_start, bool keeps_types,
+                              const entry *e) {
     EACH_TYPE(type) {
         if (strcmp(e->dtype, type->safetensors) != 0) continue;
         stream s = iso_stream_of(r, data_start + e->range.begin, e->range.end - e->range.begin);
-        return iso_read_tensor(&s, (stored_type){.dtype = type->dtype}, e->shape, type->loaded);
+        return iso_read_tensor(&s, (stored_type){.dtype = type->dtype}, e->shape,
+                               keeps_types ? type->dtype : type->loaded);
     }
     return iso_failed(iso_problem_new(ISO_UNSUPPORTED, "the element type %.40s%s is not supported",
                                       e->dtype, e->dtype[0] == 'C' ? " (complex)" : ""));
@@ -110,7 +112,7 @@ static iso_problem *check_header_size(uint64_t size) {
     return check_file_limit("the header's size", size, MAX_INDEX_BYTES);
 }
 
-iso_problem *iso_read_safetensors(const reader *r, iso_weights *w) {
+iso_problem *iso_read_safetensors(const reader *r, bool keeps_types, iso_weights *w) {
     uint8_t length[LENGTH_BYTES] = {0};
     iso_problem *problem = iso_read_at(r, 0, length, sizeof length);
     uint64_t size = little_endian(length, LENGTH_BYTES);
@@ -126,7 +128,7 @@ iso_problem *iso_read_safetensors(const reader *r, iso_weights *w) {
     if (!problem) problem = check_ranges(&list, r->size - data_start);
     for (size_t i = 0; i < list.count && !problem; i++) {
         const entry *e = &list.at[i];
-        problem = iso_add_loaded(w, e->name, read_entry(r, data_start, e), e->name);
+        problem = iso_add_loaded(w, e->name, read_entry(r, data_start, keeps_types, e), e->name);
     }
     free(list.at);
     free(text);

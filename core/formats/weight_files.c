@@ -25,36 +25,40 @@ static iso_weights *finish_load(iso_weights *w, iso_problem *problem, origin o) 
     return result;
 }
 
-static iso_problem *read_archive(const reader *r, iso_weights *w) {
+static iso_problem *read_archive(const reader *r, bool keeps_types, iso_weights *w) {
     uint8_t start[9] = {0};
     iso_problem *problem = iso_read_at(r, 0, start, r->size < 9 ? (size_t)r->size : 9);
     if (problem) return problem;
     /* Safetensors has no signature, but JSON follows a length that is far below 4 GB. */
     bool json_follows = start[8] == '{' || start[8] == ' ' || start[8] == '\n';
-    if (json_follows && little_endian(start + 4, 4) == 0) return iso_read_safetensors(r, w);
-    if (start[0] == 'P' && start[1] == 'K') return iso_read_npz(r, w);
-    if (start[8] == '{') return iso_read_safetensors(r, w);
+    if (json_follows && little_endian(start + 4, 4) == 0)
+        return iso_read_safetensors(r, keeps_types, w);
+    if (start[0] == 'P' && start[1] == 'K') return iso_read_npz(r, keeps_types, w);
+    if (start[8] == '{') return iso_read_safetensors(r, keeps_types, w);
     return iso_wrong_format(r, "an .npz or safetensors file");
 }
 
-static iso_problem *read_path(const char *path, iso_weights *w) {
-    if (path && iso_is_folder(path)) return iso_read_folder(path, w);
+static iso_problem *read_path(const char *path, bool keeps_types, iso_weights *w) {
+    if (path && iso_is_folder(path)) return iso_read_folder(path, keeps_types, w);
     reader r;
     iso_problem *problem = iso_open_reader(path, &r);
-    if (!problem) problem = read_archive(&r, w);
+    if (!problem) problem = read_archive(&r, keeps_types, w);
     iso_close_reader(&r);
     return problem;
 }
 
-iso_weights *iso_load_weights(const char *path) {
+iso_weights *iso_load_weights(const char *path) { return iso_load_weights_with(path, NULL); }
+
+iso_weights *iso_load_weights_with(const char *path, const iso_weights_options *options) {
     iso_weights *w = iso_new_weights();
-    return finish_load(w, read_path(path, w), (origin){"load_weights", path});
+    return finish_load(w, read_path(path, options && options->stored_types, w),
+                       (origin){"load_weights", path});
 }
 
 iso_weights *iso_decode_weights(const void *data, size_t size) {
     reader r = iso_memory_reader(data, size);
     iso_weights *w = iso_new_weights();
-    return finish_load(w, read_archive(&r, w), (origin){"decode_weights", NULL});
+    return finish_load(w, read_archive(&r, false, w), (origin){"decode_weights", NULL});
 }
 
 static iso_problem *write_path(const char *path, const iso_weights *w) {

@@ -93,6 +93,9 @@ static iso_tensor *apply(recorder *self, call *c) {
         if (c->in[i] && is_placeholder(c->in[i])) return record(t, c);
     /* A packed weight may grow by its padding, but it takes the original's place. */
     bool grows = !c->operation->undo && iso_outgrows(t, &c->out, c->in, c->count);
+    if (t->keeps_weights_narrow && grows && c->operation == &iso_cast_op && c->in[0]->constant &&
+        (c->in[0]->dtype == ISO_F16 || c->in[0]->dtype == ISO_BF16))
+        return record(t, c);
     if (t->can_wait && (c->operation->never_folds || grows)) {
         /* A pass may yet remove a node that never folds. Any other is sure to need its memory, and
          * refusing it here names the node. */

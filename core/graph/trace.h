@@ -19,6 +19,9 @@ typedef struct trace {
     /* Set by a source that can end the stage when it lacks values. It may then read the values of
      * the stage's inputs, and a result that is not worth keeping becomes a node, not a constant. */
     bool can_wait;
+    /* Set by a source that cannot wait: widening a large 16-bit weight still becomes a node, which
+     * a product then does without. */
+    bool keeps_weights_narrow;
     /* The stage was shaped by values, which the next run is unlikely to repeat. */
     bool follows_values;
 } trace;

@@ -139,19 +139,38 @@ iso_tensor *iso_take(iso_weights *w, const char *name) {
     return problem ? iso_failed(problem) : iso_table_remove(&w->tensors, name);
 }
 
-iso_tensor *iso_takef(iso_weights *w, const char *format, ...) {
-    if (!format) return iso_take(w, NULL);
+/* Takes from `taken_from`, which is w or else NULL. */
+static iso_tensor *by_format(const iso_weights *w, iso_weights *taken_from, const char *format,
+                             va_list arguments) {
+    char *name = NULL;
+    if (format) {
+        va_list again;
+        va_copy(again, arguments);
+        int length = vsnprintf(NULL, 0, format, again);
+        va_end(again);
+        name = length < 0 ? NULL : malloc((size_t)length + 1);
+        if (!name) return iso_failed(iso_out_of_memory(taken_from ? "take" : "get"));
+        (void)vsnprintf(name, (size_t)length + 1, format, arguments);
+    }
+    iso_tensor *t = taken_from ? iso_take(taken_from, name) : iso_get(w, name);
+    free(name);
+    return t;
+}
+
+iso_tensor *iso_getf(const iso_weights *w, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    iso_tensor *t = by_format(w, NULL, format, arguments);
     va_end(arguments);
-    char *name = length < 0 ? NULL : malloc((size_t)length + 1);
-    if (!name) return iso_failed(iso_out_of_memory("take"));
+    return t;
+}
+
+iso_tensor *iso_takef(iso_weights *w, const char *format, ...) {
+    if (!w) return iso_take(w, format);
+    va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(name, (size_t)length + 1, format, arguments);
+    iso_tensor *t = by_format(w, w, format, arguments);
     va_end(arguments);
-    iso_tensor *t = iso_take(w, name);
-    free(name);
     return t;
 }
 

@@ -259,6 +259,11 @@
     X(INTERLEAVED, "interleaved", .kind = AN_INT)                                                  \
     X(IS_CAUSAL, "is_causal", .kind = AN_INT)                                                      \
     X(KEY_HEADS, "kv_num_heads", .kind = AN_INT)                                                   \
+    X(LOCAL_WINDOW, "local_window_size", .kind = AN_INT)                                           \
+    X(PACKS_BATCH, "is_packed_batching", .kind = AN_INT, .is_fixed = true)                         \
+    X(ROTARY_INTERLEAVED, "rotary_interleaved", .kind = AN_INT)                                    \
+    X(ROTATES, "do_rotary", .kind = AN_INT)                                                        \
+    X(SMOOTH_SOFTMAX, "smooth_softmax", .kind = AN_INT)                                            \
     X(MASK_FILTER_VALUE, "mask_filter_value", .kind = A_FLOAT)                                     \
     X(MASK_INDEX_TYPE, "mask_index_type", .kind = AN_INT)                                          \
     X(NUM_HEADS, "num_heads", .kind = AN_INT)                                                      \

@@ -72,6 +72,27 @@ static iso_image_options image_options_of(const term *t) {
     return options;
 }
 
+static iso_tensor *attention(const term *e, context c) {
+    iso_attention_options options = {0};
+    const term *causal = option_of(&e->parts[4], "causal");
+    options.causal = causal && is_named(causal, "true");
+    read_floats(option_of(&e->parts[4], "scale"), &options.scale);
+    iso_tensor *in[4];
+    for (int i = 0; i < 4; i++) in[i] = tensor_of(&e->parts[i], c);
+    return iso_attention(in[0], in[1], in[2], in[3], &options);
+}
+
+static iso_tensor *sample(iso_tensor *logits, float temperature, const term *t) {
+    int top_k = 0, seed = 0, step = 0;
+    float top_p = 0;
+    read_ints(option_of(t, "top_k"), &top_k);
+    read_floats(option_of(t, "top_p"), &top_p);
+    read_ints(option_of(t, "seed"), &seed);
+    read_ints(option_of(t, "step"), &step);
+    return iso_sample(logits, temperature,
+                      &(iso_sample_options){top_k, top_p, (uint64_t)seed, .step = (uint64_t)step});
+}
+
 /* Element `index` of a seeded input, whose arguments are its shape, its seed and any bounds. */
 static uint32_t word_of(const term *input, size_t index) {
     return scramble((uint32_t)integer_of(&input->parts[1]) * GOLDEN_RATIO + (uint32_t)index);
@@ -297,6 +318,10 @@ static iso_tensor *dispatch(const term *e, context c) {
     CALL(resize, T(0), L(1), L(2), ENUM_OF(&e->parts[3], "nearest", "bilinear"));
     CALL(batch_norm, T(0), T(1), T(2), T(3), T(4), F(5));
     CALL(layer_norm, T(0), T(1), T(2), F(3));
+    CALL(rms_norm, T(0), T(1), F(2));
+    CALL(rotary, T(0), T(1), T(2), is_named(&e->parts[3], "true"));
+    CASE(attention, attention(e, c));
+    CASE(sample, sample(T(0), F(1), &e->parts[2]));
     CALL(non_max_suppression, T(0), T(1), T(2), F(3), F(4), L(5));
     CASE(from_image, from_image(image_of(&e->parts[0]), image_options_of(&e->parts[1])));
     CASE(image_placement, image_placement(image_of(&e->parts[0]), image_options_of(&e->parts[1])));

@@ -29,7 +29,7 @@ const words = (text) => text.trim().split(/\s+/);
 /** JavaScript throws, collects garbage, and has arrays, null and template strings instead. */
 const C_ONLY = words(`
   check check_weights check_program describe problem_code problem_free expect to_list_or item_or
-  dims_of none takef bytes_free new_storage storage_free`);
+  dims_of none getf takef bytes_free new_storage storage_free`);
 
 /** Where a function is not the engine's under the same name. */
 const ELSEWHERE = {
@@ -40,6 +40,7 @@ const ELSEWHERE = {
   rank: () => tensor.rank,
   count: () => tensor.count,
   dtype_of: () => tensor.dtype,
+  load_weights_with: () => iso.loadWeights,
   weights_free: () => weights.dispose,
   program_free: () => program.dispose,
   program_run: () => program.run,
@@ -97,6 +98,8 @@ test("each operation's parameters have the types of its declaration in C", () =>
     Dims: ["iso_dims"],
     Activation: ["iso_activation"],
     ConvOptions: ["const iso_conv_options *"],
+    AttentionOptions: ["const iso_attention_options *"],
+    SampleOptions: ["const iso_sample_options *"],
     Picture: ["iso_image"],
     ImageOptions: ["const iso_image_options *"],
     ScalarFunction: ["iso_function", "void *"],

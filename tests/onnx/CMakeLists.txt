@@ -10,6 +10,8 @@ target_link_options(test_decoding PRIVATE LINKER:--wrap=iso_apply_passes)
 
 add_executable(run_cases run_cases.c)
 target_link_libraries(run_cases PRIVATE isotensor::isotensor)
+add_executable(greedy ../models/greedy.c)
+target_link_libraries(greedy PRIVATE isotensor::isotensor)
 
 # These need the `python` of scripts/with on PATH.
 function(add_python_test name)

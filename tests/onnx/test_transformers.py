@@ -88,6 +88,39 @@ class Attention(ModelTest):
             ),
         ]
 
+    def grouped(self, count, past, *more, packed=False, last=None, **attributes):
+        q, k = noise(2, count, 64), noise(2, count, 32)
+        parts = [np.concatenate([q, k, -k], 2), None, None] if packed else [q, k, -k]
+        cache = [noise(2, 2, past, 16), noise(2, 2, past, 16)[::-1]] if past else [None, None]
+        lengths = int32(past + count - 1, last or past + count - 1), int32(past + count).reshape(())
+        attributes |= {"num_heads": 4, "kv_num_heads": 2, "outputs": ["y", "k", "v"]}
+        return node(MS + "GroupQueryAttention", *parts, *cache, *lengths, *more, **attributes)
+
+    def test_group_query_attention(self):
+        angles = np.cos(noise(30, 8)), np.sin(noise(30, 8))
+        self.assert_like_onnx_runtime(
+            self.grouped(5, 0),
+            self.grouped(1, 9, scale=0.1),
+            self.grouped(12, 0, *angles, packed=True, do_rotary=1),
+            self.grouped(1, 7, *angles, do_rotary=1, rotary_interleaved=1),
+            self.grouped(1, 7, *angles, [[3], [20]], do_rotary=1),
+            self.grouped(2, 0, *angles, [[3, 4], [3, 4]], do_rotary=1),
+            self.grouped(1, 7, None, None, None, noise(2, 1, 1, 8)),
+            self.grouped(9, 0, local_window_size=3),
+            self.grouped(1, 9, local_window_size=3, softcap=1.5),
+        )
+        model, inputs = self.grouped(1, 9, last=4)
+        self.assert_refused(model, "padding", "seqlens_k", inputs=inputs)
+
+    def test_onnx_runtimes_rotary_embedding(self):
+        name, angles = MS + "RotaryEmbedding", (np.cos(noise(9, 4)), np.sin(noise(9, 4)))
+        positions = [[0, 1, 2], [8, 3, 3]]
+        self.assert_like_onnx_runtime(
+            node(name, noise(2, 3, 16), positions, *angles),
+            node(name, noise(2, 2, 3, 8), [5], *angles, interleaved=1),
+            node(name, noise(2, 3, 24), positions, *angles, num_heads=2, rotary_embedding_dim=8),
+        )
+
     def test_against_onnx_runtime(self):
         q, k = noise(1, 2, 4, 8), noise(1, 2, 4, 8)[:, ::-1]
         capped = node("Attention", q, k, -q, is_causal=1, softcap=1.5)

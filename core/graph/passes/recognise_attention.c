@@ -212,7 +212,28 @@ static bool shapes_suit(const compiler *cx, const int operands[], int index) {
     return iso_same_dims(&result, shape_at(cx, index));
 }
 
+/* For a record that iso_attend made, whose mask may itself be made from a row and a column. */
+static void take_mask_apart(compiler *cx, int index) {
+    const node *n = node_at(cx, index);
+    match m = {cx,
+               *(const attention_params *)n->params,
+               {n->operands[QUERIES], n->operands[KEYS], n->operands[VALUES]},
+               TERMS,
+               .takes_masks_apart = true};
+    const bool adds = m.params.edits.at[m.params.edits.count - 1].function == FORMULA_ADD;
+    m.params.edits = (score_edits){0};
+    const int mask = add_mask(&m, n->operands[TERMS], 0);
+    if (adds)
+        add_edit(&m, EDIT_COMBINE, FORMULA_ADD, THE_SCORES, mask, mask);
+    else
+        add_edit(&m, EDIT_COMBINE, FORMULA_SELECT, mask, THE_SCORES,
+                 add_term(&m, n->operands[TERMS + 1]));
+    if (!m.has_overflowed)
+        iso_rewrite(cx, index, &iso_attention_op, &m.params, m.operands, m.count);
+}
+
 void iso_recognise_attention(compiler *cx, int index) {
+    if (iso_operand_of(cx, index, &iso_attention_op, TERMS) != NO_NODE) take_mask_apart(cx, index);
     int weights = iso_operand_of(cx, index, &iso_matmul_op, INPUT);
     int softmax = guarded(cx, weights) == NO_NODE ? weights : guarded(cx, weights);
     int scores = iso_operand_of(cx, softmax, &iso_softmax_op, 0);

@@ -20,6 +20,11 @@ typedef struct iso_program_options {
  * the model's result "output". */
 ISO_API iso_program *iso_compile(iso_model model, const iso_weights *w, iso_tensor *example,
                                  void *user, const iso_program_options *options);
+/* The same for a model of several inputs and outputs, which keep their names. Its weights are
+ * packed in the first run: free `w` before that, and they are never held twice. */
+ISO_API iso_program *iso_compile_named(iso_named_model model, const iso_weights *w,
+                                       const iso_weights *examples, void *user,
+                                       const iso_program_options *options);
 /* From ONNX. */
 ISO_API iso_program *iso_load_program(const char *path, const iso_program_options *options);
 ISO_API iso_program *iso_decode_program(const void *data, size_t size,

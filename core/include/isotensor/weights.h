@@ -15,6 +15,8 @@ ISO_API const iso_problem *iso_check_weights(const iso_weights *w);
 ISO_API void iso_put(iso_weights *w, const char *name, iso_tensor *t);
 /* A copy, which leaves the tensor in the store. */
 ISO_API iso_tensor *iso_get(const iso_weights *w, const char *name);
+ISO_API iso_tensor *iso_getf(const iso_weights *w, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* The tensor leaves the store. A missing name fails, naming it and the nearest name present. */
 ISO_API iso_tensor *iso_take(iso_weights *w, const char *name);
 ISO_API iso_tensor *iso_takef(iso_weights *w, const char *format, ...)
@@ -30,6 +32,8 @@ ISO_API size_t iso_weight_names(const iso_weights *w, const char **names, size_t
 
 /* A model uses up x. */
 typedef iso_tensor *(*iso_model)(iso_weights *w, iso_tensor *x, void *user);
+/* A model of several inputs and outputs. It may take from `inputs`, and gives a new store. */
+typedef iso_weights *(*iso_named_model)(iso_weights *w, iso_weights *inputs, void *user);
 
 /* Runs on a copy of the store, so one store serves any number of runs and threads. */
 ISO_API iso_tensor *iso_run(iso_model model, const iso_weights *w, iso_tensor *input, void *user);

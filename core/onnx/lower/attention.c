@@ -1,6 +1,7 @@
-/* ONNX's Attention and ONNX Runtime's two, spelled so that the attention pass makes one step of
- * each; and rotary embeddings. */
+/* ONNX's Attention, ONNX Runtime's three, and rotary embeddings. */
+#include "ops/product/attention.h"
 #include "onnx/lower/lowering.h"
+#include "ops/elementwise/scalar.h"
 #include "ops/layout/indexed.h"
 
 #include <float.h>
@@ -10,6 +11,7 @@ typedef struct attention {
     iso_tensor *queries, *keys, *values; /* [batch, heads, length, depth] */
     iso_tensor *mask;                    /* added to the scores; or NULL */
     int64_t past;                        /* how many of the keys came before the first query */
+    bool is_causal;                      /* beside the mask, with the last query at the last key */
 } attention;
 
 /* [batch, length, heads * depth] to [batch, heads, length, depth]. Four axes stay as they are. */
@@ -93,7 +95,6 @@ static iso_tensor *attend(lowering *l, attention a) {
     const iso_dims q = iso_shape(a.queries), k = iso_shape(a.keys), v = iso_shape(a.values);
     iso_dims shape = {4, {q.at[0], q.at[1], q.at[2], k.at[2]}};
     const int64_t groups = k.at[1];
-    if (a.mask) a.mask = iso_broadcast_to(a.mask, shape);
     if (l->problem || q.rank != 4 || k.rank != 4 || v.rank != 4 || k.at[0] != q.at[0] ||
         v.at[0] != q.at[0] || v.at[1] != groups || !groups || q.at[1] % groups) {
         iso_problem *problem = iso_problem_new(
@@ -102,6 +103,18 @@ static iso_tensor *attend(lowering *l, attention a) {
         iso_free(a.mask);
         return iso_abandon(ISO_TENSORS(a.queries, a.keys, a.values), problem);
     }
+    float scale = float_attribute(l, SCORE_SCALE, 0);
+    const float cap = float_attribute(l, SOFT_CAP, 0);
+    const bool is_standard = iso_onnx_domain_of(l->node->op->name) == DEFAULT_DOMAIN;
+    /* To ONNX Runtime's operators a scale of 0 means the default. */
+    const bool has_scale = is_standard ? find_attribute(l->node, SCORE_SCALE) != NULL : scale != 0;
+    if (!has_scale) scale = 1 / sqrtf((float)q.at[3]);
+    if (!(cap > 0) && !has_output(l, 3) && k.at[2] && q.at[3])
+        return merge_heads(l, iso_attend(a.queries, a.keys, a.values, a.mask ? a.mask : ISO_NONE,
+                                         scale, a.is_causal));
+
+    if (a.is_causal) hide_future(l, &a, integer_scalar(a.past), -INFINITY);
+    if (a.mask) a.mask = iso_broadcast_to(a.mask, shape);
     const bool shares_keys = groups != q.at[1];
     if (shares_keys) {
         a.queries = grouped(a.queries, groups);
@@ -109,12 +122,8 @@ static iso_tensor *attend(lowering *l, attention a) {
         a.values = grouped(a.values, groups);
         if (a.mask) a.mask = grouped(a.mask, groups);
     }
-    const float scale = float_attribute(l, SCORE_SCALE, 0), cap = float_attribute(l, SOFT_CAP, 0);
-    const bool is_standard = iso_onnx_domain_of(l->node->op->name) == DEFAULT_DOMAIN;
-    /* To ONNX Runtime's operators a scale of 0 means the default. */
-    const bool has_scale = is_standard ? find_attribute(l->node, SCORE_SCALE) != NULL : scale != 0;
     iso_tensor *t = iso_matmul(a.queries, iso_swap_axes(a.keys, -1, -2));
-    t = iso_mul_scalar(t, has_scale ? scale : 1 / sqrtf((float)q.at[3]));
+    t = iso_mul_scalar(t, scale);
     offer_scores(l, t, RAW_SCORES, &shape);
     if (a.mask) t = iso_add(t, iso_copy(a.mask));
     offer_scores(l, t, MASKED_SCORES, &shape);
@@ -156,7 +165,9 @@ static iso_tensor *standard_attention(lowering *l) {
     if (has_operand(l, LENGTHS))
         hide_padding(l, &a, iso_checked_indices(operand(l, LENGTHS), iso_dim(a.keys, 2) + 1),
                      -INFINITY);
-    if (has_flag(l, IS_CAUSAL)) {
+    a.is_causal = has_flag(l, IS_CAUSAL) && !has_operand(l, LENGTHS) &&
+                  a.past + iso_dim(a.queries, 2) == iso_dim(a.keys, 2);
+    if (has_flag(l, IS_CAUSAL) && !a.is_causal) {
         /* In a cache that is kept outside the operator, the queries are the last valid keys. */
         iso_tensor *first = has_operand(l, LENGTHS)
                                 ? iso_sub(iso_onnx_along(operand(l, LENGTHS), 0, 4),
@@ -246,46 +257,108 @@ static iso_tensor *multi_head_attention(lowering *l) {
     return attend_as_runtime(l, a, MASK);
 }
 
-/* The cosines or sines of each token, as [batch, 1, length, pairs]. */
-static iso_tensor *angles_of_tokens(lowering *l, int index, int64_t pairs) {
+/* The cosines or sines of each token, as [batch, 1, length, pairs]. With positions, the operand is
+ * a table of them. */
+static iso_tensor *angles_of_tokens(lowering *l, int index, const iso_tensor *positions,
+                                    int64_t pairs) {
     iso_tensor *t = operand(l, index);
-    if (has_operand(l, 3)) t = iso_gather(t, iso_checked_indices(operand(l, 3), iso_dim(t, 0)), 0);
+    if (positions) t = iso_gather(t, iso_checked_indices(iso_copy(positions), iso_dim(t, 0)), 0);
     if (!iso_check(t) && (iso_rank(t) != 3 || iso_dim(t, 2) != pairs))
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "input %d must give each token %lld angles", index,
                         (long long)pairs);
     return iso_reshape(t, ISO_DIMS(iso_dim(t, 0), 1, iso_dim(t, 1), pairs));
 }
 
-/* Pairs of elements turn by their token's angles. A pair is neighbours, or is half the span apart.
- */
-static iso_tensor *rotary_embedding(lowering *l) {
-    iso_tensor *x = split_heads(l, operand(l, 0), int_attribute(l, NUM_HEADS, 0));
-    const iso_dims shape = iso_shape(x);
-    const int64_t depth = shape.at[3], given = int_attribute(l, ROTARY_SPAN, 0);
-    const int64_t span = given ? given : depth, pairs = span / 2;
-    if (span % 2 || span < 0 || span > depth)
+/* The cosines are operand `index`, and the sines the next. */
+static iso_tensor *turned(lowering *l, iso_tensor *x, int index, const iso_tensor *positions,
+                          int64_t span) {
+    if (span % 2 || span < 0 || span > iso_dim(x, 3))
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it cannot turn %lld of %lld elements",
-                        (long long)span, (long long)depth);
+                        (long long)span, (long long)iso_dim(x, 3));
+    if (l->problem) return x;
+    iso_tensor *cosines = angles_of_tokens(l, index, positions, span / 2);
+    return iso_rotary(x, cosines, angles_of_tokens(l, index + 1, positions, span / 2),
+                      has_flag(l, INTERLEAVED) || has_flag(l, ROTARY_INTERLEAVED));
+}
+
+/* The variant is the operand with the cosines: ONNX Runtime's operator has the positions first. */
+static iso_tensor *rotary_embedding(lowering *l) {
+    const int cosines = variant_of(l), place = cosines == 1 ? 3 : 1;
+    int64_t heads = int_attribute(l, NUM_HEADS, 0);
+    if (place == 1 && !heads && operand_dim(l, cosines, -1) > 0)
+        heads = operand_dim(l, 0, -1) / 2 / operand_dim(l, cosines, -1);
+    if (float_attribute(l, SCORE_SCALE, 1) != 1)
+        return iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported scale");
+    iso_tensor *x = split_heads(l, operand(l, 0), heads);
     if (l->problem || iso_check(x)) return x;
-    const bool is_interleaved = has_flag(l, INTERLEAVED);
-    iso_tensor *first = iso_slice(iso_copy(x), 3, 0, pairs, 1 + is_interleaved);
-    iso_tensor *second =
-        iso_slice(iso_copy(x), 3, is_interleaved ? 1 : pairs, pairs, 1 + is_interleaved);
-    iso_tensor *cosines = angles_of_tokens(l, 1, pairs), *sines = angles_of_tokens(l, 2, pairs);
-    iso_tensor *real = iso_sub(iso_mul(iso_copy(first), iso_copy(cosines)),
-                               iso_mul(iso_copy(second), iso_copy(sines)));
-    iso_tensor *imaginary = iso_add(iso_mul(first, sines), iso_mul(second, cosines));
-    iso_tensor *t = iso_concat(ISO_TENSORS(real, imaginary), 3);
-    iso_dims turned = shape;
-    turned.at[3] = span;
-    if (is_interleaved)
-        t = iso_swap_axes(iso_reshape(t, ISO_DIMS(shape.at[0], shape.at[1], shape.at[2], 2, pairs)),
-                          3, 4);
-    t = iso_reshape(t, turned);
-    if (span < depth)
-        t = iso_concat(ISO_TENSORS(t, iso_slice(iso_copy(x), 3, span, depth - span, 1)), 3);
-    iso_free(x);
-    return merge_heads(l, t);
+    iso_tensor *positions = has_operand(l, place) ? operand(l, place) : NULL;
+    /* A single position is that of the first token. */
+    if (place == 1 && iso_count(positions) == 1)
+        positions = iso_add(iso_onnx_positions(l, iso_dim(x, 2), 1, 2), positions);
+    const int64_t span = int_attribute(l, ROTARY_SPAN, 0);
+    x = turned(l, x, cosines, positions, span ? span : iso_dim(x, 3));
+    iso_free(positions);
+    return merge_heads(l, x);
+}
+
+static const char *confirm_last_key(scalar *given, scalar last) {
+    const bool is_last = given->integer == last.integer;
+    given->integer = 1;
+    return is_last ? NULL
+                   : "unsupported padding or shared buffer: seqlens_k must name the last of the "
+                     "past and new keys";
+}
+
+static iso_tensor *group_query_attention(lowering *l) {
+    enum { PAST_KEY = 3, LAST_KEYS = 5, COSINES = 7, POSITIONS = 9, BIAS };
+    const int64_t heads[] = {int_attribute(l, NUM_HEADS, 0), int_attribute(l, KEY_HEADS, 0)};
+    const bool is_packed = !has_operand(l, 1), rotates = has_flag(l, ROTATES);
+    if (operand_rank(l, 0) != 3 || has_operand(l, 2) == is_packed || heads[1] < 1 ||
+        heads[0] < heads[1] || heads[0] > INT32_MAX ||
+        (rotates && !(has_operand(l, COSINES) && has_operand(l, COSINES + 1))))
+        return iso_node_refuse(l, ISO_BAD_FORMAT, "its inputs do not suit its attributes");
+    if (int_attribute(l, SMOOTH_SOFTMAX, 0) == 1 ||
+        (has_operand(l, BIAS) && float_attribute(l, SOFT_CAP, 0) > 0))
+        return iso_node_refuse(l, ISO_UNSUPPORTED,
+                               "unsupported smooth_softmax, or softcap with a bias");
+
+    iso_tensor *parts[3];
+    for (int i = 0; i < 3; i++) {
+        parts[i] = split_heads(l, operand(l, is_packed ? 0 : i),
+                               is_packed ? heads[0] + 2 * heads[1] : heads[i > 0]);
+        if (is_packed)
+            parts[i] =
+                iso_slice(parts[i], 1, i ? heads[0] + (i - 1) * heads[1] : 0, heads[i > 0], 1);
+    }
+    const int64_t count = operand_dim(l, 0, 1),
+                  past = has_operand(l, PAST_KEY) ? operand_dim(l, PAST_KEY, 2) : 0;
+    if (rotates) {
+        iso_tensor *positions =
+            has_operand(l, POSITIONS)
+                ? operand(l, POSITIONS)
+                : iso_reshape(iso_onnx_count_from(l, past, count), ISO_DIMS(1, count));
+        /* In a first prompt, ONNX Runtime counts on from the first position. */
+        if (has_operand(l, POSITIONS) && !past)
+            positions = iso_add(iso_onnx_positions(l, count, 1, 2),
+                                iso_slice(iso_reshape(positions, ISO_DIMS(-1)), 0, 0, 1, 1));
+        for (int i = 0; i < 2; i++)
+            parts[i] = turned(l, parts[i], COSINES, positions, 2 * operand_dim(l, COSINES, -1));
+        iso_free(positions);
+    }
+    attention a = {.queries = parts[0], .keys = parts[1], .values = parts[2], .is_causal = true};
+    use_cache(l, &a, PAST_KEY);
+    if (has_operand(l, BIAS)) a.mask = operand(l, BIAS);
+    /* This hides nothing, but makes each run check the lengths. */
+    iso_tensor *confirmed = iso_combine_scalars(operand(l, LAST_KEYS),
+                                                integer_scalar(past + count - 1), confirm_last_key);
+    hide_unless(&a, iso_onnx_along(confirmed, 0, 4), -INFINITY);
+    const int64_t window = int_attribute(l, LOCAL_WINDOW, -1);
+    if (window >= 0) {
+        iso_tensor *edge =
+            iso_add(iso_onnx_positions(l, count, 2, 4), integer_scalar(past - window));
+        hide_unless(&a, iso_greater(key_positions(l, &a), edge), -INFINITY);
+    }
+    return attend(l, a);
 }
 
 #define RUNTIME_ATTENTION MASK_FILTER_VALUE, NUM_HEADS, SCORE_SCALE, UNIDIRECTIONAL
@@ -296,7 +369,13 @@ const onnx_operator iso_onnx_attention[] = {
                     SOFT_CAP},
      .check = check_scores_mode},
     {"RotaryEmbedding", "FFFi>T", rotary_embedding,
-     .attributes = {INTERLEAVED, NUM_HEADS, ROTARY_SPAN}},
+     .attributes = {INTERLEAVED, NUM_HEADS, ROTARY_SPAN}, .variant = 1},
+    {"com.microsoft.RotaryEmbedding", "FIFF>T", rotary_embedding,
+     .attributes = {INTERLEAVED, NUM_HEADS, PACKS_BATCH, ROTARY_SPAN, SCORE_SCALE}, .variant = 2},
+    {"com.microsoft.GroupQueryAttention", "FffffIIffifx>Tttx", group_query_attention,
+     .attributes = {KEY_HEADS, LOCAL_WINDOW, NUM_HEADS, ROTARY_INTERLEAVED, ROTATES, SCORE_SCALE,
+                    SMOOTH_SOFTMAX, SOFT_CAP},
+     .lacks = "head_sink output_qk"},
     {"com.microsoft.Attention", "FFfiffx>Tt", projecting_attention,
      .attributes = {RUNTIME_ATTENTION, DO_ROTARY, QKV_SIZES, ROTARY_SPAN, SHARES_BUFFER},
      .lacks = "past_sequence_length"},

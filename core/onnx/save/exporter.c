@@ -96,7 +96,10 @@ static void connect_outputs(exporter *e, const iso_port *ports) {
         const iso_port port = {.name = ports[i].name, .shape = e->traced->nodes[index].value.shape};
         m->outputs.ports[i] = port;
         m->outputs.values[i] = value_as(e, index, port.shape);
-        if (port.name[0] == '\0' || (index != 0 && strcmp(port.name, m->inputs.ports->name) == 0))
+        bool is_taken = false;
+        for (size_t k = 0; k < m->inputs.count; k++)
+            is_taken |= (size_t)index != k && strcmp(port.name, m->inputs.ports[k].name) == 0;
+        if (port.name[0] == '\0' || is_taken)
             iso_onnx_refuse(m, ISO_UNSUPPORTED, "an output cannot be named \"%s\" in ONNX",
                             port.name);
     }
@@ -114,7 +117,14 @@ void iso_onnx_export(onnx_model *m, const graph *traced, const program_source *p
         e.translations[i] = (translation){value, e.result_shape, NO_VALUE};
     }
     if (m->problem) return;
-    m->inputs = (port_list){copy_into(m, ports->inputs, 1, sizeof(iso_port)),
-                            &e.translations[0].value, .count = 1};
+    /* The inputs are the first nodes. */
+    const size_t count = ports->input_count;
+    m->inputs = (port_list){copy_into(m, ports->inputs, count, sizeof(iso_port)),
+                            iso_onnx_allocate(m, count, sizeof(int)), .count = count};
+    for (size_t i = 0; i < count && !m->problem; i++) {
+        m->inputs.values[i] = e.translations[i].value;
+        if (ports->inputs[i].name[0] == '\0')
+            iso_onnx_refuse(m, ISO_UNSUPPORTED, "an input cannot be named \"\" in ONNX");
+    }
     connect_outputs(&e, ports->outputs);
 }

@@ -31,6 +31,9 @@ typedef struct value_list {
 #define INPUTS(...)                                                                                \
     ((value_list){(const int[]){__VA_ARGS__}, sizeof((const int[]){__VA_ARGS__}) / sizeof(int)})
 #define ATTRIBUTES(...) ((const attribute[]){__VA_ARGS__, {0}})
+#define PARAMS(e, type) (*(const type *)(e)->current->params)
+#define NODE(e, name, ...) iso_export_node(e, name, INPUTS(__VA_ARGS__), NULL)
+#define INTEGER(id, value) {id, .integer = (value)}
 
 /* Adds a node, and gives its first output. Any others are the values that follow. */
 int iso_export_node(exporter *e, const char *name, value_list inputs, const attribute *attributes);
@@ -50,5 +53,8 @@ static inline const iso_tensor *traced_operand(const exporter *e, int index) {
 
 /* The current node in ONNX's operators; NO_VALUE if there are none for it. */
 int iso_export_operation(exporter *e);
+int iso_export_attention(exporter *e);
+int iso_export_rms_norm(exporter *e);
+int iso_export_rotary(exporter *e);
 
 #endif

@@ -3,12 +3,15 @@
 #include "ops/conv/conv.h"
 #include "ops/copy.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/rotary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layout/assemble.h"
 #include "ops/layout/gather.h"
 #include "ops/layout/pad.h"
 #include "ops/layout/views.h"
+#include "ops/product/attention.h"
 #include "ops/product/matmul.h"
+#include "ops/reduce/accumulate.h"
 #include "ops/reduce/normalize.h"
 #include "ops/reduce/rank.h"
 #include "ops/reduce/reduce.h"
@@ -19,9 +22,6 @@
 #include <isotensor.h>
 #include <math.h>
 
-#define PARAMS(e, type) (*(const type *)(e)->current->params)
-#define NODE(e, name, ...) iso_export_node(e, name, INPUTS(__VA_ARGS__), NULL)
-#define INTEGER(id, value) {id, .integer = (value)}
 #define LIST(id, ...) {id, .list = ISO_DIMS(__VA_ARGS__)}
 
 static int in(exporter *e, int index) { return iso_export_operand(e, index); }
@@ -203,6 +203,14 @@ static int top_k(exporter *e) {
     return values + (values != NO_VALUE && is(e, &iso_arg_top_k_op));
 }
 
+static int running_sum(exporter *e) {
+    const accumulate_params p = PARAMS(e, accumulate_params);
+    if (p.which != SCALAR_ADD || p.kind == LAST_TOTAL) return NO_VALUE;
+    const int axis = iso_export_constant(e, iso_from_list_i64(ISO_DIMS(), &(int64_t){p.axis}, 1));
+    return iso_export_node(e, "CumSum", INPUTS(in(e, 0), axis),
+                           ATTRIBUTES(INTEGER(EXCLUSIVE, p.kind == TOTALS_BEFORE)));
+}
+
 static int softmax(exporter *e) {
     return iso_export_node(e, is(e, &iso_softmax_op) ? "Softmax" : "LogSoftmax", INPUTS(in(e, 0)),
                            ATTRIBUTES(INTEGER(AXIS, PARAMS(e, int))));
@@ -329,8 +337,10 @@ int iso_export_operation(exporter *e) {
         const operation *op;
         int (*translate)(exporter *e);
     } table[] = {
+        {&iso_accumulate_op, running_sum},
         {&iso_arg_top_k_op, top_k},
         {&iso_argmax_op, argmax},
+        {&iso_attention_op, iso_export_attention},
         {&iso_avg_pool_op, pool},
         {&iso_batch_norm_op, batch_norm},
         {&iso_broadcast_op, broadcast},
@@ -351,6 +361,8 @@ int iso_export_operation(exporter *e) {
         {&iso_relayout_op, cast},
         {&iso_reshape_op, reshape},
         {&iso_resize_op, resize},
+        {&iso_rms_norm_op, iso_export_rms_norm},
+        {&iso_rotary_op, iso_export_rotary},
         {&iso_select_op, selection},
         {&iso_set_slice_op, set_slice},
         {&iso_slice_op, slice},

@@ -4,6 +4,7 @@
 #include "kernels/attention.h"
 #include "ops/walk.h"
 
+#include <isotensor/transformer.h>
 #include <string.h>
 
 static ptrdiff_t pair_count(const call *c) {
@@ -75,3 +76,8 @@ static iso_problem *rotate(const call *c) {
 
 const operation iso_rotary_op = {"rotary", sizeof(rotary_form), .rule = rotary_rule,
                                  .compute = rotate};
+
+iso_tensor *iso_rotary(iso_tensor *x, iso_tensor *cosines, iso_tensor *sines, bool interleaved) {
+    const rotary_form form = interleaved ? ROTARY_NEIGHBOURS : ROTARY_HALVES;
+    return iso_operate(&iso_rotary_op, &form, ISO_TENSORS(x, cosines, sines));
+}

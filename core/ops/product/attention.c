@@ -18,6 +18,7 @@
 
 #include <float.h>
 #include <isotensor/settings.h>
+#include <isotensor/transformer.h>
 #include <math.h>
 #include <string.h>
 
@@ -73,7 +74,7 @@ static iso_problem *check_shapes(const call *c, const attention_job *job) {
     scores.at[scores.rank - 1] = job->keys;
     iso_problem *problem = NULL;
     for (int i = TERMS; !problem && i < c->count; i++)
-        problem = iso_check_broadcast("attention's mask", &c->in[i]->shape, &scores);
+        problem = iso_check_broadcast(c->operation->name, &c->in[i]->shape, &scores);
     return problem;
 }
 
@@ -117,6 +118,8 @@ static iso_problem *attention_rule(call *c) {
     attention_job job = job_for(c);
     iso_problem *problem = check_shapes(c, &job);
     if (problem) return problem;
+    if (!isfinite(job.params->scale))
+        return iso_refuse(c, ISO_INVALID_ARGUMENT, "the scale must be finite");
     c->needs_f32 = OPERAND(TERMS) - 1;
     c->out.shape = c->in[QUERIES]->shape;
     c->out.shape.at[c->out.shape.rank - 1] = job.width;
@@ -297,7 +300,39 @@ static iso_problem *attention_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_attention_op = {"attention", sizeof(attention_params), .rule = attention_rule,
+const operation iso_attention_op = {"attention",
+                                    sizeof(attention_params),
+                                    .rule = attention_rule,
                                     .compute = attention_compute,
                                     .any_type = ~(OPERAND(TERMS) - 1),
                                     .suits_any_length = true};
+
+iso_tensor *iso_attend(iso_tensor *queries, iso_tensor *keys, iso_tensor *values, iso_tensor *mask,
+                       float scale, bool is_causal) {
+    attention_params p;
+    memset(&p, 0, sizeof p);
+    p.scale = scale;
+    p.is_causal = is_causal;
+    p.guard = GUARD_ALL_HIDDEN;
+    if (mask == ISO_NONE)
+        return iso_operate(&iso_attention_op, &p, ISO_TENSORS(queries, keys, values));
+
+    const iso_dtype type = iso_dtype_of(mask);
+    const uint8_t floats = type == ISO_F32 ? FIRST_TERM : FIRST_EDIT;
+    if (type != ISO_F32)
+        p.edits.at[p.edits.count++] =
+            (score_edit){EDIT_CONVERT, 0, {FIRST_TERM, FIRST_TERM, FIRST_TERM}};
+    p.edits.at[p.edits.count++] =
+        is_float_type(type)
+            ? (score_edit){EDIT_COMBINE, FORMULA_ADD, {THE_SCORES, floats, floats}}
+            : (score_edit){EDIT_COMBINE, FORMULA_SELECT, {floats, THE_SCORES, FIRST_TERM + 1}};
+    return iso_operate(&iso_attention_op, &p,
+                       ISO_TENSORS(queries, keys, values, mask, iso_full(ISO_DIMS(), -INFINITY)));
+}
+
+iso_tensor *iso_attention(iso_tensor *queries, iso_tensor *keys, iso_tensor *values,
+                          iso_tensor *mask, const iso_attention_options *options) {
+    iso_attention_options o = options ? *options : (iso_attention_options){0};
+    if (o.scale == 0) o.scale = 1 / sqrtf((float)iso_dim(queries, -1));
+    return iso_attend(queries, keys, values, mask, o.scale, o.causal);
+}

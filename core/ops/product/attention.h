@@ -23,4 +23,9 @@ typedef struct attention_params {
 
 extern const operation iso_attention_op;
 
+/* iso_attention, to which a scale of 0 means 0. With a mask, the terms are the mask and -inf, and
+ * the last edit applies the mask. */
+iso_tensor *iso_attend(iso_tensor *queries, iso_tensor *keys, iso_tensor *values, iso_tensor *mask,
+                       float scale, bool is_causal);
+
 #endif

@@ -1,11 +1,5 @@
 #include "ops/reduce/accumulate.h"
 
-typedef struct accumulate_params {
-    int axis;
-    scalar_operation which;
-    accumulation kind;
-} accumulate_params;
-
 static iso_problem *accumulate_rule(call *c) {
     const accumulate_params *p = c->params;
     c->out.dtype = c->in[0]->dtype;
@@ -37,10 +31,10 @@ static iso_problem *accumulate(const call *c) {
     return NULL;
 }
 
-static const operation accumulate_op = {"accumulate", sizeof(accumulate_params),
-                                        .rule = accumulate_rule, .compute = accumulate,
-                                        .any_type = OPERAND(0)};
+const operation iso_accumulate_op = {"accumulate", sizeof(accumulate_params),
+                                     .rule = accumulate_rule, .compute = accumulate,
+                                     .any_type = OPERAND(0)};
 
 iso_tensor *iso_accumulate(iso_tensor *t, int axis, scalar_operation which, accumulation kind) {
-    return iso_operate(&accumulate_op, &(accumulate_params){axis, which, kind}, ISO_TENSORS(t));
+    return iso_operate(&iso_accumulate_op, &(accumulate_params){axis, which, kind}, ISO_TENSORS(t));
 }

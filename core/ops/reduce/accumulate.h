@@ -8,6 +8,14 @@
  * or the one before it. */
 typedef enum accumulation { LAST_TOTAL, TOTALS_AFTER, TOTALS_BEFORE } accumulation;
 
+typedef struct accumulate_params {
+    int axis;
+    scalar_operation which;
+    accumulation kind;
+} accumulate_params;
+
+extern const operation iso_accumulate_op;
+
 /* `which` is SCALAR_ADD or SCALAR_MUL. Each total is rounded to the tensor's type. */
 iso_tensor *iso_accumulate(iso_tensor *t, int axis, scalar_operation which, accumulation kind);
 

@@ -9,6 +9,7 @@
 
 #include <isotensor/layers.h>
 #include <isotensor/reductions.h>
+#include <isotensor/transformer.h>
 #include <math.h>
 
 enum { MAX_BAND_LINES = 256, SHORT_LINE = 32, TURNED_LINES = 64 };

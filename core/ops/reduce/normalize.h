@@ -11,9 +11,6 @@ extern const operation iso_softmax_op, iso_log_softmax_op, iso_normalize_op;
  * of one axis as long as x's last. */
 extern const operation iso_layer_norm_op, iso_rms_norm_op;
 
-/* A layer norm that takes no mean away and has no bias. The weight may be ISO_NONE. */
-iso_tensor *iso_rms_norm(iso_tensor *x, iso_tensor *weight, float eps);
-
 typedef struct batch_norm_params {
     int axis; /* of the channels */
     float eps;

@@ -6,9 +6,12 @@ import axes
 import elementwise
 import layers
 import table
+import transformer
 from inputs import restart_seeds
 
-for names, write_cases in (elementwise.WRITERS | axes.WRITERS | layers.WRITERS).items():
+WRITERS = elementwise.WRITERS | axes.WRITERS | layers.WRITERS | transformer.WRITERS
+
+for names, write_cases in WRITERS.items():
     for name in names.split():
         restart_seeds()
         write_cases(name)

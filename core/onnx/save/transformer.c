@@ -1,0 +1,110 @@
+/* The records of transformers in ONNX's operators. */
+#include "onnx/save/exporter.h"
+#include "ops/elementwise/rotary.h"
+#include "ops/product/attention.h"
+
+#include <isotensor.h>
+#include <math.h>
+
+enum { FIRST_OPSET_WITH_ATTENTION = 23 };
+
+static int count_from(exporter *e, int64_t start, int64_t end) {
+    int ends[3];
+    for (int i = 0; i < 3; i++)
+        ends[i] = iso_export_constant(
+            e, iso_from_list_i64(ISO_DIMS(), (int64_t[]){start, end, 1} + i, 1));
+    return iso_export_node(e, "Range", (value_list){ends, 3}, NULL);
+}
+
+static int part_of_line(exporter *e, int x, int64_t start, int64_t end, int64_t step) {
+    return NODE(e, "Slice", x, iso_export_dims(e, ISO_DIMS(start)),
+                iso_export_dims(e, ISO_DIMS(end)), iso_export_dims(e, ISO_DIMS(-1)),
+                iso_export_dims(e, ISO_DIMS(step)));
+}
+
+static int joined(exporter *e, int a, int b) {
+    return iso_export_node(e, "Concat", INPUTS(a, b), ATTRIBUTES(INTEGER(AXIS, -1)));
+}
+
+int iso_export_rms_norm(exporter *e) {
+    const int x = iso_export_operand(e, 0), weight = iso_export_operand(e, 1);
+    const int mean = NODE(e, "ReduceMean", NODE(e, "Mul", x, x), iso_export_dims(e, ISO_DIMS(-1)));
+    const int root = NODE(e, "Sqrt", NODE(e, "Add", mean, iso_export_float(e, PARAMS(e, float))));
+    const int y = NODE(e, "Mul", x, NODE(e, "Reciprocal", root));
+    return weight == NO_VALUE ? y : NODE(e, "Mul", y, weight);
+}
+
+/* As PyTorch's models spell it. Neighbours are taken apart first, and dealt back afterwards. */
+int iso_export_rotary(exporter *e) {
+    const bool has_neighbours = PARAMS(e, rotary_form) == ROTARY_NEIGHBOURS;
+    const int64_t pairs = iso_dim(traced_operand(e, 1), -1), step = 1 + has_neighbours;
+    const int64_t depth = iso_dim(traced_operand(e, 0), -1);
+    const int whole = iso_export_operand(e, 0);
+    const int cosines = iso_export_operand(e, 1), sines = iso_export_operand(e, 2);
+    if (!pairs) return whole;
+    int x = 2 * pairs < depth ? part_of_line(e, whole, 0, 2 * pairs, 1) : whole;
+    const int first = part_of_line(e, x, 0, pairs * step, step);
+    const int second = part_of_line(e, x, has_neighbours ? 1 : pairs, 2 * pairs, step);
+    if (has_neighbours) x = joined(e, first, second);
+    const int turned = joined(e, NODE(e, "Neg", second), first);
+    const int straight = NODE(e, "Mul", x, joined(e, cosines, cosines));
+    int y = NODE(e, "Add", straight, NODE(e, "Mul", turned, joined(e, sines, sines)));
+    if (has_neighbours) {
+        const int halves =
+            NODE(e, "Reshape", count_from(e, 0, 2 * pairs), iso_export_dims(e, ISO_DIMS(2, pairs)));
+        const int order =
+            NODE(e, "Reshape", NODE(e, "Transpose", halves), iso_export_dims(e, ISO_DIMS(-1)));
+        y = iso_export_node(e, "Gather", INPUTS(y, order), ATTRIBUTES(INTEGER(AXIS, -1)));
+    }
+    return 2 * pairs < depth ? joined(e, y, part_of_line(e, whole, 2 * pairs, depth, 1)) : y;
+}
+
+static int64_t heads_of(const iso_tensor *t) { return iso_rank(t) > 2 ? iso_dim(t, -3) : 1; }
+
+/* An operand as [batch, heads, rows, columns], with all of the queries' batch. */
+static int with_four_axes(exporter *e, int index, int64_t rows, int64_t columns) {
+    const iso_tensor *t = traced_operand(e, index);
+    iso_dims full = traced_operand(e, QUERIES)->shape;
+    const iso_dims flat =
+        ISO_DIMS(iso_extent_product(&full, 0, full.rank - 3), heads_of(t), rows, columns);
+    if (shape_count(&flat) == shape_count(&t->shape)) return iso_export_operand_as(e, index, flat);
+    for (int i = 1; i <= 3 && i <= full.rank; i++) full.at[full.rank - i] = flat.at[4 - i];
+    const int expanded = NODE(e, "Expand", iso_export_operand(e, index), iso_export_dims(e, full));
+    return NODE(e, "Reshape", expanded, iso_export_dims(e, flat));
+}
+
+/* ONNX's own flag puts the first query at the first key, so with a past it takes a mask. */
+static int hide_future(exporter *e, int mask, int64_t queries, int64_t keys) {
+    const int positions =
+        NODE(e, "Unsqueeze", count_from(e, keys - queries, keys), iso_export_dims(e, ISO_DIMS(1)));
+    const int is_seen = NODE(e, "LessOrEqual", count_from(e, 0, keys), positions);
+    if (mask == NO_VALUE) return is_seen;
+    if (e->model->values[mask].type == ISO_BOOL) return NODE(e, "And", is_seen, mask);
+    return NODE(e, "Where", is_seen, mask, iso_export_float(e, -INFINITY));
+}
+
+int iso_export_attention(exporter *e) {
+    const attention_params p = PARAMS(e, attention_params);
+    if (heads_of(traced_operand(e, KEYS)) != heads_of(traced_operand(e, VALUES))) return NO_VALUE;
+    const int64_t queries = iso_dim(traced_operand(e, QUERIES), -2),
+                  keys = iso_dim(traced_operand(e, KEYS), -2);
+    int inputs[] = {NO_VALUE, NO_VALUE, NO_VALUE, NO_VALUE};
+    for (int i = QUERIES; i <= VALUES; i++)
+        inputs[i] =
+            with_four_axes(e, i, i == QUERIES ? queries : keys, iso_dim(traced_operand(e, i), -1));
+    if (e->current->operand_count > TERMS)
+        inputs[TERMS] =
+            iso_export_cast(e, with_four_axes(e, TERMS, queries, keys),
+                            is_float_type(traced_operand(e, TERMS)->dtype) ? ISO_F32 : ISO_BOOL);
+    if (p.is_causal && queries != keys)
+        inputs[TERMS] = hide_future(e, inputs[TERMS], queries, keys);
+
+    const iso_tensor *result = &e->current->value;
+    e->result_shape = ISO_DIMS(iso_extent_product(&result->shape, 0, iso_rank(result) - 3),
+                               heads_of(result), queries, iso_dim(result, -1));
+    e->model->opsets[DEFAULT_DOMAIN] = FIRST_OPSET_WITH_ATTENTION;
+    return iso_export_node(e, "Attention",
+                           (value_list){inputs, TERMS + (inputs[TERMS] != NO_VALUE)},
+                           ATTRIBUTES({SCORE_SCALE, .real = p.scale},
+                                      INTEGER(IS_CAUSAL, p.is_causal && queries == keys)));
+}

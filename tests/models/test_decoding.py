@@ -1,0 +1,151 @@
+"""Whole texts, token by token, with the cache fed back."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path += [str(ROOT / "bench"), str(ROOT / "tests/onnx")]
+
+from cases import BUILD, Case, run  # noqa: E402
+from published.catalogue import PIPER, SMOLLM2, folder_of  # noqa: E402
+from published.inputs import past  # noqa: E402
+
+COUNT = 64
+QUESTION = "I'm 12,  and  I'd like to know:\n\nwhy is the sky blue (not green) over Zürich?"
+SENTENCE = "The quick brown fox jumps over the lazy dog."
+PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."
+
+
+def output_of(*command):
+    # Not every browser can fuse.
+    settings = os.environ | {"ISO_ARITHMETIC": "unfused"}
+    return subprocess.check_output([str(word) for word in command], text=True, env=settings)
+
+
+def greedy(model, inputs, count):
+    graph = onnx.load(model, load_external_data=False).graph
+    inputs = past(graph, 0) | inputs
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "inputs.npz")
+        np.savez(path, **{port.name: inputs[port.name] for port in graph.input})
+        printed = output_of(BUILD / "tests/onnx/greedy", model, path, count)
+    return [int(token) for token in printed.split()]
+
+
+@cache
+def tokenizer():
+    return transformers.AutoTokenizer.from_pretrained(SMOLLM2[0])
+
+
+def prompt():
+    turns = [{"role": "user", "content": QUESTION}]
+    text = tokenizer().apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+    return tokenizer().encode(text)
+
+
+@cache
+def answer_in_pytorch():
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2[0]).float()
+    given = torch.tensor([prompt()])
+    tokens = model.generate(given, attention_mask=given >= 0, do_sample=False, max_new_tokens=COUNT)
+    return tokens[0, given.shape[1] :].tolist()
+
+
+@cache
+def native_answer(name):
+    ids = np.array([prompt()])
+    positions = np.arange(ids.size)[None]
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": positions}
+    tokens = greedy(folder_of(name) / "model.onnx", inputs, COUNT)
+    end = tokenizer().eos_token_id
+    return tokens[: tokens.index(end)] if end in tokens else tokens
+
+
+class SmolLM2(unittest.TestCase):
+    def test_the_onnx_file_gives_pytorchs_tokens(self):
+        self.assertEqual(len(answer_in_pytorch()), COUNT)
+        self.assertEqual(native_answer("smollm2"), answer_in_pytorch())
+
+    def test_the_c_example_gives_pytorchs_text(self):
+        hf_hub_download(SMOLLM2[0], "vocab.json")
+        folder = Path(hf_hub_download(SMOLLM2[0], "model.safetensors")).parent
+        text = output_of(BUILD / "examples/chat", folder, QUESTION, COUNT)
+        self.assertEqual(text, tokenizer().decode(answer_in_pytorch()) + "\n")
+
+    def test_the_node_example_gives_the_native_text(self):
+        files = folder_of("smollm2_q4") / "model.onnx", hf_hub_download(SMOLLM2[0], "vocab.json")
+        text = output_of("node", ROOT / "examples/chat/main.js", *files, QUESTION, COUNT)
+        self.assertEqual(text, tokenizer().decode(native_answer("smollm2_q4")) + "\n")
+
+    def test_every_host_gives_the_same_tokens(self):
+        for name in ["smollm2", "smollm2_q8", "smollm2_q4"]:
+            self.assertGreater(len(native_answer(name)), COUNT / 2)
+            for host in ["node", "chromium"]:
+                with self.subTest(name=name, host=host):
+                    script, model = ROOT / "tests/models/greedy.js", folder_of(name) / "model.onnx"
+                    printed = output_of("node", script, host, model, COUNT, *prompt())
+                    self.assertEqual([int(token) for token in printed.split()], native_answer(name))
+
+
+def spoken_by_piper(rate):
+    voice = json.loads(Path(hf_hub_download(PIPER[0], PIPER[1] + ".json")).read_text())
+    ids = [voice["phoneme_id_map"][sign][0] for sign in "_".join(f"^{PHONEMES}$")]
+    inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.float32([0, 1, 0])}
+    sound = onnxruntime.InferenceSession(folder_of("piper") / "model.onnx").run(None, inputs)[0]
+    places = np.arange(sound.size)
+    return np.interp(
+        np.arange(0, sound.size, voice["audio"]["sample_rate"] / rate), places, sound.ravel()
+    )
+
+
+def transcribe_in_onnx_runtime(folder, features, start, end):
+    (states,) = onnxruntime.InferenceSession(folder / "export/encoder_model.onnx").run(
+        None, features
+    )
+    decoder = onnxruntime.InferenceSession(folder / "export/decoder_model.onnx")
+    tokens = list(start)
+    while tokens[-1] != end and len(tokens) < COUNT:
+        (logits,) = decoder.run(
+            ["logits"], {"input_ids": [tokens], "encoder_hidden_states": states}
+        )
+        tokens.append(int(logits[0, -1].argmax()))
+    return tokens[len(start) :]
+
+
+class Whisper(unittest.TestCase):
+    def test_it_transcribes_a_sentence_as_onnx_runtime_does(self):
+        folder = folder_of("whisper_decoder")
+        whisper = transformers.WhisperProcessor.from_pretrained(folder / "export")
+        sound = spoken_by_piper(16000)
+        features = dict(whisper(sound, sampling_rate=16000, return_tensors="np"))
+        names = ["startoftranscript", "en", "transcribe", "notimestamps", "endoftext"]
+        *start, end = whisper.tokenizer.convert_tokens_to_ids([f"<|{name}|>" for name in names])
+        expected = transcribe_in_onnx_runtime(folder, features, start, end)
+
+        with run([Case(folder / "export/encoder_model.onnx", features)], "native") as (encoded,):
+            inputs = {
+                "input_ids": np.array([start]),
+                "encoder_hidden_states": encoded.outputs["last_hidden_state"],
+                "use_cache_branch": np.zeros(1, np.bool_),
+                "cache_position": np.arange(len(start)),
+            }
+        tokens = greedy(folder / "model.onnx", inputs, len(expected))
+        self.assertEqual(tokens, expected)
+        self.assertEqual(whisper.decode(tokens, skip_special_tokens=True).strip(), SENTENCE)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
