@@ -51,10 +51,13 @@ static ALWAYS_INLINE void weights_row(int16_t *to, ptrdiff_t point_stride, const
     for (ptrdiff_t i = 0; i < count; i += WIDTH) {
         vec_bits g[3];
         UNROLLED
-        for (int x = 0; x < 3; x++)
-            g[x] = weight_at(pairs_load_i8(from + i + x * tap_stride),
-                             pairs_load_i8(from + i + (3 + x) * tap_stride),
-                             pairs_load_i8(from + i + (6 + x) * tap_stride), row);
+        for (int x = 0; x < 3; x++) {
+            const int8_t *top = from + i + x * tap_stride;
+            g[x] = pairs_load_i8(top);
+            if (row)
+                g[x] = weight_at(g[x], pairs_load_i8(top + 3 * tap_stride),
+                                 pairs_load_i8(top + 6 * tap_stride), row);
+        }
         UNROLLED
         for (int x = 0; x < PATCH; x++)
             bits_store(to + i + x * point_stride, weight_at(g[0], g[1], g[2], x));

@@ -52,6 +52,16 @@ static inline simde__m512 emulated_widen_float16(simde__m256i x) {
     return lanes.vector;
 }
 
+static inline simde__m512i emulated_bytes_to_words(simde__m128i x) {
+    const union {
+        simde__m128i vector;
+        uint8_t bytes[16];
+    } from = {x};
+    emulated_lanes lanes;
+    for (int i = 0; i < 16; i++) lanes.integers[i] = from.bytes[i];
+    return lanes.bits;
+}
+
 /* Two quarters of a and then two of b, each chosen by two bits. */
 static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b, int choices) {
     emulated_lanes sources[2] = {{.vector = a}, {.vector = b}}, result;
@@ -69,6 +79,8 @@ static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b
 #undef _mm512_cvtph_ps
 #undef _mm512_shuffle_f32x4
 #undef _mm512_madd_epi16
+#undef _mm512_cvtepu8_epi16
+#undef _mm512_cvtepu8_epi32
 #define _mm512_maskz_loadu_ps emulated_masked_load
 #define _mm512_mask_storeu_ps emulated_masked_store
 #define _mm512_cvtepi32_ps emulated_convert
@@ -77,6 +89,8 @@ static inline simde__m512 emulated_shuffle_quarters(simde__m512 a, simde__m512 b
 #define _mm512_srai_epi32 emulated_shift_right
 #define _mm512_shuffle_f32x4 emulated_shuffle_quarters
 #define _mm512_madd_epi16 simde_mm512_madd_epi16 /* its alias takes the wrong arguments */
+#define _mm512_cvtepu8_epi16(x) _mm512_and_si512(_mm512_cvtepi8_epi16(x), _mm512_set1_epi16(0xFF))
+#define _mm512_cvtepu8_epi32 emulated_bytes_to_words
 // NOLINTEND(bugprone-reserved-identifier)
 
 #endif

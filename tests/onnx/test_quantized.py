@@ -219,7 +219,8 @@ class Layers(Quantized):
             y = rounded(sums.astype(F32) * (sx * sw / sy).reshape(column), zy)
             pads = f"<pads = {[1] * 2 * (x.ndim - 2)}>"
             direct = f"y = QLinearConv{pads}(x, sx, zx, w, sw, zw, sy, zy, b)"
-            spelled = f"""fx = DequantizeLinear(x, sx, zx) fw = DequantizeLinear<axis = 0>(w, sw, zw)
+            spelled = f"""fx = DequantizeLinear(x, sx, zx)
+                fw = DequantizeLinear<axis = 0>(w, sw, zw)
                 fb = DequantizeLinear<axis = 0>(b, sb) c = Conv{pads}(fx, fw, fb) r = Relu(c)
                 y = QuantizeLinear(r, sy, zy)"""
             graph = case_of(spelled, {"x": x}, U8, sb=sx * sw, **known)
