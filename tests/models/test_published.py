@@ -88,7 +88,8 @@ MODELS = [
     Model("minilm_optimized"),
     Model("smollm2", decoding(1e-4), max_memory=GIB),
     Model("minilm_q4"),
-    Model("smollm2_q4", decoding(1e-4), max_memory=GIB // 2),
+    # When the cache changes by a millionth, ONNX Runtime's own outputs move by up to 0.09.
+    Model("smollm2_q4", within_noise(0.2), max_memory=GIB // 2),
     Model("whisper_decoder"),
     Model("gru"),
     Model("silero_vad"),

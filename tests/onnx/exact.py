@@ -46,7 +46,7 @@ def case_of(nodes, inputs, constants, output=TensorProto.FLOAT):
 def multiply_add(a, b, c, arithmetic):
     if arithmetic == "unfused":
         return a * b + c
-    # The product is exact in float64. Rounding the sum to odd there makes the second rounding right.
+    # The product is exact in float64. Rounding the sum to odd makes the second rounding right.
     product, addend = a.astype(float) * b, c.astype(float)
     total = product + addend
     rest = total - product

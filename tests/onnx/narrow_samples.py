@@ -51,5 +51,7 @@ if __name__ == "__main__":
         model = parse(text, 21)
         if name == "codes":
             model.opset_import[1].domain = MICROSOFT
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(w, k) for k, w in weights.items())
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(w, k) for k, w in weights.items()
+        )
         onnx.save(model, SEEDS / f"{name}.onnx")

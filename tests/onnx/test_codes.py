@@ -52,7 +52,9 @@ class DequantizedWeights(ExactTest):
             constants |= {name: x.ravel() for name, x in constants.items() if name != "w"}
             attributes = {"axis": 1 - axis}
         nodes = [node("DequantizeLinear", list(constants), "wide", **attributes)]
-        nodes.append(node("Gemm", ["x", "wide"], transB=1) if is_gemm else node("MatMul", ["x", "wide"]))
+        nodes.append(
+            node("Gemm", ["x", "wide"], transB=1) if is_gemm else node("MatMul", ["x", "wide"])
+        )
         x = reals(rng, 1 if columns % 4 else 7, depth)
         return case_of(nodes, {"x": x}, constants), x, w.T if is_gemm else w
 
@@ -124,7 +126,9 @@ class GatherBlockQuantized(ExactTest):
             attributes = {"gather_axis": axis, "quantize_axis": block_axis - 3, "block_size": 16}
             cases.append(gathering(constants, indices, **attributes))
             answers.append(np.take(w, indices, axis))
-        for bits, has_zero_points, scale_type in itertools.product((4, 8), (0, 1), (F32, np.float16)):
+        for bits, has_zero_points, scale_type in itertools.product(
+            (4, 8), (0, 1), (F32, np.float16)
+        ):
             dtype = uint4 if bits == 4 else np.uint8
             constants, w = quantized(random(bits), dtype, (5, 96), 1, 32, True, scale_type)
             if not has_zero_points:
@@ -144,7 +148,10 @@ class GatherBlockQuantized(ExactTest):
         self.assert_refuses(
             (gathering(good, [4]), "index 4 is out of bounds"),
             (gathering(good, [0], block_size=48), "block_size 48"),
-            (gathering(good, [0], block_size=64), "the scales have shape [4, 2], but must have [4, 4]"),
+            (
+                gathering(good, [0], block_size=64),
+                "the scales have shape [4, 2], but must have [4, 4]",
+            ),
             (gathering(good, [0], quantize_axis=2), "quantize_axis"),
             (gathering(good | {"s": good["s"] * np.nan}, [0]), "a scale is not finite"),
             (gathering(good | {"z": good["z"][:, :1]}, [0]), "the zero points have shape [4, 1]"),

@@ -96,7 +96,9 @@ class MatMulNBits(ExactTest):
             if is_supported and product.x.dtype == F32:
                 case, y = product.case(), product.answer("fused")
                 tolerance = (2e-2 if product.level else 1e-5) * np.abs(y).max()
-                np.testing.assert_allclose(*in_onnx_runtime(case.model, case.inputs), y, 0, tolerance)
+                np.testing.assert_allclose(
+                    *in_onnx_runtime(case.model, case.inputs), y, 0, tolerance
+                )
 
     def test_integers_at_their_extremes(self):
         products = []
@@ -127,7 +129,9 @@ class MatMulNBits(ExactTest):
                 port = helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
                 case.model.graph.input.append(port)
             del case.model.graph.initializer[:]
-        self.assert_bits(cases, lambda name: [-np.maximum(p.answer(name) - p.x, 0) for p in products])
+        self.assert_bits(
+            cases, lambda name: [-np.maximum(p.answer(name) - p.x, 0) for p in products]
+        )
 
     def test_refusals_name_the_node_and_the_cause(self):
         good = BlockProduct(2, 96, 5, 4, 32, "packed", 0)
@@ -135,7 +139,10 @@ class MatMulNBits(ExactTest):
             (good.case(bits=2), "unsupported bits 2"),
             (good.case(block_size=24), "block_size 24 is not a power of two"),
             (good.case(block_size=0), "block_size 0"),
-            (good.case(block_size=64), "the weights have shape [5, 3, 16], but must have [5, 2, 32]"),
+            (
+                good.case(block_size=64),
+                "the weights have shape [5, 3, 16], but must have [5, 2, 32]",
+            ),
             (good.case(K=95), "K is 95"),
             (good.case(N=2**40), "K and N must be"),
             (good.case(weight_prepacked=1), "weight_prepacked"),
@@ -180,7 +187,11 @@ class HalfWeights(ExactTest):
             ((1, 130, 4, 4), (21, 130, 3, 3), {}),
             ((1, 64, 50), (70, 64, 5), {"dilations": [2]}),
             ((1, 1000, 4, 4), (1000, 1, 3, 3), {"group": 1000}),
-            ((1, 96, 3, 4), (96, 35, 3, 2), {"group": 2, "strides": [2, 2], "output_padding": [1, 0]}),
+            (
+                (1, 96, 3, 4),
+                (96, 35, 3, 2),
+                {"group": 2, "strides": [2, 2], "output_padding": [1, 0]},
+            ),
             ((1, 32, 28, 28), (48, 32, 3, 3), {"pads": [1, 1, 1, 1]}),
         ]
         for dtype in HALVES:
@@ -188,7 +199,10 @@ class HalfWeights(ExactTest):
             for x_shape, w_shape, attributes in layers:
                 rng = random(*w_shape)
                 operator = "ConvTranspose" if "output_padding" in attributes else "Conv"
-                nodes = [node("Cast", ["w"], "wide", to=1), node(operator, ["x", "wide"], **attributes)]
+                nodes = [
+                    node("Cast", ["w"], "wide", to=1),
+                    node(operator, ["x", "wide"], **attributes),
+                ]
                 x, w = reals(rng, *x_shape), (reals(rng, *w_shape) / 16).astype(dtype)
                 pairs.append([case_of(nodes, {"x": x}, {"w": form}) for form in (w, w.astype(F32))])
             self.assert_alike(pairs)
