@@ -8,16 +8,17 @@ import { serve } from "../js/support/server.js";
 
 const [host, model, ...numbers] = process.argv.slice(2);
 const [mostTokens, ...prompt] = numbers.map(Number);
+const arithmetic = process.env.ISO_ARITHMETIC || undefined;
 
 async function inNode() {
-  const iso = await init();
+  const iso = await init({ arithmetic });
   return [...generate(iso, await iso.loadProgram(model), prompt, { mostTokens })];
 }
 
-async function inPage({ prompt, mostTokens }) {
+async function inPage({ prompt, mostTokens, arithmetic }) {
   const { init } = await import("/dist/index.js");
   const { generate } = await import("/examples/chat/chat.js");
-  const iso = await init();
+  const iso = await init({ arithmetic });
   return [...generate(iso, await iso.loadProgram("/model.onnx"), prompt, { mostTokens })];
 }
 
@@ -27,7 +28,11 @@ async function inChromium() {
   const server = await serve({ routes: { "/model.onnx": sendModel } });
   const browser = await launchChromium();
   try {
-    return await evaluateAt(browser, `${server.url}/blank.html`, inPage, { prompt, mostTokens });
+    return await evaluateAt(browser, `${server.url}/blank.html`, inPage, {
+      prompt,
+      mostTokens,
+      arithmetic,
+    });
   } finally {
     await browser.close();
     server.close();

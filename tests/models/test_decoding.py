@@ -25,13 +25,12 @@ from published.inputs import past  # noqa: E402
 
 COUNT = 64
 QUESTION = "I'm 12,  and  I'd like to know:\n\nwhy is the sky blue (not green) over Zürich?"
-SENTENCE = "The quick brown fox jumps over the lazy dog."
 PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."
 
 
-def output_of(*command):
+def output_of(*command, arithmetic="unfused"):
     # Not every browser can fuse.
-    settings = os.environ | {"ISO_ARITHMETIC": "unfused"}
+    settings = os.environ | {"ISO_ARITHMETIC": arithmetic}
     return subprocess.check_output([str(word) for word in command], text=True, env=settings)
 
 
@@ -74,6 +73,12 @@ def native_answer(name):
     return tokens[: tokens.index(end)] if end in tokens else tokens
 
 
+def answer_in(host, name, **settings):
+    script, model = ROOT / "tests/models/greedy.js", folder_of(name) / "model.onnx"
+    printed = output_of("node", script, host, model, COUNT, *prompt(), **settings)
+    return [int(token) for token in printed.split()]
+
+
 class SmolLM2(unittest.TestCase):
     def test_the_onnx_file_gives_pytorchs_tokens(self):
         self.assertEqual(len(answer_in_pytorch()), COUNT)
@@ -85,19 +90,18 @@ class SmolLM2(unittest.TestCase):
         text = output_of(BUILD / "examples/chat", folder, QUESTION, COUNT)
         self.assertEqual(text, tokenizer().decode(answer_in_pytorch()) + "\n")
 
-    def test_the_node_example_gives_the_native_text(self):
+    def test_the_node_example_prints_the_text_of_its_tokens(self):
         files = folder_of("smollm2_q4") / "model.onnx", hf_hub_download(SMOLLM2[0], "vocab.json")
         text = output_of("node", ROOT / "examples/chat/main.js", *files, QUESTION, COUNT)
-        self.assertEqual(text, tokenizer().decode(native_answer("smollm2_q4")) + "\n")
+        tokens = answer_in("node", "smollm2_q4", arithmetic="")
+        self.assertEqual(text, tokenizer().decode(tokens) + "\n")
 
     def test_every_host_gives_the_same_tokens(self):
         for name in ["smollm2", "smollm2_q8", "smollm2_q4"]:
             self.assertGreater(len(native_answer(name)), COUNT / 2)
             for host in ["node", "chromium"]:
                 with self.subTest(name=name, host=host):
-                    script, model = ROOT / "tests/models/greedy.js", folder_of(name) / "model.onnx"
-                    printed = output_of("node", script, host, model, COUNT, *prompt())
-                    self.assertEqual([int(token) for token in printed.split()], native_answer(name))
+                    self.assertEqual(answer_in(host, name), native_answer(name))
 
 
 def spoken_by_piper(rate):
@@ -135,7 +139,9 @@ class Whisper(unittest.TestCase):
         *start, end = whisper.tokenizer.convert_tokens_to_ids([f"<|{name}|>" for name in names])
         expected = transcribe_in_onnx_runtime(folder, features, start, end)
 
-        with run([Case(folder / "export/encoder_model.onnx", features)], "native") as (encoded,):
+        encoder = (folder / "export/encoder_model.onnx").read_bytes()
+        with run([Case(encoder, features)], "native") as (encoded,):
+            self.assertEqual(encoded.problem, "")
             inputs = {
                 "input_ids": np.array([start]),
                 "encoder_hidden_states": encoded.outputs["last_hidden_state"],
@@ -144,7 +150,8 @@ class Whisper(unittest.TestCase):
             }
         tokens = greedy(folder / "model.onnx", inputs, len(expected))
         self.assertEqual(tokens, expected)
-        self.assertEqual(whisper.decode(tokens, skip_special_tokens=True).strip(), SENTENCE)
+        # So small a model mishears "fox" and "dog" from this voice, in ONNX Runtime too.
+        self.assertRegex(whisper.decode(tokens), "The quick brown .* over the lazy")
 
 
 if __name__ == "__main__":

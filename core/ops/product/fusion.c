@@ -11,7 +11,10 @@ iso_problem *iso_fusion_rule(call *c, int64_t outputs, layout result_layout) {
     c->needs_layout[RESIDUAL] = result_layout;
     iso_set_layout(&c->out, result_layout);
     c->has_strides = true;
-    return iso_check_shape(c->operation->name, c->out.shape, ISO_F32);
+    /* A matrix product's rule only counts elements, and its result may be attention's scores, whose
+     * bytes are checked if they stay. */
+    return iso_check_shape(c->operation->name, c->out.shape,
+                           result_layout == ROW_MAJOR ? ISO_U8 : ISO_F32);
 }
 
 void iso_offer_residual(call *c) {
