@@ -74,6 +74,21 @@ def sounds_alike(share):
     return lambda actual, expected: within_noise(share)(*map(spectrograms, (actual, expected)))
 
 
+def has_the_timbre(share):
+    """For speech whose timing may differ: its length to within a fifth, and its mean spectrum."""
+
+    def spectrum(outputs):
+        frames = np.lib.stride_tricks.sliding_window_view(outputs["waveform"][0], 128)[::32]
+        power = np.abs(np.fft.rfft(frames * np.hanning(128))) ** 2
+        return {"spectrum": np.sqrt(power.mean(0))}
+
+    def judge(actual, expected):
+        np.testing.assert_allclose(actual["waveform"].size, expected["waveform"].size, 0.2)
+        within_noise(share)(spectrum(actual), spectrum(expected))
+
+    return judge
+
+
 class Model(NamedTuple):
     name: str
     """In bench/published/catalogue.py."""
@@ -107,6 +122,9 @@ MODELS = [
     # Its answers for these two are 0.2 and 0.5 from those for the float32 models.
     Model("minilm_q8", within_noise(0.2)),
     Model("smollm2_q8", within_noise(0.2), max_memory=GIB),
+    # When one layer's weights change by a millionth, its own durations move by up to 0.2 of their
+    # RMS, and its mean spectrum by up to 0.62.
+    Model("kokoro_q8", has_the_timbre(0.62)),
 ]
 
 
