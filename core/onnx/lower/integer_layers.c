@@ -7,7 +7,7 @@
 
 /* The input is operand 0, and the result's zero point follows its scale. */
 typedef struct positions {
-    int8_t weights, input_scale, input_zero, weight_scale, weight_zero, bias, result_scale;
+    uint8_t weights, input_scale, input_zero, weight_scale, weight_zero, bias, result_scale;
 } positions;
 
 enum { SUMS, QLINEAR, QGEMM, TO_FLOAT, DYNAMIC };
