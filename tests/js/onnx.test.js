@@ -12,6 +12,7 @@ for (const command of [
   "-m unittest test_exactness test_classical",
   "-m unittest test_random test_recurrent test_signals",
   "-m unittest test_numeric.Bits",
+  "-m unittest test_quantized.Layers test_quantized.BetweenLayers",
 ]) {
   test(`python ${command}`, () => {
     const done = spawnSync("python", ["-B", ...command.split(" ")], { cwd, env, encoding: "utf8" });
