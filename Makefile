@@ -49,6 +49,7 @@ serve: wasm
 
 bench:
 	bench/run $(ARGS)
+	$(if $(ARGS),,bench/run training)
 
 # A CPU with AVX-512 tests that back end itself, which spares the build of its emulation.
 test: test-native $(if $(shell grep -ls avx512dq /proc/cpuinfo),,test-simde) test-arm64 test-js \
@@ -70,7 +71,7 @@ example_tests := tests/outside/digits.test.js tests/outside/docs.test.js
 # The examples, the code in the docs and the setup scripts, used as a user would.
 test-outside: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
-	$(node_test) $(example_tests) tests/outside/setup.test.js
+	$(node_test) $(example_tests) tests/outside/setup.test.js tests/outside/training.test.js
 
 test-outside-sanitize: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
@@ -86,6 +87,7 @@ test-models test-networks: wasm
 	$(call build,native,$(tools_native),-DISO_BUILD_TESTS=ON)
 	$(with) exporters,node python -B tests/models/test_published.py $(MODELS)
 	$(if $(MODELS),,$(with) exporters,chromium,node python -B tests/models/test_decoding.py)
+	$(if $(MODELS),,$(with) reference python -B tests/train/follow_pytorch.py)
 	$(if $(MODELS),,$(with) reference,chromium,node tests/networks/run)
 
 # The math functions on every float32; FUNCTIONS="exp log" chooses some.
@@ -97,6 +99,7 @@ test-accuracy:
 # tests/cases/README.md says when to rewrite the table of cases, and the recorded hashes and texts.
 cases:
 	$(with) reference python -B tests/cases/generate
+	$(with) reference python -B tests/train/generate.py
 
 record:
 	$(with) $(tools_native) cmake --preset native --log-level=WARNING -DISO_BUILD_TESTS=ON

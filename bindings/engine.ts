@@ -139,6 +139,10 @@ declare module "./resource.js" {
 
 const engines = new WeakMap<Runtime, Engine>();
 
+/** @internal */
+export const runtimeOf = (engine: Engine): Runtime =>
+  engine.scope(() => engine.newWeights().claim.runtime);
+
 Object.defineProperty(Resource.prototype, "engine", {
   get(this: Resource) {
     return engines.get(this.claim.runtime);

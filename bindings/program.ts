@@ -25,7 +25,8 @@ type Inputs = Readonly<NamedTensors<ElementType>>;
 /** A model of several inputs and outputs. */
 export type NamedModel = (w: Weights, inputs: NamedTensors) => Inputs;
 
-function storeOf(runtime: Runtime, tensors: unknown, what: string): Weights {
+/** @internal */
+export function storeOf(runtime: Runtime, tensors: unknown, what: string): Weights {
   if (!isPlainObject(tensors)) throw wrong(`${what}s`, "tensors by name", tensors);
   const store = new Weights(runtime, runtime.c.iso_new_weights());
   for (const [name, t] of Object.entries(tensors)) {
@@ -35,7 +36,8 @@ function storeOf(runtime: Runtime, tensors: unknown, what: string): Weights {
   return store;
 }
 
-function tensorsIn(store: Weights): NamedTensors {
+/** @internal */
+export function tensorsIn(store: Weights): NamedTensors {
   return Object.fromEntries(store.weightNames().map((name) => [name, store.get(name)]));
 }
 

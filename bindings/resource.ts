@@ -8,8 +8,8 @@ import type { Runtime } from "./runtime.js";
 /** @internal */
 export interface Kind {
   name: string;
-  check: "iso_check" | "iso_check_weights" | "iso_check_program";
-  free: "iso_free" | "iso_weights_free" | "iso_program_free";
+  check: "iso_check" | "iso_check_weights" | "iso_check_program" | "iso_check_trainer";
+  free: "iso_free" | "iso_weights_free" | "iso_program_free" | "iso_trainer_free";
 }
 
 /** @internal */

@@ -23,6 +23,9 @@
 #define QUADS_FAMILIES(X) \
     X(blocks) \
     X(integer_product)
+/* Only the wasm module for training links these. In the other one they are NULL. */
+#define TRAINING_FAMILIES(X) \
+    X(training)
 // clang-format on
 
 typedef struct kernel_set {
@@ -32,6 +35,7 @@ typedef struct kernel_set {
 #define X(family) const struct family##_kernels *family;
     KERNEL_FAMILIES(X)
     QUADS_FAMILIES(X)
+    TRAINING_FAMILIES(X)
 #undef X
 } kernel_set;
 

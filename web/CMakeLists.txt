@@ -1,5 +1,6 @@
-# Links one module, with shared memory and both arithmetics. build/package.js optimises it and
-# derives the variants; only the .wasm is kept of what Emscripten offers.
+# Links a module that runs models and one that also trains them, each with shared memory and both
+# arithmetics. build/package.js optimises them and derives the variants; only the .wasm is kept of
+# what Emscripten offers.
 find_program(NODE node REQUIRED)
 
 # Emscripten compiles each library that it links, the first time. These settings leave out libc++
@@ -7,12 +8,11 @@ find_program(NODE node REQUIRED)
 add_link_options(--oformat=bare -Wno-experimental --no-entry -O1 -sDEFAULT_TO_CXX=0
                  -sAUTO_NATIVE_LIBRARIES=0)
 
-add_executable(isotensor platform.c binding.c $<TARGET_OBJECTS:iso_core>
-                         $<TARGET_OBJECTS:iso_command> ${ISO_KERNEL_OBJECTS})
-target_link_libraries(isotensor PRIVATE iso_internal)
+add_library(iso_web OBJECT platform.c binding.c)
+target_link_libraries(iso_web PRIVATE iso_internal)
 set_source_files_properties(platform.c PROPERTIES COMPILE_OPTIONS -mrelaxed-simd)
 
-foreach(target isotensor iso_core iso_command ${ISO_KERNEL_SETS})
+foreach(target iso_web iso_core iso_command ${ISO_KERNEL_SETS})
   target_compile_options(${target} PRIVATE -sSHARED_MEMORY -msimd128)
 endforeach()
 # The time goes into the kernels, so all else is built for size.
@@ -27,21 +27,31 @@ function(derive file)
     DEPENDS build/for_compiler.js build/lists.js ${ARGN})
 endfunction()
 
-derive(exports.rsp exports.ts ${PROJECT_SOURCE_DIR}/bindings/operations.ts)
-set(export_flags ${CMAKE_CURRENT_BINARY_DIR}/exports.rsp)
-target_sources(isotensor PRIVATE ${export_flags})
-set_target_properties(isotensor PROPERTIES LINK_DEPENDS ${export_flags})
+# add_module(TARGET KERNEL_OBJECTS) links what its list of exports reaches. What stays undefined is
+# imported from loader.ts.
+function(add_module target kernels)
+  derive(${target}.rsp exports.ts training_exports.ts ${PROJECT_SOURCE_DIR}/bindings/operations.ts
+         ${PROJECT_SOURCE_DIR}/bindings/train/operations.ts)
+  set(export_flags ${CMAKE_CURRENT_BINARY_DIR}/${target}.rsp)
+  add_executable(${target} ${export_flags} $<TARGET_OBJECTS:iso_web> $<TARGET_OBJECTS:iso_core>
+                           $<TARGET_OBJECTS:iso_command> "${kernels}")
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${export_flags})
+  target_link_options(${target} PRIVATE
+    --profiling-funcs @${export_flags}
+    -sSHARED_MEMORY -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=4MB -sMAXIMUM_MEMORY=4GB
+    -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)
+endfunction()
 
-# What stays undefined is imported from loader.ts.
-target_link_options(isotensor PRIVATE
-  --profiling-funcs @${export_flags}
-  -sSHARED_MEMORY -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=4MB -sMAXIMUM_MEMORY=4GB
-  -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)
+# The kernel sets point at the training kernels, so those must be kept from the linker.
+list(TRANSFORM ISO_KERNEL_OBJECTS REPLACE "(.+)" "$<FILTER:\\1,EXCLUDE,kernels/training[.]c>"
+     OUTPUT_VARIABLE inference_kernels)
+add_module(isotensor "${inference_kernels}")
+add_module(isotensor_train "${ISO_KERNEL_OBJECTS}")
 
-# A second, tiny module tells build/abi.js the offsets, sizes and enum values that TypeScript uses.
+# A further, tiny module tells build/abi.js the offsets, sizes and enum values that TypeScript uses.
 derive(abi.c build/abi.js generated.d.ts error.ts)
 add_executable(abi ${CMAKE_CURRENT_BINARY_DIR}/abi.c)
 target_link_libraries(abi PRIVATE iso_internal)
 target_link_options(abi PRIVATE -nostdlib -sERROR_ON_UNDEFINED_SYMBOLS=0)
-set_target_properties(isotensor abi PROPERTIES SUFFIX .wasm
+set_target_properties(isotensor isotensor_train abi PROPERTIES SUFFIX .wasm
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

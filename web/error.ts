@@ -13,7 +13,8 @@ export type ErrorCode =
   | "ISO_BAD_FORMAT"
   | "ISO_UNSUPPORTED"
   | "ISO_LIMIT_EXCEEDED"
-  | "ISO_NO_VALUES";
+  | "ISO_NO_VALUES"
+  | "ISO_NOT_FINITE";
 
 /** What a failing call throws. The engine stays usable. */
 export class IsoError extends Error {

@@ -81,4 +81,29 @@ declare module "generated:abi" {
   export const iso_settings: Struct<"threads" | "arithmetic">;
   export const iso_storage: Struct<"data">;
   export const iso_tensors: Struct<"at" | "count">;
+
+  export const iso_optimizer: Enum<"ISO_", "sgd" | "adam" | "adamw">;
+  export const iso_cross_entropy_options: Struct<"label_smoothing">;
+  export const iso_gradient_options: Struct<
+    "weights" | "weight_count" | "inputs" | "input_count" | "seed"
+  >;
+  export const iso_gradient_result: Struct<"value" | "gradients" | "input_gradients">;
+  export const iso_step_options: Struct<"learning_rate">;
+  export const iso_trainer_options: Struct<
+    | "learning_rate"
+    | "weight_decay"
+    | "momentum"
+    | "beta1"
+    | "beta2"
+    | "eps"
+    | "clip_norm"
+    | "seed"
+    | "optimizer"
+    | "nesterov"
+    | "any_arithmetic"
+    | "weights"
+    | "weight_count"
+    | "resume"
+    | "resume_state"
+  >;
 }

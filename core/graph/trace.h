@@ -24,6 +24,7 @@ typedef struct trace {
     bool keeps_weights_narrow;
     /* The stage was shaped by values, which the next run is unlikely to repeat. */
     bool follows_values;
+    struct lesson *lesson; /* set while a loss function is traced */
 } trace;
 
 /* NULL when memory is short. */

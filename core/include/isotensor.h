@@ -24,6 +24,7 @@
 #include "isotensor/settings.h"
 #include "isotensor/shaping.h"
 #include "isotensor/tensor.h"
+#include "isotensor/train.h"
 #include "isotensor/transformer.h"
 #include "isotensor/vision.h"
 #include "isotensor/weights.h"

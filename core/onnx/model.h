@@ -108,6 +108,7 @@ typedef struct onnx_value {
     iso_tensor *constant;
     /* The shape of a 4-bit constant, whose tensor is just its bytes as they were in the file. */
     const iso_dims *code_shape;
+    const char *initializer_name; /* for those of the main graph; otherwise NULL */
 } onnx_value;
 
 typedef struct port_list {

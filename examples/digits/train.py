@@ -1,4 +1,4 @@
-"""Train the digit classifier, and write its weights, samples and PyTorch's scores for them.
+"""Train the digit classifier in PyTorch, and write its weights, samples and scores for them.
 
     scripts/with reference python examples/digits/train.py
 

@@ -1,4 +1,4 @@
-// The drawing pad, and the digit classifier's scores for it.
+// The drawing pad, the digit classifier's scores for it, and the buttons that teach it.
 import { bar, byId, make, tell } from "./dom.js";
 import { ask, coalesced } from "./engine.js";
 
@@ -56,7 +56,22 @@ const classify = coalesced(async () => {
   }
 });
 
+async function teach(digit) {
+  byId("teach").disabled = true;
+  tell("taught", "Learning…");
+  try {
+    const count = await ask("teach", framedImage(), digit);
+    tell("taught", `It has learnt from ${count} of your drawings.`);
+    redraw();
+  } catch (error) {
+    byId("teach").disabled = strokes.length === 0;
+    tell("taught");
+    tell("drawing-error", error.message);
+  }
+}
+
 function redraw() {
+  byId("teach").disabled = strokes.length === 0;
   const context = pad.getContext("2d");
   context.reset();
   paint(context, pad.width / 16);
@@ -83,5 +98,10 @@ export function startDrawing() {
     strokes = [];
     redraw();
   };
+  for (let digit = 0; digit < 10; digit++) {
+    byId("teach").append(
+      make("button", { type: "button", onclick: () => teach(digit) }, `${digit}`),
+    );
+  }
   showScores();
 }

@@ -1,4 +1,4 @@
-// Everything on the page that uses isotensor.
+// Everything on the page that uses isotensor, but for the training in teacher.js.
 import { init } from "../../dist/index.js";
 import { digits } from "../digits/digits.js";
 
@@ -88,6 +88,14 @@ const functions = {
     digitWeights ??= await iso.loadWeights(new URL("../digits/weights/", import.meta.url));
     const score = () => iso.run(digits, digitWeights, grey(iso.fromImage(image))).toList();
     return timed(() => ({ scores: Array.from(iso.scope(score)) }));
+  },
+
+  async teach(iso, image, digit) {
+    const { teach } = await import("./teacher.js");
+    const { bytes, count } = teach(image, digit);
+    digitWeights?.dispose();
+    digitWeights = iso.decodeWeights(bytes);
+    return count;
   },
 
   async open(iso, files) {

@@ -6,6 +6,14 @@
 KERNEL_FAMILIES(X)
 #undef X
 
+#ifdef __wasm__
+#define X(family) extern const struct family##_kernels KERNEL_TABLE(family) __attribute__((weak));
+#else
+#define X(family) extern const struct family##_kernels KERNEL_TABLE(family);
+#endif
+TRAINING_FAMILIES(X)
+#undef X
+
 #define X(family) extern const struct family##_kernels QUADS_TABLE(family);
 QUADS_FAMILIES(X)
 #undef X
@@ -15,4 +23,5 @@ QUADS_FAMILIES(X)
 const kernel_set QUADS_TABLE(set) = {.backend = VECTOR_NAME,
                                      .fused = SIMD_FUSED,
                                      .lanes = LANES,
-                                     KERNEL_FAMILIES(X) QUADS_FAMILIES(QUADS_X)};
+                                     KERNEL_FAMILIES(X) TRAINING_FAMILIES(X)
+                                         QUADS_FAMILIES(QUADS_X)};

@@ -30,10 +30,14 @@ static term parse(const char **text) {
     return t;
 }
 
+#ifndef TABLE_PATH
+#define TABLE_PATH "/tests/cases/table.txt"
+#endif
+
 table the_table(void) {
     static table loaded;
     if (loaded.cases) return loaded;
-    FILE *file = or_abort(fopen(ISO_ROOT "/tests/cases/table.txt", "r"));
+    FILE *file = or_abort(fopen(ISO_ROOT TABLE_PATH, "r"));
     char *line = NULL;
     size_t room = 0;
     while (getline(&line, &room, file) > 0) {

@@ -169,3 +169,16 @@ for (const [name, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE }
     if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
   });
 }
+
+test("the page learns a visitor's own digit, and downloads training only then", async (t) => {
+  const page = await open(t);
+  await draw(page, THREE);
+  await shows(page, "#verdict strong", "3");
+  assert.ok(!isolated.requests.includes("/dist/train.js"));
+  await page.locator("#teach button", { hasText: "7" }).click();
+  await shows(page, "#taught", "1 of your drawings");
+  await shows(page, "#verdict strong", "7");
+  await page.click("#clear");
+  await draw(page, arc(5, 5, 2.5, 0, 2));
+  await shows(page, "#verdict strong", "0");
+});

@@ -8,7 +8,9 @@ import { exportNames, signatures } from "../../web/build/lists.js";
 import { root } from "./support/server.js";
 
 const folder = join(root, "core/include/isotensor");
+// training.test.js compares train.h with the entry that has it.
 const headers = readdirSync(folder)
+  .filter((name) => name !== "train.h")
   .map((name) => readFileSync(join(folder, name), "utf8"))
   .join("\n")
   .replace(/\/\*[^]*?\*\//g, "");

@@ -1,4 +1,4 @@
-// Reads the two TypeScript lists from which the module's exports and the wrappers are derived.
+// Reads the TypeScript lists from which the module's exports and the wrappers are derived.
 import { readFileSync } from "node:fs";
 import ts from "typescript";
 
@@ -13,9 +13,18 @@ function methodsIn(path) {
     .flatMap(({ name, members }) => members.map((method) => ({ owner: name.text, method })));
 }
 
-/** bindings/operations.ts as the `Signature`s of bindings/call.ts. */
-export function signatures() {
-  return methodsIn("../../bindings/operations.ts").map(({ owner, method }) => ({
+/** The methods in a list, and for the module that `trains` those in a further one. */
+const listed = (trains, path, furtherPath) =>
+  [path, ...(trains ? [furtherPath] : [])].flatMap(methodsIn);
+
+/** The operations as the `Signature`s of bindings/call.ts. */
+export function signatures(trains = false) {
+  const methods = listed(
+    trains,
+    "../../bindings/operations.ts",
+    "../../bindings/train/operations.ts",
+  );
+  return methods.map(({ owner, method }) => ({
     name: method.name.text,
     symbol: `iso_${snakeCase(method.name.text)}`,
     isMethod: owner === "Operations",
@@ -26,7 +35,9 @@ export function signatures() {
   }));
 }
 
-export function exportNames() {
-  const plain = methodsIn("../exports.ts").map(({ method }) => method.name.text);
-  return [...new Set([...plain, ...signatures().map(({ symbol }) => symbol)])];
+export function exportNames(trains = false) {
+  const plain = listed(trains, "../exports.ts", "../training_exports.ts").map(
+    ({ method }) => method.name.text,
+  );
+  return [...new Set([...plain, ...signatures(trains).map(({ symbol }) => symbol)])];
 }

@@ -2,7 +2,6 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 
-const linked = "build/wasm/isotensor.wasm";
 const features = ["simd", "relaxed-simd", "threads", "bulk-memory", "bulk-memory-opt", "sign-ext"]
   .concat("mutable-globals", "nontrapping-float-to-int", "multivalue", "call-indirect-overlong")
   .map((feature) => `--enable-${feature}`);
@@ -16,15 +15,16 @@ function run(command, ...words) {
 
 export const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-function link() {
+export function link() {
   const cmake = (...words) => run("scripts/with", "build,emscripten", "cmake", ...words);
   if (!modified("build/wasm/build.ninja")) cmake("--preset", "wasm", "--log-level=WARNING");
   cmake("--build", "build/wasm");
 }
 
 /** The optimised module, and a listing of its instructions. */
-function optimise(keepNames) {
-  const path = `build/wasm/${keepNames ? "named" : "optimised"}.wasm`;
+function optimise(target, keepNames) {
+  const linked = `build/wasm/${target}.wasm`;
+  const path = `build/wasm/${target}-${keepNames ? "named" : "optimised"}.wasm`;
   const listing = `${path}.txt`;
   if (modified(listing) < modified(linked)) {
     // V8 never swaps a running function for its optimised version, so kernels must stay functions
@@ -53,10 +53,9 @@ function findSection(bytes, id) {
   throw new Error(`the module has no section ${id}`);
 }
 
-/** Gives the `Binary` of variants.ts, and the number of relaxed instructions in it. */
-export function buildModule({ keepNames }) {
-  link();
-  const { bytes, listing } = optimise(keepNames);
+/** Gives a linked target as the `Binary` of variants.ts, and the number of relaxed instructions in it. */
+export function buildModule(target, { keepNames }) {
+  const { bytes, listing } = optimise(target, keepNames);
   const memoryImport = "\x03env\x06memory\x02";
   const [importStart] = findSection(bytes, IMPORT_SECTION);
   const memoryFlags = bytes.indexOf(memoryImport, importStart) + memoryImport.length;

@@ -8,16 +8,16 @@ import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
 import { abiInJavaScript } from "./abi.js";
 import { signatures } from "./lists.js";
-import { buildModule, modified } from "./module.js";
+import { buildModule, link, modified } from "./module.js";
 
 /** Supplies the modules that the files named generated.d.ts declare, given their sources. */
-function generated(modules) {
+function generated(modules, packed) {
   return {
     name: "generated",
     setup(plugin) {
       plugin.onResolve({ filter: /^generated:/ }, ({ path }) =>
         path === "generated:packed-module"
-          ? { path: "./packed-module.js", external: true }
+          ? { path: `./${packed}`, external: true }
           : { path, namespace: "generated" },
       );
       plugin.onLoad({ filter: /./, namespace: "generated" }, ({ path }) => ({
@@ -29,10 +29,12 @@ function generated(modules) {
 
 const exporting = (value) => `export default ${JSON.stringify(value)}`;
 
-async function bundle(entry, { workerSource, ...options }) {
+const packedName = (trains) => (trains ? "packed-train-module.js" : "packed-module.js");
+
+async function bundle(entry, { workerSource, trains = false, ...options }) {
   const modules = {
     "generated:abi": abi,
-    "generated:signatures": exporting(signatures()),
+    "generated:signatures": exporting(signatures(trains)),
     "generated:worker-source": exporting(workerSource),
   };
   const { outputFiles } = await build({
@@ -43,13 +45,15 @@ async function bundle(entry, { workerSource, ...options }) {
     target: "es2022",
     // fflate's build for Node loads worker_threads in a way that bundles do not survive.
     alias: { fflate: "fflate/browser" },
-    plugins: [generated(modules)],
+    plugins: [generated(modules, packedName(trains))],
     ...options,
   });
   return outputFiles[0].text;
 }
 
-async function writeModules({ binary, relaxedCount }) {
+async function writeModules(trains) {
+  const target = trains ? "isotensor_train" : "isotensor";
+  const { binary, relaxedCount } = buildModule(target, { keepNames: values.names });
   const source = encodeURIComponent(await bundle("web/variants.ts", {}));
   const variants = await import(`data:text/javascript,${source}`);
   if (variants.findRelaxedInstructions(binary).length !== relaxedCount) {
@@ -57,14 +61,15 @@ async function writeModules({ binary, relaxedCount }) {
   }
   const arithmetics = { fused: binary, unfused: variants.withoutRelaxedSimd(binary) };
   for (const [name, variant] of Object.entries(arithmetics)) {
-    writeFileSync(`dist/wasm/${name}-threads.wasm`, variant.bytes);
-    writeFileSync(`dist/wasm/${name}-single.wasm`, variants.withoutSharedMemory(variant).bytes);
+    const start = `dist/wasm/${trains ? "train-" : ""}${name}`;
+    writeFileSync(`${start}-threads.wasm`, variant.bytes);
+    writeFileSync(`${start}-single.wasm`, variants.withoutSharedMemory(variant).bytes);
   }
   // Deflated first: base64 of the plain bytes would compress a third worse in transit.
   const { bytes, ...landmarks } = binary;
   const deflated = deflateRawSync(bytes, { level: 9, memLevel: 9 }).toString("base64");
   writeFileSync(
-    "dist/packed-module.js",
+    `dist/${packedName(trains)}`,
     `export const landmarks = ${JSON.stringify(landmarks)};\nexport const deflated = "${deflated}";\n`,
   );
 }
@@ -77,11 +82,18 @@ async function writeScripts() {
   writeFileSync("dist/isotensor-worker.js", workerSource);
   writeFileSync("dist/index.js", await bundle("bindings/entries/browser.ts", { workerSource }));
 
+  const train = { workerSource, trains: true };
+  writeFileSync("dist/train.js", await bundle("bindings/entries/browser_train.ts", train));
+
   const node = { platform: "node", format: "cjs" };
   node.workerSource = await bundle("bindings/entries/node_worker.ts", { ...node, minify: true });
   const esm = { ...node, format: "esm" };
   writeFileSync("dist/node.cjs", await bundle("bindings/entries/node.ts", node));
   writeFileSync("dist/node.js", await bundle("bindings/entries/node.ts", esm));
+  for (const [name, options] of Object.entries({ "node-train.cjs": node, "node-train.js": esm })) {
+    const text = await bundle("bindings/entries/node_train.ts", { ...options, trains: true });
+    writeFileSync(`dist/${name}`, text);
+  }
   writeFileSync("dist/command.js", await bundle("bindings/entries/command.ts", esm));
   chmodSync("dist/command.js", 0o755);
 }
@@ -111,13 +123,17 @@ function writeTypes() {
   for (const name of ["index.d.ts", "node.d.cts"]) {
     writeFileSync(`dist/${name}`, 'export * from "./types/bindings/entries/browser.js";\n');
   }
+  for (const name of ["train.d.ts", "node-train.d.cts"]) {
+    writeFileSync(`dist/${name}`, 'export * from "./types/bindings/entries/browser_train.js";\n');
+  }
 }
 
 const { values } = parseArgs({ options: { names: { type: "boolean" } } });
 process.chdir(fileURLToPath(new URL("../..", import.meta.url)));
-const module = buildModule({ keepNames: values.names });
+link();
 const abi = await abiInJavaScript("build/wasm/abi.wasm");
 mkdirSync("dist/wasm", { recursive: true });
-await writeModules(module);
+await writeModules(false);
+await writeModules(true);
 await writeScripts();
 if (typesAreStale()) writeTypes();

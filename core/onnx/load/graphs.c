@@ -11,6 +11,8 @@ void iso_onnx_load_initializers(loader *l, const scope *s, span graph_bytes) {
         const int value = is_string ? STRING_VALUE : iso_onnx_load_tensor(l, tensor.bytes);
         blame(l, "initializer", name->text);
         iso_onnx_bind(l, s, name, value, NO_PRODUCER);
+        if (s->depth == 1 && value >= 0 && !has_failed(l))
+            l->model->values[value].initializer_name = name->text;
     }
 }
 

@@ -266,3 +266,40 @@ const onnx_model *iso_onnx_model_of(const iso_program *program) {
     const program_source *source = iso_program_source(program);
     return source->trace == trace_stage ? &((const onnx_source *)source->self)->model : NULL;
 }
+
+iso_problem *iso_onnx_inline(const iso_program *program, trace *t, iso_tensor *const *given,
+                             iso_weights *outputs) {
+    const onnx_model *m = iso_onnx_model_of(program);
+    const int count = m->value_count + NOTE_COUNT;
+    for (const onnx_node *n = m->nodes; n < m->nodes + m->node_count; n++)
+        if (n->op->act)
+            return iso_problem_new(ISO_UNSUPPORTED, "%s \"%s\" cannot be part of another function",
+                                   n->op->name, n->name);
+    value_table values = {.at = calloc((size_t)count, sizeof(traced_value))};
+    if (!values.at) return iso_out_of_memory("the graph");
+    /* With these flags, no value is looked for in the slots, which are the other source's. */
+    for (int i = 0; i < count; i++)
+        values.at[i] = (traced_value){i < m->value_count && given[i] ? iso_copy(given[i]) : NULL,
+                                      .is_in_slot = true, .is_listed = true};
+    lowering l = {m, t, .values = &values};
+    for (int i = 0; i < count; i++)
+        if (values.at[i].tensor) iso_node_check(&l, iso_problem_copy(values.at[i].tensor->problem));
+
+    t->can_wait = true;
+    if (!l.problem) convert_inputs(&l);
+    const int next = lower_nodes(iso_program_source(program)->self, &l, 0, NULL);
+    if (!l.problem && next < m->node_count)
+        l.problem = iso_problem_new(ISO_NO_VALUES, "%s \"%s\" needs values that the model computes",
+                                    l.node->op->name, l.node->name);
+    t->can_wait = false;
+    t->origin = (origin){0};
+    /* The program lends the names, and may be freed before the trace's plan is. */
+    for (int i = 0; i < t->graph.count; i++) t->graph.nodes[i].origin = t->origin;
+    for (size_t i = 0; i < m->outputs.count && !l.problem; i++)
+        iso_put(outputs, m->outputs.ports[i].name,
+                iso_cast(iso_copy(iso_value_peek(&l, m->outputs.values[i])),
+                         m->outputs.ports[i].dtype));
+    for (int i = 0; i < count; i++) iso_value_drop(&l, i);
+    free(values.at);
+    return l.problem;
+}

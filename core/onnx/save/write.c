@@ -1,4 +1,5 @@
-/* A model as a ModelProto. Inputs and outputs keep their names, and other values get numbers. */
+/* A model as a ModelProto. Ports and initializers keep their names, and other values get numbers.
+ */
 #include "onnx/save/messages.h"
 #include "onnx/save/save.h"
 
@@ -12,7 +13,7 @@ typedef struct model_writer {
     messages *to;
     const char **names; /* by value, or NULL */
     bool *is_read;      /* by value */
-    int prefix;         /* numbered names start "t<prefix>_", as no port's name does */
+    int prefix;         /* numbered names start "t<prefix>_", as no other name does */
 } model_writer;
 
 /* `value` may be past the model's own, for the result of a branch. */
@@ -270,15 +271,18 @@ static void put_model(messages *to, void *subject) {
     put_opsets(to, m);
 }
 
+static void name_value(model_writer *w, int value, const char *name) {
+    if (!w->names[value]) w->names[value] = name;
+    int prefix = 0;
+    for (int at = 1; name[0] == 't' && at < 9 && name[at] >= '0' && name[at] <= '9'; at++)
+        prefix = 10 * prefix + name[at] - '0';
+    if (name[0] == 't' && prefix >= w->prefix) w->prefix = prefix + 1;
+}
+
 static void name_ports(model_writer *w, const port_list *list) {
     for (size_t i = 0; i < list->count + list->optional_count; i++) {
-        const char *name = list->ports[i].name;
-        if (!w->names[list->values[i]]) w->names[list->values[i]] = name;
+        name_value(w, list->values[i], list->ports[i].name);
         w->is_read[list->values[i]] = true;
-        int prefix = 0;
-        for (int at = 1; name[0] == 't' && at < 9 && name[at] >= '0' && name[at] <= '9'; at++)
-            prefix = 10 * prefix + name[at] - '0';
-        if (name[0] == 't' && prefix >= w->prefix) w->prefix = prefix + 1;
     }
 }
 
@@ -294,6 +298,8 @@ void iso_onnx_write(writer *out, const void *subject) {
     } else if (w.names && w.is_read) {
         name_ports(&w, &m->inputs);
         name_ports(&w, &m->outputs);
+        for (int i = 0; i < m->value_count; i++)
+            if (m->values[i].initializer_name) name_value(&w, i, m->values[i].initializer_name);
         for (int index = 0; index < m->node_count; index++)
             for (int i = 0; i < m->nodes[index].input_count; i++) {
                 const int value = written_input(&m->nodes[index], i);

@@ -229,5 +229,6 @@ static iso_problem *winograd_compute(const call *c) {
     return NULL;
 }
 
-const operation iso_winograd_op = {"conv2d (Winograd)", sizeof(conv_params), .rule = winograd_rule,
-                                   .compute = winograd_compute, .writes_slices = true};
+const operation iso_winograd_op = {
+    "conv2d (Winograd)",   sizeof(conv_params),         OPERAND(BIAS) | OPERAND(RESIDUAL),
+    .rule = winograd_rule, .compute = winograd_compute, .writes_slices = true};

@@ -140,13 +140,13 @@ const operation iso_gather_nd_op = {"gather_nd", sizeof(tuple_params), .rule = t
                                     .compute = visit_blocks, .any_type = OPERAND(0)};
 const operation iso_scatter_nd_op = {"scatter_nd", sizeof(tuple_params), .rule = tuples_rule,
                                      .compute = visit_blocks, .any_type = OPERAND(0) | OPERAND(2)};
-static const operation scatter_elements_op = {"scatter_elements", sizeof(elements_params),
-                                              .rule = elements_rule, .compute = visit_elements,
-                                              .any_type = OPERAND(0) | OPERAND(2)};
+const operation iso_scatter_elements_op = {"scatter_elements", sizeof(elements_params),
+                                           .rule = elements_rule, .compute = visit_elements,
+                                           .any_type = OPERAND(0) | OPERAND(2)};
 
 iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
                                  elements_params p) {
-    return iso_operate(&scatter_elements_op, &p, ISO_TENSORS(data, indices, updates));
+    return iso_operate(&iso_scatter_elements_op, &p, ISO_TENSORS(data, indices, updates));
 }
 
 static iso_problem *check_rule(call *c) {

@@ -12,6 +12,8 @@ typedef struct elements_params {
     int reduction; /* 0 to replace, or 1 + a scalar_operation */
 } elements_params;
 
+extern const operation iso_scatter_elements_op;
+
 /* The updates have the shape of the indices, and are applied in row-major order. */
 iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
                                  elements_params p);

@@ -3,6 +3,7 @@
 #define ISO_OPS_REDUCE_ACCUMULATE_H
 
 #include "ops/elementwise/scalar.h"
+#include "ops/operation.h"
 
 /* Which totals make the result: the last alone, at an extent of 1; or the one after each element,
  * or the one before it. */

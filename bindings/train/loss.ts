@@ -1,0 +1,89 @@
+/** A loss function and its batch on their way into C and back, and `gradients`. */
+import { iso_gradient_options, iso_gradient_result } from "generated:abi";
+import type { Pointer } from "../../web/exports.js";
+import { CallbackTable } from "../callbacks.js";
+import { asArray, asFunction, asLong, asOptions, asText } from "../checks.js";
+import { refusePromise } from "../ownership.js";
+import { storeOf, tensorsIn } from "../program.js";
+import { handleOf } from "../resource.js";
+import type { Runtime } from "../runtime.js";
+import { TENSOR } from "../tensor.js";
+import { Weights, WEIGHTS } from "../weights.js";
+import type { GradientResult } from "./types.js";
+
+/** @internal A temporary list of C strings and its length. Undefined becomes NULL. */
+export function writeNames(runtime: Runtime, value: unknown, what: string): [Pointer, number] {
+  if (value === undefined) return [0, 0];
+  const names = Array.from(asArray(value, what, "an array of names"), (name, i) =>
+    runtime.text(asText(name, `${what}[${i}]`), what),
+  );
+  return [runtime.words(names, what), names.length];
+}
+
+/** @internal Adds the loss function to the table, and gives C's `user` for it. */
+export function addLoss(
+  runtime: Runtime,
+  table: CallbackTable,
+  loss: unknown,
+  what: string,
+): number {
+  const lossOf = asFunction(loss, what);
+  return table.add("loss", (w, batch) => {
+    const { callbacks } = runtime;
+    const outer = callbacks.trace;
+    try {
+      return runtime.ownership.scope(() => {
+        const tensors = tensorsIn(new Weights(runtime, batch, true));
+        callbacks.trace = { table, inputKey: Object.entries(tensors).join(), functionCount: 0 };
+        const result = lossOf(new Weights(runtime, w, true), tensors);
+        refusePromise(result, what);
+        return runtime.c.iso_copy(handleOf(runtime, TENSOR, result, `${what}'s result`));
+      }, what);
+    } finally {
+      callbacks.trace = outer;
+    }
+  });
+}
+
+function writeGradientOptions(runtime: Runtime, value: unknown, what: string): Pointer {
+  const options = asOptions(value, what, ["weights", "inputs", "seed"]);
+  const [weights, weight_count] = writeNames(runtime, options.weights, `${what}.weights`);
+  const [inputs, input_count] = writeNames(runtime, options.inputs, `${what}.inputs`);
+  const type = iso_gradient_options;
+  const at = runtime.struct(type, what, { weights, weight_count, inputs, input_count });
+  runtime.heap.setI64(at + type.seed, asLong(options.seed ?? 0, `${what}.seed`));
+  return at;
+}
+
+/** @internal */
+export function gradients(
+  runtime: Runtime,
+  loss: unknown,
+  weights: unknown,
+  batch: unknown,
+  options: unknown,
+): GradientResult {
+  const { c, heap, callbacks } = runtime;
+  const table = new CallbackTable();
+  const user = addLoss(runtime, table, loss, "gradients: loss");
+  const differentiate = (): GradientResult => {
+    const w = handleOf(runtime, WEIGHTS, weights, "gradients: w");
+    const inputs = storeOf(runtime, batch, "gradients: input").claim.handle;
+    const cOptions = writeGradientOptions(runtime, options, "gradients: options");
+    const type = iso_gradient_result;
+    const at = runtime.struct(type, "gradients");
+    const call = (): Pointer => c.iso_gradients(c.iso_web_model(), w, inputs, user, cOptions, at);
+    const discard = (problem: Pointer): void => {
+      c.iso_problem_free(problem);
+      c.iso_weights_free(heap.i32(at + type.gradients));
+      c.iso_weights_free(heap.i32(at + type.input_gradients));
+    };
+    runtime.check(callbacks.during(table, call, discard));
+    return {
+      value: heap.f32(at + type.value),
+      gradients: new Weights(runtime, heap.i32(at + type.gradients)),
+      inputGradients: new Weights(runtime, heap.i32(at + type.input_gradients)),
+    };
+  };
+  return runtime.ownership.scope(() => runtime.frame(differentiate), "gradients");
+}

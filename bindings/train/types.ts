@@ -1,0 +1,76 @@
+import type { AnyTensor, Tensor } from "../tensor.js";
+import type { Bytes, Long } from "../types.js";
+import type { Weights } from "../weights.js";
+
+/** Tensors by name, such as `{ x, y }`. */
+export type Batch = Readonly<Record<string, AnyTensor>>;
+
+/**
+ * Gives one element. It is called once for each shape of batch, on placeholders, so it must be pure
+ * and cannot read values.
+ */
+export type Loss<Inputs extends Batch = Record<string, Tensor>> = (
+  w: Weights,
+  batch: Inputs,
+) => Tensor;
+
+export interface CrossEntropyOptions {
+  /** From 0, the default, to 1. */
+  labelSmoothing?: number | undefined;
+}
+
+export interface GradientOptions {
+  /** The weights to give gradients for. By default, all that are "f32". */
+  weights?: readonly string[] | undefined;
+  /** The same for the batch's tensors. By default, none. */
+  inputs?: readonly string[] | undefined;
+  /** Of dropout. */
+  seed?: Long | undefined;
+}
+
+export interface GradientResult {
+  /** The loss. */
+  value: number;
+  gradients: Weights;
+  inputGradients: Weights;
+}
+
+export type Optimizer = "sgd" | "adam" | "adamw";
+
+/** The formulas and defaults are PyTorch's. */
+export interface TrainerOptions {
+  /** By default "adam". */
+  optimizer?: Optimizer | undefined;
+  /** By default 0.001. */
+  learningRate?: number | undefined;
+  /** By default 0, but 0.01 for "adamw". */
+  weightDecay?: number | undefined;
+  /** For "sgd". */
+  momentum?: number | undefined;
+  /** For "sgd" with momentum. */
+  nesterov?: boolean | undefined;
+  /** Adam's; by default 0.9. */
+  beta1?: number | undefined;
+  /** Adam's; by default 0.999. */
+  beta2?: number | undefined;
+  /** Adam's; by default 1e-8. */
+  eps?: number | undefined;
+  /** The most for the norm of all gradients together. By default, or at 0, there is no limit. */
+  clipNorm?: number | undefined;
+  /** The weights that train. By default all that are "f32", but for batch norms' statistics. */
+  weights?: readonly string[] | undefined;
+  /** Of dropout. */
+  seed?: Long | undefined;
+  /**
+   * A saved state to go on from: its bytes, a store that holds it, or in Node its path. The options
+   * above then default to the saved ones.
+   */
+  resume?: Bytes | Weights | string | URL | undefined;
+  /** Resumes a run that was saved in the other arithmetic, whose bits it will then not follow. */
+  anyArithmetic?: boolean | undefined;
+}
+
+export interface StepOptions {
+  /** For this step alone. */
+  learningRate?: number | undefined;
+}

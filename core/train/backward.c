@@ -1,0 +1,82 @@
+#include "train/backward.h"
+
+#include "train/rules/flow.h"
+
+/* NULL for a record that has no gradient. */
+static const rule_entry *entry_for(const operation *op) {
+    static const rule_entry *const lists[] = {iso_arithmetic_rules, iso_layout_rules,
+                                              iso_layer_rules};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (const rule_entry *entry = lists[list]; entry->first; entry++)
+            for (int i = 0; i < entry->count; i++)
+                if (op == entry->first + i) return entry;
+    return NULL;
+}
+
+static void find_what_varies(const graph *g, bool *varies) {
+    for (int index = 0; index < g->count; index++) {
+        const node *n = &g->nodes[index];
+        for (int i = 0; i < n->operand_count; i++)
+            varies[index] |= n->operands[i] != NO_NODE && varies[n->operands[i]];
+        const rule_entry *entry = varies[index] ? entry_for(n->operation) : NULL;
+        if (!is_float_type(n->value.dtype) || !shape_count(&n->value.shape) ||
+            (entry && !entry->rule))
+            varies[index] = false;
+    }
+}
+
+/* Lists the nodes that vary and that the loss depends on, each after its operands, and gives their
+ * number. The order in which a model made its nodes plays no part: compilers differ in it, and it
+ * would decide the order in which a node's gradients are added. `room` is zeroed, and has two
+ * further numbers per node. */
+static int list_depth_first(const graph *g, const bool *varies, int loss, int *room) {
+    int *listed = room, *path = listed + g->count, *operands_seen = path + g->count;
+    int count = 0, depth = 0;
+    if (varies[loss]) path[depth++] = loss;
+    while (depth) {
+        const int index = path[depth - 1], position = operands_seen[index]++;
+        const node *n = &g->nodes[index];
+        if (position == n->operand_count) {
+            listed[count++] = path[--depth];
+            continue;
+        }
+        const int operand = n->operands[position];
+        if (operand != NO_NODE && varies[operand] && !operands_seen[operand])
+            path[depth++] = operand;
+    }
+    return count;
+}
+
+static void pass_back(flow *f, int index) {
+    f->index = index;
+    f->node = f->trace->graph.nodes[index];
+    if (f->node.kind != OPERATION_NODE || !f->gradients[index]) return;
+    const rule_entry *entry = entry_for(f->node.operation);
+    (entry ? entry->rule : iso_refuse_gradient)(f);
+}
+
+iso_problem *iso_differentiate(trace *t, int loss, const int *sources, size_t count,
+                               iso_tensor **gradients) {
+    const size_t nodes = (size_t)t->graph.count;
+    flow f = {t, calloc(nodes, sizeof(bool)), .gradients = calloc(nodes, sizeof(iso_tensor *))};
+    int *order = calloc(nodes, 3 * sizeof(int));
+    if (f.varies && f.gradients && order) {
+        for (size_t i = 0; i < count; i++)
+            if (sources[i] != NO_NODE) f.varies[sources[i]] = true;
+        find_what_varies(&t->graph, f.varies);
+        f.gradients[loss] = iso_ones(t->graph.nodes[loss].value.shape);
+        f.problem = iso_problem_copy(iso_check(f.gradients[loss]));
+        for (int i = list_depth_first(&t->graph, f.varies, loss, order); i-- && !f.problem;)
+            pass_back(&f, order[i]);
+        for (size_t i = 0; i < count; i++)
+            if (sources[i] != NO_NODE && f.gradients[sources[i]])
+                gradients[i] = iso_copy(f.gradients[sources[i]]);
+        iso_free_all((iso_tensors){f.gradients, nodes});
+    } else {
+        f.problem = iso_out_of_memory("gradients");
+    }
+    free(f.varies);
+    free((void *)f.gradients);
+    free(order);
+    return f.problem;
+}

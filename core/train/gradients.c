@@ -1,0 +1,39 @@
+/* iso_gradients: a lesson that runs once. */
+#include "train/lesson.h"
+
+#include <isotensor.h>
+#include <math.h>
+
+static iso_weights *collect(const lesson_input *inputs, size_t count) {
+    iso_weights *gradients = iso_new_weights();
+    for (const lesson_input *in = inputs; in < inputs + count; in++)
+        if (in->wants_gradient)
+            iso_put(gradients, in->name,
+                    in->gradient ? iso_copy(in->gradient) : iso_zeros(in->value->shape));
+    return gradients;
+}
+
+iso_problem *iso_gradients(iso_loss loss, const iso_weights *w, const iso_weights *batch,
+                           void *user, const iso_gradient_options *options,
+                           iso_gradient_result *result) {
+    if (!result) return iso_problem_new(ISO_INVALID_ARGUMENT, "gradients: `result` is NULL");
+    const iso_gradient_options o = options ? *options : (iso_gradient_options){0};
+    iso_gradient_result r = {0};
+    lesson l = {loss, user, .seed = o.seed};
+    iso_problem *problem = iso_lesson_set_weights(&l, w, o.weights, o.weight_count);
+    if (!problem) problem = iso_lesson_set_batch(&l, batch, o.inputs, o.input_count);
+    if (!problem) problem = iso_lesson_run(&l, 0, &r.value);
+    if (!problem) {
+        r.gradients = collect(l.inputs, l.weight_count);
+        r.input_gradients = collect(l.inputs + l.weight_count, l.input_count - l.weight_count);
+        problem = iso_problem_copy(iso_check_weights(r.gradients));
+    }
+    if (!problem) problem = iso_problem_copy(iso_check_weights(r.input_gradients));
+    iso_lesson_clear(&l);
+    if (problem) {
+        iso_weights_free(r.gradients);
+        iso_weights_free(r.input_gradients);
+    }
+    *result = problem ? (iso_gradient_result){.value = NAN} : r;
+    return iso_problem_within(problem, "gradients");
+}

@@ -1,0 +1,54 @@
+/* A lesson is a loss function as a program's source. Its inputs are the weights and the batch, and
+ * its outputs are the loss, the gradients and the new running statistics. So the forward and the
+ * backward pass are one plan, made once for each shape of batch. */
+#ifndef ISO_TRAIN_LESSON_H
+#define ISO_TRAIN_LESSON_H
+
+#include "graph/trace.h"
+
+#include <isotensor/train.h>
+
+/* A weight or a tensor of the batch. */
+typedef struct lesson_input {
+    const char *name;
+    iso_tensor *value;
+    bool wants_gradient;
+    /* What a run gives, or NULL. The caller frees them. */
+    iso_tensor *gradient, *statistic;
+} lesson_input;
+
+typedef struct lesson {
+    iso_loss loss;
+    void *user;
+    uint64_t seed;
+    bool spares_statistics; /* a batch norm's mean and variance get no gradients */
+    lesson_input *inputs;   /* the weights come first */
+    size_t weight_count, input_count;
+    iso_program *program; /* made by the first run, for its batch's names and types */
+
+    /* While the loss function is traced: */
+    iso_tensor *(*record)(recorder *self, call *c); /* the trace's own `apply` */
+    int *nodes;                                     /* per input */
+    uint64_t draws;                                 /* so far, by dropout */
+} lesson;
+
+/* Gives the lesson a copy of each weight, which wants a gradient if it is among `chosen`, or if
+ * that is NULL and it is f32. */
+iso_problem *iso_lesson_set_weights(lesson *l, const iso_weights *w, const char *const *chosen,
+                                    size_t count);
+/* Replaces the batch. Only its tensors that are among `chosen` want gradients. */
+iso_problem *iso_lesson_set_batch(lesson *l, const iso_weights *batch, const char *const *chosen,
+                                  size_t count);
+/* Sets the loss, and the inputs' gradients and statistics. Dropout draws anew for each `step`. */
+iso_problem *iso_lesson_run(lesson *l, int64_t step, float *loss);
+/* Frees what a run gave, and the batch's values. */
+void iso_lesson_end_run(lesson *l);
+void iso_lesson_clear(lesson *l);
+
+/* The trace of a loss function that the tensor belongs to, or NULL. */
+static inline trace *loss_trace_of(const iso_tensor *t) {
+    trace *owner = t && t->recorder && t->recorder->is_open ? (trace *)t->recorder : NULL;
+    return owner && owner->lesson ? owner : NULL;
+}
+
+#endif

@@ -1,0 +1,111 @@
+/* The gradients of operations that move elements: each gradient goes back the way they came. */
+#include "train/rules/flow.h"
+
+#include "ops/elementwise/scalar.h"
+#include "ops/layout/assemble.h"
+#include "ops/layout/gather.h"
+#include "ops/layout/indexed.h"
+#include "ops/layout/pad.h"
+#include "ops/layout/views.h"
+
+static void reshape(flow *f) { GIVE(0, iso_reshape(G, shape_of(f, 0))); }
+static void broadcast(flow *f) { GIVE(0, G); }
+static void flip(flow *f) { GIVE(0, iso_flip(G, PARAMS(iso_dims))); }
+
+static void transpose(flow *f) {
+    iso_dims order = PARAMS(iso_dims), back = order;
+    for (int i = 0; i < order.rank; i++) back.at[order.at[i]] = i;
+    GIVE(0, iso_transpose(G, back));
+}
+
+/* Undoes a gather along an axis, from the places first, first + step, ... kept inside `extent`. */
+static iso_tensor *add_at_steps(iso_tensor *g, int axis, int64_t first, int64_t step,
+                                int64_t extent) {
+    iso_dims shape = iso_shape(g);
+    iso_tensor *places = iso_new_tensor("gradients", ISO_DIMS(shape.at[axis]), ISO_I64);
+    for (int64_t i = 0; i < iso_count(places); i++)
+        ((int64_t *)places->data)[i] = clamp_integer(first + i * step, 0, extent - 1);
+    shape.at[axis] = extent;
+    return iso_add_at(g, places, axis, &shape, false);
+}
+
+static void slice(flow *f) {
+    const slice_params p = PARAMS(slice_params);
+    const iso_dims shape = shape_of(f, 0);
+    iso_dims before = {.rank = shape.rank}, after = before;
+    before.at[p.axis] = p.start;
+    after.at[p.axis] = shape.at[p.axis] - p.start - p.count;
+    GIVE(0, p.step == 1 ? iso_pad(G, before, after, 0)
+                        : add_at_steps(G, (int)p.axis, p.start, p.step, shape.at[p.axis]));
+}
+
+static void pad(flow *f) {
+    const pad_params p = PARAMS(pad_params);
+    const iso_dims shape = shape_of(f, 0);
+    iso_tensor *g = G;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!p.before.at[axis] && !p.after.at[axis]) continue;
+        g = f->node.operation == &iso_pad_op
+                ? iso_slice(g, axis, p.before.at[axis], shape.at[axis], 1)
+                : add_at_steps(g, axis, -p.before.at[axis], 1, shape.at[axis]);
+    }
+    iso_give_gradient(f, 0, g);
+}
+
+static void concat(flow *f) {
+    const int axis = PARAMS(int);
+    int64_t start = 0;
+    for (int i = 0; i < f->node.operand_count; start += shape_of(f, i++).at[axis])
+        GIVE(i, iso_slice(G, axis, start, shape_of(f, i).at[axis], 1));
+}
+
+static void set_slice(flow *f) {
+    const set_slice_params p = PARAMS(set_slice_params);
+    GIVE(0, iso_set_slice(G, (int)p.axis, p.start, nothing(shape_of(f, 1))));
+    GIVE(1, iso_slice(G, (int)p.axis, p.start, shape_of(f, 1).at[p.axis], 1));
+}
+
+static void write_flat(flow *f) { GIVE(0, iso_write_flat(G, PARAMS(write_flat_params).index, 0)); }
+
+static void gather(flow *f) {
+    const iso_dims shape = shape_of(f, 0);
+    GIVE(0, iso_add_at(G, X(1), PARAMS(int), &shape, f->node.operation != &iso_gather_op));
+}
+
+static void gather_nd(flow *f) {
+    const tuple_params adding = {PARAMS(tuple_params).batch_dims, 1 + SCALAR_ADD};
+    GIVE(0,
+         iso_operate(&iso_scatter_nd_op, &adding, ISO_TENSORS(nothing(shape_of(f, 0)), X(1), G)));
+}
+
+/* The params of both scatters are an int that their gather takes too, and then the reduction. */
+static void scatter(flow *f) {
+    const bool by_element = f->node.operation == &iso_scatter_elements_op;
+    const int reduction =
+        by_element ? PARAMS(elements_params).reduction : PARAMS(tuple_params).reduction;
+    if (reduction && reduction != 1 + SCALAR_ADD) iso_refuse_gradient(f);
+    GIVE(0, reduction ? G
+                      : iso_operate(f->node.operation, f->node.params,
+                                    ISO_TENSORS(G, X(1), nothing(shape_of(f, 2)))));
+    GIVE(2, iso_operate(by_element ? &iso_gather_elements_op : &iso_gather_nd_op, f->node.params,
+                        ISO_TENSORS(G, X(1))));
+}
+
+const rule_entry iso_layout_rules[] = {
+    {&iso_reshape_op, 1, reshape},
+    {&iso_broadcast_op, 1, broadcast},
+    {&iso_flip_op, 1, flip},
+    {&iso_transpose_op, 1, transpose},
+    {&iso_slice_op, 1, slice},
+    {&iso_pad_op, 1, pad},
+    {&iso_pad_edge_op, 1, pad},
+    {&iso_concat_op, 1, concat},
+    {&iso_set_slice_op, 1, set_slice},
+    {&iso_write_flat_op, 1, write_flat},
+    {&iso_gather_op, 1, gather},
+    {&iso_gather_elements_op, 1, gather},
+    {&iso_gather_nd_op, 1, gather_nd},
+    {&iso_scatter_nd_op, 1, scatter},
+    {&iso_scatter_elements_op, 1, scatter},
+    {0},
+};

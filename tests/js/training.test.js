@@ -1,0 +1,188 @@
+// isotensor/train. tests/train holds the gradients and the optimisers to PyTorch.
+import assert from "node:assert/strict";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import * as inference from "isotensor";
+import { init } from "isotensor/train";
+import { digits } from "../../examples/digits/digits.js";
+import { trainUntil } from "../train/course.js";
+import { evaluateAt, launchChromium } from "./support/chromium.js";
+import { digitsFile, failure } from "./support/common.js";
+import { root, serve } from "./support/server.js";
+
+const iso = await init({ threads: 1 });
+const storeOf = (tensors) => {
+  const w = iso.newWeights();
+  for (const [name, t] of Object.entries(tensors)) w.put(name, t);
+  return w;
+};
+const listOf = (store, name) => Array.from(store.get(name).toList());
+const line = (w, { x, y }) => x.mul(w.take("a")).add(w.take("b")).meanSquaredError(y);
+const lineWeights = () => storeOf({ a: iso.full([], 2), b: iso.zeros([1]), unused: iso.ones([2]) });
+const points = { x: iso.fromList([2], [1, 3]), y: iso.fromList([2], [1, 1]) };
+
+// The C library saved these.
+const HALFWAY = (arithmetic) => `/tests/fixtures/trainer-1/${arithmetic}-50.safetensors`;
+const FINISHED = (arithmetic) => `/tests/train/${arithmetic}-100.safetensors`;
+const assertSaved = (bytes, path) =>
+  assert.ok(readFileSync(join(root, path)).equals(Buffer.from(bytes)), path);
+
+for (const arithmetic of new Set([iso.arithmetic, "unfused"])) {
+  test(`Node saves the files that C saves, and resumes them: ${arithmetic}`, async () => {
+    const engine = await init({ arithmetic, threads: 3 });
+    assertSaved(await trainUntil(engine, 50), HALFWAY(arithmetic));
+    assertSaved(await trainUntil(engine, 100), FINISHED(arithmetic));
+    assertSaved(
+      await trainUntil(engine, 100, join(root, HALFWAY(arithmetic))),
+      FINISHED(arithmetic),
+    );
+    engine.dispose();
+  });
+}
+
+test("so does Chromium", async (t) => {
+  const [server, browser] = await Promise.all([serve(), launchChromium()]);
+  t.after(() => Promise.all([server.close(), browser.close()]));
+  const train = async ([arithmetic, halfway]) => {
+    const { init } = await import("/dist/train.js");
+    const { trainUntil } = await import("/tests/train/course.js");
+    const iso = await init({ arithmetic });
+    const runs = [[50], [100], [100, await iso.loadWeights(halfway)]];
+    return Promise.all(runs.map(async (run) => Array.from(await trainUntil(iso, ...run))));
+  };
+  for (const arithmetic of ["fused", "unfused"]) {
+    const url = `${server.url}/blank.html`;
+    const [first, whole, resumed] = await evaluateAt(browser, url, train, [
+      arithmetic,
+      HALFWAY(arithmetic),
+    ]);
+    assertSaved(first, HALFWAY(arithmetic));
+    assertSaved(whole, FINISHED(arithmetic));
+    assertSaved(resumed, FINISHED(arithmetic));
+  }
+  assert.ok(!server.requests.includes("/dist/packed-module.js"));
+});
+
+test("gradients are given for weights, and on request for inputs", () => {
+  // The errors are 1 and 5.
+  const { value, gradients, inputGradients } = iso.gradients(line, lineWeights(), points, {
+    inputs: ["x"],
+  });
+  assert.equal(value, 13);
+  assert.deepEqual(
+    ["a", "b", "unused"].map((name) => listOf(gradients, name)),
+    [[16], [6], [0, 0]],
+  );
+  assert.deepEqual(listOf(inputGradients, "x"), [2, 10]);
+  const chosen = iso.gradients(line, lineWeights(), points, { weights: ["b"] });
+  assert.deepEqual(
+    [chosen.gradients.weightNames(), chosen.inputGradients.weightNames()],
+    [["b"], []],
+  );
+});
+
+test("a trainer steps, takes new shapes and a rate of zero, and resumes from its file", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "isotensor-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const trainer = iso.createTrainer(line, lineWeights(), { optimizer: "sgd", learningRate: 0.125 });
+  assert.equal(trainer.step(points, { learningRate: 0 }), 13);
+  assert.equal(trainer.step(points), 13);
+  assert.deepEqual(listOf(trainer.weights(), "b"), [-0.75]);
+  await trainer.save(join(folder, "state"));
+  const other = { y: iso.zeros([3]), x: iso.ones([3]) };
+  for (const resume of [join(folder, "state"), await trainer.save(), trainer.state()]) {
+    const resumed = iso.createTrainer(line, lineWeights(), { resume });
+    assert.deepEqual([resumed.step(other), resumed.steps], [0.5625, 3]);
+    assert.deepEqual(listOf(resumed.weights(), "a"), [0.1875]);
+  }
+});
+
+test("misuse throws the cause, and leaks nothing", () => {
+  const before = iso.memory();
+  iso.scope(() => {
+    const step =
+      (loss, batch = points, options = {}) =>
+      () =>
+        iso.createTrainer(loss, lineWeights(), options).step(batch);
+    const applied = (w) => w.take("a").apply((x) => x);
+    assert.throws(step(applied), failure("UNSUPPORTED", /apply has no gradient/));
+    assert.equal(step((w) => applied(w).detach())(), 2);
+    assert.throws(
+      step((w, { x }) => x),
+      failure("SHAPE_MISMATCH", /one f32.*\[2\]/),
+    );
+    assert.throws(
+      step((w, { x }) => x.toList()),
+      failure("NO_VALUES", /placeholder/),
+    );
+    assert.throws(
+      step((w) => w.take("b").log()),
+      failure("NOT_FINITE", /loss is infinite/),
+    );
+    assert.throws(
+      step(() => 3),
+      failure("INVALID_ARGUMENT", /result must be a Tensor/),
+    );
+    assert.throws(step(line, { x: [1] }), failure("INVALID_ARGUMENT", /input "x"/));
+    assert.throws(step(line, points, { lr: 1 }), failure("INVALID_ARGUMENT", /no field "lr"/));
+    assert.throws(step(line, points, { resume: lineWeights() }), failure("BAD_FORMAT", /state/));
+    const classes = iso.fromList([], [2], "i64");
+    assert.throws(() => points.x.crossEntropy(classes), failure("INDEX_OUT_OF_BOUNDS", /class 2/));
+    const trainer = iso.createTrainer(() => trainer.dispose(), lineWeights());
+    assert.throws(() => trainer.step(points), failure("INVALID_ARGUMENT", /taking a step/));
+    assert.throws(() => iso.gradients(() => JSON.parse("{"), lineWeights(), {}), SyntaxError);
+  });
+  assert.ok(iso.memory().tensors <= before.tensors);
+});
+
+test("an ONNX program is fine-tuned by its initializers' names, and saved", async () => {
+  const program = await iso.loadProgram(digitsFile("model.onnx"));
+  const weights = await iso.loadWeights(digitsFile("weights"));
+  assert.deepEqual(program.weights().weightNames().sort(), weights.weightNames().sort());
+  const batch = {
+    x: await iso.loadNpy(digitsFile("samples/3.npy")),
+    y: iso.fromList([1], [8], "i64"),
+  };
+  const [called, written] = [(w, x) => program.call(w, { image: x }).scores, digits].map(
+    (model) => {
+      const loss = (w, { x, y }) => model(w, x).log().crossEntropy(y);
+      const trainer = iso.createTrainer(loss, program.weights(), {
+        optimizer: "sgd",
+        learningRate: 0.002,
+      });
+      for (let i = 0; i < 10; i++) trainer.step(batch);
+      return trainer.weights();
+    },
+  );
+  for (const name of weights.weightNames()) {
+    assert.ok(called.get(name).sub(written.get(name)).abs().max().item() < 1e-5, name);
+  }
+  const tuned = iso.decodeProgram(await program.withWeights(called).save());
+  assert.deepEqual(listOf(tuned.weights(), "fc.bias"), listOf(called, "fc.bias"));
+  assert.deepEqual(
+    [program, tuned].map((p) => p.run(batch.x).argmax(1).item()),
+    [3n, 8n],
+  );
+  assert.deepEqual(program.call(called, batch.x).toList(), tuned.run(batch.x).toList());
+  assert.throws(() => program.withWeights(lineWeights()), failure("MISSING_NAME", /initializer/));
+});
+
+test("the entry has all of train.h and all the rest, and the other module has no training", async () => {
+  const header = readFileSync(join(root, "core/include/isotensor/train.h"), "utf8");
+  const declared = [...header.matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)].map(([, name]) => name);
+  const plain = await inference.init({ threads: 1 });
+  const exportsOf = ({ module }) => WebAssembly.Module.exports(module).map(({ name }) => name);
+  assert.deepEqual(exportsOf(iso).sort(), [...exportsOf(plain), ...declared].sort());
+  assert.deepEqual(
+    Object.keys(plain).filter((name) => !(name in iso)),
+    [],
+  );
+  assert.deepEqual(
+    Object.keys(createRequire(import.meta.url)("isotensor/train")).sort(),
+    Object.keys(inference),
+  );
+  await assert.rejects(init({ module: plain.module }), failure("INVALID_ARGUMENT", /cannot train/));
+});

@@ -1,0 +1,5 @@
+iso_add_test(gradients SOURCES gradients.c ../cases/table.c ../cases/evaluate.c LABELS backends)
+target_compile_definitions(test_gradients PRIVATE TABLE_PATH="/tests/train/gradients.txt")
+iso_add_test(same_training SOURCES same_bits.c LABELS backends)
+iso_add_test(trainer SOURCES trainer.c)
+target_link_libraries(test_trainer PRIVATE iso_failing_allocations)

@@ -1,0 +1,408 @@
+"""Writes gradients.txt: expressions as in ../cases/README.md, and PyTorch's float64 gradients.
+
+    scripts/with reference python tests/train/generate.py
+
+The loss is the sum of the result times (random shape 0). The answer has a list for each `random`
+or `eighths` input, in the order of the text: a step, and then every step-th element.
+"""
+
+import math
+import random as draws
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+MOST_SAMPLED = 12
+rng = draws.Random(17)
+lines, leaves = [], []
+
+
+def words(shape, seed):
+    x = (np.arange(math.prod(shape), dtype=np.uint64) + seed * 0x9E3779B9).astype(np.uint32)
+    x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
+    x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
+    return torch.tensor((x ^ x >> 16).astype(np.int64)).reshape(shape)
+
+
+def spread(shape, seed):
+    return (words(shape, seed) >> 8).double() * 2**-22 - 2
+
+
+def leaf(t):
+    leaves.append(t.requires_grad_())
+    return t
+
+
+def conv(x, w, b, o):
+    top, left, bottom, right = o["padding"]
+    x = F.pad(x, [left, right, top, bottom])
+    return F.conv2d(x, w, b, o["stride"], 0, o["dilation"], o["groups"])
+
+
+def conv_transpose(x, w, b, o):
+    top, left, bottom, right = o["padding"]
+    y = F.conv_transpose2d(x, w, None, o["stride"], 0, 0, o["groups"], o["dilation"])
+    y = F.pad(y, [0, o["output_padding"][1], 0, o["output_padding"][0]])
+    y = F.pad(y, [-left, -right, -top, -bottom])
+    return y if b is None else y + b[:, None, None]
+
+
+def padded(t, before, after, value=None):
+    for axis, extent in enumerate(t.shape):
+        places = torch.arange(-before[axis], extent + after[axis])
+        t = t.index_select(axis, places.clamp(0, extent - 1))
+        inside = ((places >= 0) & (places < extent)).reshape([-1] + [1] * (t.dim() - axis - 1))
+        t = t if value is None else t.where(inside, value)
+    return t
+
+
+def batch_norm(x, mean, variance, weight, bias, eps):
+    y = (x.movedim(int(x.dim() != 3), -1) - mean) / (variance + eps).sqrt()
+    y = y * (1 if weight is None else weight) + (0 if bias is None else bias)
+    return y.movedim(-1, int(x.dim() != 3))
+
+
+def batch_norm_training(x, weight, bias):
+    return F.batch_norm(x[None] if x.dim() == 3 else x, None, None, weight, bias, True).view(
+        x.shape
+    )
+
+
+def resize(x, height, width, mode):
+    return F.interpolate(x, [height, width], mode=mode)
+
+
+def rotary(x, cosines, sines, interleaved):
+    n = cosines.shape[-1]
+    a, b = (
+        (x[..., : 2 * n : 2], x[..., 1 : 2 * n : 2])
+        if interleaved
+        else (x[..., :n], x[..., n : 2 * n])
+    )
+    sides = torch.stack(
+        [a * cosines - b * sines, b * cosines + a * sines], -1 if interleaved else -2
+    )
+    return torch.cat([sides.flatten(-2), x[..., 2 * n :]], -1)
+
+
+def attention(q, k, v, mask, causal):
+    if mask is not None and not mask.is_floating_point():
+        mask = torch.zeros(mask.shape).double().masked_fill(mask == 0, -math.inf)
+    if causal:
+        later = torch.full([q.shape[-2], k.shape[-2]], -math.inf).double()
+        mask = later.triu(1 + k.shape[-2] - q.shape[-2]) + (0 if mask is None else mask)
+    return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+
+ACTIVATIONS = {
+    "relu": F.relu,
+    "relu6": F.relu6,
+    "sigmoid": torch.sigmoid,
+    "silu": F.silu,
+    "tanh": torch.tanh,
+    "hard_sigmoid": F.hardsigmoid,
+    "hard_swish": F.hardswish,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+}
+REFERENCES = {
+    **ACTIVATIONS,
+    "random": lambda shape, seed: leaf(spread(shape, seed)),
+    "eighths": lambda shape, seed: leaf((words(shape, seed) % 17).double() / 8 - 1),
+    "integers": lambda shape, seed, low, high: low + words(shape, seed) % (high - low),
+    "from_list_i64": lambda shape, values: torch.tensor(values).reshape(shape),
+    "add_scalar": torch.add,
+    "mul_scalar": torch.mul,
+    "sub_scalar": torch.sub,
+    "div_scalar": torch.div,
+    "leaky_relu": F.leaky_relu,
+    "less": lambda a, b: (a < b).double(),
+    "select": lambda mask, a, b: torch.where(mask != 0, a, b),
+    "sum_axis": torch.sum,
+    "mean_axis": torch.mean,
+    "max_axis": torch.amax,
+    "min_axis": torch.amin,
+    "sum_dims": torch.sum,
+    "reduce_to": torch.Tensor.sum_to_size,
+    "normalize": lambda t, axis: F.normalize(t, dim=axis),
+    "top_k": lambda t, k, axis: t.sort(dim=axis, descending=True, stable=True)[0].narrow(
+        axis, 0, k
+    ),
+    "transpose": torch.permute,
+    "swap_axes": torch.swapaxes,
+    "slice": lambda t, axis, start, n, step: t.index_select(axis, start + step * torch.arange(n)),
+    "set_slice": lambda t, axis, at, part: t.slice_scatter(part, axis, at, at + part.shape[axis]),
+    "write_flat": lambda t, at, x: t.flatten().index_fill(0, torch.tensor(at), x).view(t.shape),
+    "gather": lambda t, indices, axis: t[(slice(None),) * axis + (indices,)],
+    "pad": padded,
+    "pad_edge": padded,
+    "linear": F.linear,
+    "conv2d": lambda x, w, b, stride, pad, f: ACTIVATIONS[f](F.conv2d(x, w, b, stride, pad)),
+    "conv2d_with": conv,
+    "conv_transpose2d": conv_transpose,
+    "max_pool2d_with": F.max_pool2d,
+    "avg_pool2d": F.avg_pool2d,
+    "upsample_nearest": lambda x, scale: F.interpolate(x, scale_factor=scale),
+    "resize": resize,
+    "batch_norm": batch_norm,
+    "batch_norm_training": batch_norm_training,
+    "layer_norm": lambda x, w, b, eps: F.layer_norm(x, x.shape[-1:], w, b, eps),
+    "rms_norm": lambda x, w, eps: F.rms_norm(x, x.shape[-1:], w, eps),
+    "rotary": rotary,
+    "attention": attention,
+    "cross_entropy": lambda x, y, smoothing: F.cross_entropy(x, y, label_smoothing=smoothing),
+    "binary_cross_entropy": F.binary_cross_entropy,
+    "binary_cross_entropy_with_logits": F.binary_cross_entropy_with_logits,
+    "mean_squared_error": F.mse_loss,
+}
+
+
+def evaluate(item):
+    if isinstance(item, tuple):
+        return (REFERENCES.get(item[0]) or getattr(torch, item[0]))(*map(evaluate, item[1:]))
+    return [evaluate(part) for part in item] if isinstance(item, list) else item
+
+
+def spell(item):
+    if isinstance(item, dict):
+        return "{" + " ".join(f"{key} {spell(value)}" for key, value in item.items()) + "}"
+    if isinstance(item, tuple | list):
+        return ("({})" if isinstance(item, tuple) else "[{}]").format(" ".join(map(spell, item)))
+    return "null" if item is None else str(item).lower()
+
+
+def case(*expression):
+    leaves.clear()
+    result = evaluate(expression)
+    loss = (result * spread(result.shape, 0)).sum()
+    if loss.requires_grad:
+        loss.backward()
+    answer = []
+    for t in leaves:
+        values = (torch.zeros_like(t) if t.grad is None else t.grad).flatten().tolist()
+        step = len(values) // MOST_SAMPLED | 1
+        answer.append([step, *(f"{value:.7g}" for value in values[::step])])
+    lines.append(f"{spell(expression)} {spell(answer)}\n")
+
+
+def n(low=1, high=5):
+    return rng.randint(low, high)
+
+
+def shape(rank=None):
+    return [n() for _ in range(n(0, 4) if rank is None else rank)]
+
+
+def part_of(whole):
+    """A shape that broadcasts to the whole."""
+    return [rng.choice([extent, extent, 1]) for extent in whole[n(0, len(whole)) // 2 :]]
+
+
+def dense(*extents, source="random"):
+    return (source, list(extents), n(1, 999))
+
+
+def any_view(extents, source="random"):
+    """Some of these do not lie in row-major order."""
+    kind, rank = n(0, 3) if extents else 0, len(extents)
+    if kind == 1:
+        return ("transpose", dense(*extents[::-1], source=source), list(range(rank))[::-1])
+    if kind == 2:
+        wider = dense(*extents[:-1], 2 * extents[-1] + 1, source=source)
+        return ("slice", wider, rank - 1, 1, extents[-1], 2)
+    return dense(*extents, source=source)
+
+
+def ties(extents):
+    return any_view(extents, "eighths")
+
+
+def positive(extents):
+    return ("add_scalar", any_view(extents), 2.25)
+
+
+def maybe(item):
+    return rng.choice([item, item, None])
+
+
+def element_cases(s):
+    for name in [*ACTIVATIONS, "exp", "neg", "abs", "erf", "sin", "cos"]:
+        case(name, ("mul_scalar", any_view(s), 3))
+    for name in ["log", "sqrt"]:
+        case(name, positive(s))
+    for name in ["add", "sub", "mul", "maximum", "minimum", "less"]:
+        case(name, ties(part_of(s)), ties(part_of(s)))
+    case("div", any_view(part_of(s)), positive(part_of(s)))
+    case("pow", positive(part_of(s)), ties(part_of(s)))
+    case("div_scalar", ("sub_scalar", any_view(s), 1), 3)
+    case("select", ("integers", part_of(s), n(), 0, 2), any_view(s), any_view(part_of(s)))
+    case("mul", ("detach", any_view(s)), any_view(s))
+    case("sum", any_view(s))
+    case("mean_squared_error", any_view(s), any_view(s))
+    case("binary_cross_entropy", ("sigmoid", any_view(s)), ("sigmoid", any_view(s)))
+    case("binary_cross_entropy_with_logits", ("mul_scalar", ties(s), 30), ("sigmoid", any_view(s)))
+
+
+def corner_cases():
+    for name in [*ACTIVATIONS, "abs"]:
+        for _ in range(3):
+            case(name, ("mul_scalar", dense(23, source="eighths"), 8))
+    for _ in range(4):
+        case("clamp", dense(23, source="eighths"), -0.5, 0.25)
+        case("leaky_relu", dense(23, source="eighths"), 0.125)
+        case("pow", ("abs", dense(23, source="eighths")), ("integers", [23], n(), 0, 3))
+        case("maximum", dense(23, source="eighths"), dense(23, 1, source="eighths"))
+    case("normalize", ("mul_scalar", dense(2, 3), 0), 1)
+    case("cross_entropy", dense(4, 3), ("from_list_i64", [4], [2, -100, 0, -100]), 0.25)
+    case("cross_entropy", dense(5), ("from_list_i64", [], [3]), 0)
+
+
+def axis_cases(s):
+    rank, axis = len(s), n(0, len(s) - 1)
+    for name in ["mean", "max", "min"]:
+        case(name, ties(s))
+    for name in ["sum_axis", "mean_axis", "max_axis", "min_axis"]:
+        case(name, ties(s), axis)
+    for name in ["softmax", "log_softmax", "normalize"]:
+        case(name, any_view(s), axis - rank)
+    case("sum_dims", any_view(s), rng.sample(range(rank), n(1, rank)), n() > 2)
+    case("reduce_to", any_view(s), part_of(s))
+    case("top_k", ties(s), n(1, s[axis]), axis)
+    case("reshape", any_view(s), [-1, s[0]])
+    case("transpose", any_view(s), rng.sample(range(rank), rank))
+    case("swap_axes", any_view(s), axis, -1)
+    case("broadcast_to", any_view(part_of(s)), s)
+    case("flip", any_view(s), rng.sample(range(rank), n(1, rank)))
+    start, step = n(0, s[axis] - 1), rng.choice([1, 1, 2, -1, -2])
+    case(
+        "slice",
+        any_view(s),
+        axis,
+        start,
+        len(range(start, s[axis] if step > 0 else -1, step)),
+        step,
+    )
+    resized = [[*s[:axis], extent, *s[axis + 1 :]] for extent in (s[axis] - start, 0, n())]
+    case("set_slice", any_view(s), axis, start, any_view(resized[0]))
+    case("concat", [any_view(each) for each in resized], axis)
+    case("write_flat", any_view(s), n(0, math.prod(s) - 1), 7)
+    case("gather", any_view(s), ("integers", shape(n(0, 2)), n(), -s[axis], s[axis]), axis)
+    case("pad", any_view(s), [n(0, 2) for _ in s], [n(0, 2) for _ in s], 3)
+    case("pad_edge", any_view(s), [n(0, 2) for _ in s], [n(0, 2) for _ in s])
+
+
+def layer_cases():
+    batch, rows, depth, columns = shape(n(0, 2)), n(1, 9), n(3, 40), n(1, 20)
+    for left in ([*part_of(batch), rows, depth], [depth]):
+        for right in ([*part_of(batch), depth, columns], [depth]):
+            case("matmul", any_view(left), any_view(right))
+    lines_of = any_view([*batch, depth])
+    case("linear", lines_of, any_view([columns, depth]), maybe(dense(columns)))
+    case("layer_norm", lines_of, maybe(any_view([depth])), maybe(dense(depth)), 1e-5)
+    case("rms_norm", lines_of, maybe(dense(depth)), 1e-5)
+    angles = [*part_of(batch), n(1, depth // 2)]
+    case("rotary", lines_of, dense(*angles), dense(*angles), n() > 2)
+    heads, keys = n(1, 2), n(1, 9)
+    mask = rng.choice([None, dense(rows, keys), ("integers", [2, 1, rows, keys], n(), 0, 2)])
+    queries, seen = any_view([2, heads * n(1, 2), rows, depth]), [2, heads, keys]
+    case("attention", queries, any_view([*seen, depth]), any_view([*seen, columns]), mask, n() > 2)
+
+    x = [n(3, 5), n(1, 20), *shape(n(0, 2))]
+    channels = [x[len(x) != 3]]
+    weight, bias = maybe(dense(*channels)), maybe(dense(*channels))
+    case("batch_norm", any_view(x), dense(*channels), positive(channels), weight, bias, 1e-5)
+    case("batch_norm_training", any_view(x), weight, bias)
+    case("cross_entropy", any_view(x), ("integers", [x[0], *x[2:]], n(), 0, x[1]), n(0, 2) / 8)
+
+    image, kernel = [n(1, 3), n(1, 18), n(3, 9), n(3, 9)], n(1, 3)
+    for name in ["max_pool2d_with", "avg_pool2d"]:
+        case(name, ties(image[n(0, 1) :]), kernel, n(1, 3), n(0, kernel // 2))
+    case("upsample_nearest", any_view(image), n(1, 3))
+    for mode in ["nearest", "bilinear"]:
+        case("resize", any_view(image), n(1, 13), n(1, 13), mode)
+    weights = ("mul_scalar", dense(columns, image[1], kernel, kernel), 0.125)
+    case(
+        "conv2d",
+        any_view(image),
+        weights,
+        dense(columns),
+        n(1, 2),
+        n(0, 1),
+        rng.choice([*ACTIVATIONS]),
+    )
+
+
+def conv_cases():
+    groups = rng.choice([1, 1, 2, 5])
+    inputs, outputs = rng.choice([(1, 1), (n(1, 4), n(1, 4)), (n(1, 20), n(1, 20))])
+    kernel, stride, dilation = ([n(1, most), n(1, most)] for most in (4, rng.choice([1, 3]), 2))
+    padding = [n(0, 2) for _ in range(4)]
+    options = {"stride": stride, "dilation": dilation, "padding": padding, "groups": groups}
+    x = any_view([n(1, 3), groups * inputs, n(7, 12), n(7, 12)][n(0, 3) // 3 :])
+    bias = maybe(dense(groups * outputs))
+    case("conv2d_with", x, any_view([groups * outputs, inputs, *kernel]), bias, options)
+    options["output_padding"] = [n(0, max(pair) - 1) for pair in zip(stride, dilation, strict=True)]
+    case("conv_transpose2d", x, any_view([groups * inputs, outputs, *kernel]), bias, options)
+
+
+def long_cases():
+    """Sums that are cut into blocks, bands and parts, and work that threads share."""
+    for side in (4, 13):  # each of Winograd's tiles
+        case(
+            "conv2d",
+            dense(2, 16, side, side),
+            ("mul_scalar", dense(32, 16, 3, 3), 0.125),
+            None,
+            1,
+            1,
+            "tanh",
+        )
+    case("linear", dense(3, 700, 9), dense(17, 9), dense(17))
+    case(
+        "conv2d",
+        dense(5, 8, 37, 30),
+        ("mul_scalar", dense(16, 8, 3, 3), 0.125),
+        dense(16),
+        1,
+        1,
+        "silu",
+    )
+    case(
+        "conv2d", dense(11, 4, 9, 9), ("mul_scalar", dense(150, 4, 3, 3), 0.125), None, 2, 1, "tanh"
+    )
+    case(
+        "conv2d", dense(2, 3, 1, 1500), ("mul_scalar", dense(5, 3, 1, 7), 0.125), None, 2, 0, "tanh"
+    )
+    case("batch_norm_training", ("add_scalar", dense(9, 35, 20, 20), 8), dense(35), dense(35))
+    case("layer_norm", dense(300, 150), dense(150), dense(150), 1e-5)
+    case("softmax", dense(300, 150), 1)
+    case("gelu", ("transpose", dense(3, 20000), [1, 0]))
+    case("cross_entropy", dense(300, 150), ("integers", [300], 1, 0, 150), 0.125)
+
+
+def empty_cases():
+    case("add", dense(0, 3), dense(3))
+    case("sum_axis", dense(2, 0), 1)
+    case("matmul", dense(2, 0), dense(0, 3))
+    case("linear", dense(0, 4), dense(3, 4), dense(3))
+    case("linear", dense(2, 0), dense(3, 0), dense(3))
+    case("conv2d", dense(0, 2, 5, 5), dense(3, 2, 3, 3), dense(3), 1, 1, "relu")
+    case("gather", dense(3, 2), ("integers", [0], 1, 0, 3), 0)
+    case("layer_norm", dense(0, 4), dense(4), dense(4), 1e-5)
+    case("max_pool2d_with", dense(0, 2, 4, 4), 2, 2, 0)
+
+
+for _ in range(4):
+    element_cases(shape())
+for _ in range(6):
+    axis_cases(shape(n(1, 4)))
+for _ in range(8):
+    layer_cases()
+for _ in range(30):
+    conv_cases()
+corner_cases()
+long_cases()
+empty_cases()
+Path(__file__).with_name("gradients.txt").write_text("".join(lines))
