@@ -22,7 +22,7 @@ tools_arm64 := testing,arm64
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test test-all $(presets:%=test-%) test-js \
-        test-outside test-outside-sanitize test-install test-models test-networks test-accuracy \
+        test-outside test-outside-sanitize test-install test-models test-clients test-networks test-accuracy \
         cases record coverage fuzz lint lint-circles lint-c lint-js lint-python format clean
 
 all: native wasm
@@ -89,6 +89,16 @@ test-models test-networks: wasm
 	$(if $(MODELS),,$(with) exporters,chromium,node python -B tests/models/test_decoding.py)
 	$(if $(MODELS),,$(with) reference python -B tests/train/follow_pytorch.py)
 	$(if $(MODELS),,$(with) reference,chromium,node tests/networks/run)
+	$(if $(MODELS),,$(MAKE) test-clients)
+
+# transformers.js and vad-web, on isotensor/onnxruntime and on ONNX Runtime.
+test-clients: wasm tests/clients/node_modules
+	$(with) exporters,espeak python -B tests/clients/prepare.py
+	$(with) python,chromium,node node --test --test-concurrency=1 tests/clients/*.test.js
+
+tests/clients/node_modules: tests/clients/package.json
+	cd tests/clients && ../../$(with) node npm install --ignore-scripts --no-audit --no-fund --no-package-lock
+	@touch $@
 
 # The math functions on every float32; FUNCTIONS="exp log" chooses some.
 test-accuracy:

@@ -80,8 +80,8 @@ export class Program<Type extends ElementType = DType> extends Resource {
   /** The first output for the only input. */
   run(input: AnyTensor): Tensor<Type>;
   /** Outputs by name, for all inputs by name. An initializer that is an input may be among them. */
+  // eslint-disable-next-line @typescript-eslint/unified-signatures -- `map` needs the next one
   run(inputs: Inputs, options: RunOptions | undefined): NamedTensors<Type>;
-  // eslint-disable-next-line @typescript-eslint/unified-signatures -- `map` needs one without options
   run(inputs: Inputs): NamedTensors<Type>;
   run(input: AnyTensor | Inputs, options?: unknown): Tensor<Type> | NamedTensors<Type> {
     const { runtime } = this.claim;

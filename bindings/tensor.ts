@@ -46,6 +46,12 @@ export class Tensor<Type extends ElementType = DType> extends Resource {
     return this.#use("copy", (runtime, t) => new Tensor<Type>(runtime, runtime.c.iso_copy(t)));
   }
 
+  /** @internal Whether `start`, a live tensor of this engine, is a view of the first elements. */
+  startsWith(start: AnyTensor): boolean {
+    const { runtime, handle } = this.claim;
+    return runtime.c.iso_web_starts_with(handle, start.claim.handle) !== 0;
+  }
+
   /** The limit on threads that `withWorkers` set, or 0. */
   workers(): number {
     return this.#use("workers", ({ c }, t) => c.iso_workers(t));

@@ -27,6 +27,18 @@ iso_tensor *iso_web_listed(const iso_tensor *t, iso_dtype dtype) {
     return problem ? iso_failed(problem) : iso_row_major(iso_cast(iso_copy(t), dtype));
 }
 
+/* Whether `start` is a view of t's first elements along each axis, as a cache is of the same cache
+ * after it has grown in place. */
+bool iso_web_starts_with(const iso_tensor *t, const iso_tensor *start) {
+    if (t->data != start->data || t->dtype != start->dtype || t->shape.rank != start->shape.rank)
+        return false;
+    for (int axis = 0; axis < t->shape.rank; axis++) {
+        if (start->shape.at[axis] > t->shape.at[axis]) return false;
+        if (start->shape.at[axis] > 1 && start->strides[axis] != t->strides[axis]) return false;
+    }
+    return true;
+}
+
 /* The element at a checked row-major index, cast to `dtype`. */
 iso_problem *iso_web_element(const iso_tensor *t, int64_t index, iso_dtype dtype, scalar *value) {
     ptrdiff_t offset = iso_offset_of(&t->shape, t->strides, t->shape.rank, (ptrdiff_t)index);

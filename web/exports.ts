@@ -21,6 +21,7 @@ export interface Exports {
   iso_web_reporter: () => Pointer;
   iso_web_values: (t: Pointer) => Pointer;
   iso_web_listed: (t: Pointer, dtype: number) => Pointer;
+  iso_web_starts_with: (t: Pointer, start: Pointer) => number;
   iso_web_element: (t: Pointer, index: bigint, dtype: number, value: Pointer) => Pointer;
 
   iso_configure: (settings: Pointer) => Pointer;

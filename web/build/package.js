@@ -98,6 +98,26 @@ async function writeScripts() {
   chmodSync("dist/command.js", 0o755);
 }
 
+/** The entry imports the main one, and so has no engine or worker of its own to download. */
+async function writeOnnxRuntime() {
+  const external = ["isotensor", "onnxruntime-common"];
+  for (const [name, host, options] of [
+    ["onnxruntime.js", "browser", {}],
+    ["node-onnxruntime.js", "node", { platform: "node" }],
+    ["node-onnxruntime.cjs", "node", { platform: "node", format: "cjs" }],
+  ]) {
+    const entry = `bindings/entries/${host}_onnxruntime.ts`;
+    writeFileSync(`dist/${name}`, await bundle(entry, { external, ...options }));
+  }
+  const types = `import * as common from "onnxruntime-common";
+export * from "onnxruntime-common";
+export default common;
+`;
+  for (const name of ["onnxruntime.d.ts", "node-onnxruntime.d.cts"]) {
+    writeFileSync(`dist/${name}`, types);
+  }
+}
+
 function typesAreStale() {
   const sources = ["bindings", "web"].flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`),
@@ -136,4 +156,5 @@ mkdirSync("dist/wasm", { recursive: true });
 await writeModules(false);
 await writeModules(true);
 await writeScripts();
+await writeOnnxRuntime();
 if (typesAreStale()) writeTypes();

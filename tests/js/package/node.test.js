@@ -1,6 +1,6 @@
 // The packed package, installed outside the checkout and used from Node.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { build } from "esbuild";
@@ -17,6 +17,7 @@ test("it passes publint and are-the-types-wrong, with no dependency or install s
   assert.match(run(tool("publint"), ["run", "--strict", tarball]), /All good/);
   assert.match(run(tool("attw"), [tarball]), /No problems found/);
   assert.equal(manifest.dependencies, undefined);
+  assert.equal(existsSync(join(cwd, "node_modules/onnxruntime-common")), false);
   assert.doesNotMatch(Object.keys(manifest.scripts).join(), /install/);
 });
 

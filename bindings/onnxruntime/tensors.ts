@@ -1,0 +1,42 @@
+/** Between ONNX Runtime's tensors and the lists that an engine takes and gives. */
+import type { ElementType, ListOf } from "isotensor";
+import { Tensor } from "onnxruntime-common";
+
+export type List = ListOf[ElementType];
+
+const TYPE_NAMES: Partial<Record<ElementType, Tensor.Type>> = {
+  f16: "float16",
+  f32: "float32",
+  f64: "float64",
+  bool: "bool",
+  i8: "int8",
+  u8: "uint8",
+  i16: "int16",
+  u16: "uint16",
+  i32: "int32",
+  u32: "uint32",
+  i64: "int64",
+  u64: "uint64",
+};
+
+export function typeNameOf(dtype: ElementType): Tensor.Type {
+  const name = TYPE_NAMES[dtype];
+  if (!name) throw new Error(`create: ONNX Runtime's tensors cannot have the type ${dtype}`);
+  return name;
+}
+
+/** The class of `Tensor`, for any type. It puts float16's bits in a Float16Array, if there is one. */
+export const AnyTensor = Tensor as unknown as new (
+  type: Tensor.Type,
+  data: List,
+  dims: readonly number[],
+) => Pick<Tensor, "type"> & { dims: readonly number[]; size: number; dispose(): void };
+
+export const tensorOf = (dtype: ElementType, list: List, shape: readonly number[]): Tensor =>
+  new AnyTensor(typeNameOf(dtype), list, [...shape]) as Tensor;
+
+/** The tensor's own array; for float16 a view of its bits. */
+export function listOf({ type, data }: Tensor): List {
+  const list = data as List;
+  return type === "float16" ? new Uint16Array(list.buffer, list.byteOffset, list.length) : list;
+}

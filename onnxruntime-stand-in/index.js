@@ -1,0 +1,2 @@
+export * from "isotensor/onnxruntime";
+export { default } from "isotensor/onnxruntime";

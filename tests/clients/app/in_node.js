@@ -1,0 +1,11 @@
+// usage: node in_node.js MODELS. Prints the result of every task, as JSON.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { TASKS, useModelsIn } from "./tasks.js";
+
+const models = process.argv[2];
+useModelsIn(models);
+const read = async (name) => new Uint8Array(readFileSync(join(models, name))).buffer;
+const results = {};
+for (const [name, task] of Object.entries(TASKS)) results[name] = await task(read);
+console.log(JSON.stringify(results));

@@ -1,0 +1,37 @@
+// What a user of each library writes. `read` gives the bytes of a file of build/clients.
+import { env, pipeline } from "@huggingface/transformers";
+
+const speech = async (read) => new Float32Array(await read("speech.f32"));
+
+const embedding = (dtype) => async () => {
+  const embed = await pipeline("feature-extraction", "minilm", { dtype });
+  const sentences = ["A man is playing a guitar.", "The sky is blue today."];
+  return (await embed(sentences, { pooling: "mean", normalize: true })).tolist();
+};
+
+export const TASKS = {
+  embedding: embedding("fp32"),
+  quantizedEmbedding: embedding("q8"),
+  async generation() {
+    const generate = await pipeline("text-generation", "smollm2", { dtype: "fp32" });
+    const prompt = "The capital of France is";
+    const [{ generated_text }] = await generate(prompt, { max_new_tokens: 12, do_sample: false });
+    await generate.dispose();
+    return generated_text;
+  },
+  async recognition(read) {
+    const transcribe = await pipeline("automatic-speech-recognition", "whisper", { dtype: "fp32" });
+    return (await transcribe(await speech(read), { language: "en" })).text;
+  },
+  async segments(read) {
+    const { NonRealTimeVAD } = await import("@ricky0123/vad-web");
+    const vad = await NonRealTimeVAD.new({ modelFetcher: () => read("silero_vad_legacy.onnx") });
+    const found = [];
+    for await (const { start, end } of vad.run(await speech(read), 16000)) found.push([start, end]);
+    return found;
+  },
+};
+
+export function useModelsIn(localModelPath) {
+  Object.assign(env, { localModelPath, allowLocalModels: true, allowRemoteModels: false });
+}

@@ -1,0 +1,47 @@
+"""Lays the published models out in build/clients as transformers.js expects, with a recording."""
+
+import shutil
+import subprocess
+import sys
+import wave
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "bench"))
+
+from published.catalogue import MINILM, folder_of  # noqa: E402
+
+FOLDER = ROOT / "build/clients"
+SENTENCES = ["The weather is very nice today.", "Please open the window."]
+RATE = 16000
+
+
+def link(name, source):
+    (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
+    (FOLDER / name).symlink_to(source)
+
+
+def speak(sentence):
+    path = FOLDER / "sentence.wav"
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", path, sentence], check=True)
+    with wave.open(str(path)) as file:
+        samples = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
+        times = np.arange(0, len(samples), file.getframerate() / RATE)
+    return np.interp(times, np.arange(len(samples)), samples)
+
+
+shutil.rmtree(FOLDER, ignore_errors=True)
+link("minilm/onnx/model.onnx", folder_of("minilm") / "model.onnx")
+link("minilm/onnx/model_quantized.onnx", folder_of("minilm_q8") / "model.onnx")
+for file in ["config.json", "tokenizer.json", "tokenizer_config.json"]:
+    link(f"minilm/{file}", hf_hub_download(MINILM, file))
+for name, published in [("smollm2", "smollm2"), ("whisper", "whisper_decoder")]:
+    for file in (folder_of(published) / "export").iterdir():
+        link(f"{name}/{'onnx/' if file.suffix == '.onnx' else ''}{file.name}", file)
+
+pause = np.zeros(2 * RATE)
+parts = [part for sentence in SENTENCES for part in (pause, speak(sentence))]
+np.concatenate([*parts, pause]).astype("<f4").tofile(FOLDER / "speech.f32")
