@@ -17,7 +17,12 @@ const vadModel = "silero_vad_legacy.onnx";
 cpSync(join(here, "node_modules/@ricky0123/vad-web/dist", vadModel), join(models, vadModel));
 const tarball = pack();
 
-const resultsIn = (cwd) => JSON.parse(run(process.execPath, ["in_node.js", models], { cwd }));
+/** They are on the last line, after what vad-web logs. */
+function resultsIn(cwd) {
+  const printed = run(process.execPath, ["in_node.js", models], { cwd });
+  return JSON.parse(printed.trim().split("\n").at(-1));
+}
+
 let reference;
 /** On onnxruntime-node for transformers.js, and on onnxruntime-web for vad-web. */
 const expected = () => (reference ??= resultsIn(join(here, "app")));
@@ -38,7 +43,8 @@ test("onnxruntime-web passes the contract that isotensor/onnxruntime passes", ()
   assert.match(run(process.execPath, [file], { env }), /pass [1-9]/);
 });
 
-test("on ONNX Runtime the tasks have sensible results", () => {
+test("on ONNX Runtime the tasks have sensible results", (t) => {
+  t.diagnostic(`${expected().generation} |${expected().recognition}`);
   assert.match(expected().generation, /Paris/);
   assert.match(expected().recognition, /weather/);
   assert.equal(expected().segments.length, 2);
