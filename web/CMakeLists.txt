@@ -17,7 +17,10 @@ foreach(target iso_web iso_core iso_command ${ISO_KERNEL_SETS})
 endforeach()
 # The time goes into the kernels, so all else is built for size.
 target_compile_options(iso_core PRIVATE -Os)
-target_compile_options(iso_command PRIVATE -Os)
+target_compile_options(iso_command PRIVATE -Oz)
+# ONNX's code only translates, so it can be made smaller still.
+file(GLOB_RECURSE translators ${PROJECT_SOURCE_DIR}/core/onnx/*.c)
+set_source_files_properties(${translators} TARGET_DIRECTORY iso_core PROPERTIES COMPILE_OPTIONS -Oz)
 
 # derive(FILE INPUT...) writes FILE from the lists in TypeScript files.
 function(derive file)

@@ -30,6 +30,8 @@ function optimise(target, keepNames) {
     // V8 never swaps a running function for its optimised version, so kernels must stay functions
     // of their own, called many times.
     const passes = ["-O2", "--skip-pass=inlining-optimizing", "--strip-producers"];
+    // The two arithmetics' copies of a kernel then lie side by side, where deflate finds them alike.
+    passes.push("--reorder-functions-by-name");
     const names = keepNames ? "--debuginfo" : "--strip-debug";
     const tools = "node_modules/binaryen/bin";
     run(process.execPath, `${tools}/wasm-opt`, linked, "-o", path, ...features, ...passes, names);

@@ -142,7 +142,7 @@ const onnx_operator iso_onnx_loop_entry = {.name = "Loop", .act = enter},
 
 const onnx_operator iso_onnx_loops[] = {
     {"Loop", "ibv*>A*", .attributes = {BODY}, .act = end_turn},
-    {"Scan", "A*>A*",
+    {"Scan", "a*>A*",
      .attributes = {BODY, SCAN_INPUT_COUNT, SCAN_INPUT_AXES, SCAN_INPUT_DIRECTIONS,
                     SCAN_OUTPUT_AXES, SCAN_OUTPUT_DIRECTIONS},
      .variant = true, .act = end_turn},
