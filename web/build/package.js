@@ -4,9 +4,9 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
 import { abiInJavaScript } from "./abi.js";
+import { deflate } from "./deflate.js";
 import { signatures } from "./lists.js";
 import { buildModule, link, modified } from "./module.js";
 
@@ -67,7 +67,7 @@ async function writeModules(trains) {
   }
   // Deflated first: base64 of the plain bytes would compress a third worse in transit.
   const { bytes, ...landmarks } = binary;
-  const deflated = deflateRawSync(bytes, { level: 9, memLevel: 9 }).toString("base64");
+  const deflated = (await deflate(bytes)).toString("base64");
   writeFileSync(
     `dist/${packedName(trains)}`,
     `export const landmarks = ${JSON.stringify(landmarks)};\nexport const deflated = "${deflated}";\n`,
