@@ -40,7 +40,7 @@ function(add_module target kernels)
                            $<TARGET_OBJECTS:iso_command> "${kernels}")
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${export_flags})
   target_link_options(${target} PRIVATE
-    --profiling-funcs @${export_flags}
+    --profiling-funcs @${export_flags} -Wl,-Map=${PROJECT_BINARY_DIR}/${target}.map
     -sSHARED_MEMORY -sIMPORTED_MEMORY -sALLOW_MEMORY_GROWTH -sINITIAL_MEMORY=4MB -sMAXIMUM_MEMORY=4GB
     -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)
 endfunction()

@@ -13,7 +13,6 @@ export interface Exports {
   free: (memory: Pointer) => void;
   iso_pool_work: (seat: number) => void;
   iso_pool_stop: () => void;
-  iso_command: (count: number, words: Pointer) => number;
 
   iso_web_function: () => Pointer;
   iso_web_indexed: () => Pointer;

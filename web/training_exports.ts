@@ -2,6 +2,9 @@ import type { Pointer } from "./exports.js";
 
 /** What only the module for training exports, besides bindings/train/operations.ts. */
 export interface TrainingExports {
+  /** The command runs on this module too, which keeps it out of a page's download. */
+  iso_command: (count: number, words: Pointer) => number;
+
   iso_cross_entropy: (logits: Pointer, classes: Pointer, options: Pointer) => Pointer;
   iso_gradients: (
     loss: Pointer,

@@ -9,6 +9,7 @@ import { abiInJavaScript } from "./abi.js";
 import { deflate } from "./deflate.js";
 import { signatures } from "./lists.js";
 import { buildModule, link, modified } from "./module.js";
+import { printSizes } from "./sizes.js";
 
 /** Supplies the modules that the files named generated.d.ts declare, given their sources. */
 function generated(modules, packed) {
@@ -80,9 +81,9 @@ async function writeScripts() {
     minify: true,
   });
   writeFileSync("dist/isotensor-worker.js", workerSource);
-  writeFileSync("dist/index.js", await bundle("bindings/entries/browser.ts", { workerSource }));
-
-  const train = { workerSource, trains: true };
+  const browser = { workerSource, minify: true };
+  writeFileSync("dist/index.js", await bundle("bindings/entries/browser.ts", browser));
+  const train = { ...browser, trains: true };
   writeFileSync("dist/train.js", await bundle("bindings/entries/browser_train.ts", train));
 
   const node = { platform: "node", format: "cjs" };
@@ -94,7 +95,7 @@ async function writeScripts() {
     const text = await bundle("bindings/entries/node_train.ts", { ...options, trains: true });
     writeFileSync(`dist/${name}`, text);
   }
-  writeFileSync("dist/command.js", await bundle("bindings/entries/command.ts", esm));
+  writeFileSync("dist/command.js", await bundle("bindings/entries/command.ts", { ...esm, trains: true }));
   chmodSync("dist/command.js", 0o755);
 }
 
@@ -102,7 +103,7 @@ async function writeScripts() {
 async function writeOnnxRuntime() {
   const external = ["isotensor", "onnxruntime-common"];
   for (const [name, host, options] of [
-    ["onnxruntime.js", "browser", {}],
+    ["onnxruntime.js", "browser", { minify: true }],
     ["node-onnxruntime.js", "node", { platform: "node" }],
     ["node-onnxruntime.cjs", "node", { platform: "node", format: "cjs" }],
   ]) {
@@ -158,3 +159,4 @@ await writeModules(true);
 await writeScripts();
 await writeOnnxRuntime();
 if (typesAreStale()) writeTypes();
+printSizes();
