@@ -15,12 +15,13 @@ set_source_files_properties(platform.c PROPERTIES COMPILE_OPTIONS -mrelaxed-simd
 foreach(target iso_web iso_core iso_command ${ISO_KERNEL_SETS})
   target_compile_options(${target} PRIVATE -sSHARED_MEMORY -msimd128)
 endforeach()
-# The time goes into the kernels, so all else is built for size.
+# The time goes into the kernels, so all else is built for size, and what runs once for a model or a
+# file for the least size.
 target_compile_options(iso_core PRIVATE -Os)
 target_compile_options(iso_command PRIVATE -Oz)
-# ONNX's code only translates, so it can be made smaller still.
-file(GLOB_RECURSE translators ${PROJECT_SOURCE_DIR}/core/onnx/*.c)
-set_source_files_properties(${translators} TARGET_DIRECTORY iso_core PROPERTIES COMPILE_OPTIONS -Oz)
+file(GLOB_RECURSE cold_sources ${PROJECT_SOURCE_DIR}/core/*.c)
+list(FILTER cold_sources INCLUDE REGEX "/core/(onnx|formats|model|graph/passes)/")
+set_source_files_properties(${cold_sources} TARGET_DIRECTORY iso_core PROPERTIES COMPILE_OPTIONS -Oz)
 
 # derive(FILE INPUT...) writes FILE from the lists in TypeScript files.
 function(derive file)
@@ -45,11 +46,14 @@ function(add_module target kernels)
     -sSTACK_SIZE=1MB -Wl,--stack-first -sFILESYSTEM=0 -sERROR_ON_UNDEFINED_SYMBOLS=0)
 endfunction()
 
+# The two arithmetics' copies of a kernel are linked side by side, where deflate finds them alike.
+file(GLOB kernel_names RELATIVE ${PROJECT_SOURCE_DIR}/simd ${PROJECT_SOURCE_DIR}/simd/kernels/*.c)
+list(JOIN ISO_KERNEL_OBJECTS "$<SEMICOLON>" objects)
+list(TRANSFORM kernel_names REPLACE ".+" "$<FILTER:${objects},INCLUDE,\\0>" OUTPUT_VARIABLE kernels)
+add_module(isotensor_train "${kernels}")
 # The kernel sets point at the training kernels, so those must be kept from the linker.
-list(TRANSFORM ISO_KERNEL_OBJECTS REPLACE "(.+)" "$<FILTER:\\1,EXCLUDE,kernels/training[.]c>"
-     OUTPUT_VARIABLE inference_kernels)
-add_module(isotensor "${inference_kernels}")
-add_module(isotensor_train "${ISO_KERNEL_OBJECTS}")
+list(FILTER kernels EXCLUDE REGEX "kernels/training[.]c")
+add_module(isotensor "${kernels}")
 
 # A further, tiny module tells build/abi.js the offsets, sizes and enum values that TypeScript uses.
 derive(abi.c build/abi.js generated.d.ts error.ts)

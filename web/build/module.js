@@ -29,9 +29,8 @@ function optimise(target, keepNames) {
   if (modified(listing) < modified(linked)) {
     // V8 never swaps a running function for its optimised version, so kernels must stay functions
     // of their own, called many times.
-    const passes = ["-O2", "--skip-pass=inlining-optimizing", "--strip-producers"];
-    // The two arithmetics' copies of a kernel then lie side by side, where deflate finds them alike.
-    passes.push("--reorder-functions-by-name");
+    const skipped = ["inlining-optimizing", "merge-similar-functions"];
+    const passes = ["-Oz", ...skipped.map((pass) => `--skip-pass=${pass}`), "--strip-producers"];
     const names = keepNames ? "--debuginfo" : "--strip-debug";
     const tools = "node_modules/binaryen/bin";
     run(process.execPath, `${tools}/wasm-opt`, linked, "-o", path, ...features, ...passes, names);
