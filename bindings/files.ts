@@ -21,8 +21,9 @@ export interface FileFunctions {
   /** Reads little-endian float32 in row-major order. */
   loadRaw(source: Source, shape: Dims, options?: LoadOptions): Promise<Tensor>;
   /**
-   * Reads a folder with a names.txt, an .npz or a .safetensors file. A URL is taken for a folder
-   * unless it ends in one of those extensions; for any other file, pass `await fetch(url)`.
+   * Reads a folder with a names.txt, an .npz or .safetensors file, or PyTorch's .pt, .pth, .bin or
+   * .ckpt. A URL is taken for a folder unless it ends in one of those extensions; for any other
+   * file, pass `await fetch(url)`.
    */
   loadWeights(source: Source, options?: WeightsOptions & LoadOptions): Promise<Weights>;
   /** Reads an ONNX file, and any external data beside it. */
@@ -45,7 +46,7 @@ export interface FileFunctions {
   decodeNpy(bytes: Bytes): Tensor;
   /** The tensor in the bytes of a raw file. */
   decodeRaw(bytes: Bytes, shape: Dims): Tensor;
-  /** The store in the bytes of an .npz or a .safetensors file. */
+  /** The store in the bytes of an .npz, a .safetensors or a PyTorch file. */
   decodeWeights(bytes: Bytes): Weights;
   /** The program in the bytes of an ONNX file without external data. */
   decodeProgram(bytes: Bytes, options: ProgramOptions & DeclaredTypesOption): Program<ElementType>;

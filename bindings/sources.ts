@@ -65,7 +65,7 @@ const hasNeighbours = (url: URL): boolean => url.pathname.startsWith("/");
 
 async function fromUrl(url: URL, content: Content, download: Download): Promise<Origin> {
   if (!hasNeighbours(url)) return fileOrigin(labelOf(url), await download.url(url));
-  if (content !== "weights" || /\.(npz|safetensors)$/i.test(url.pathname)) {
+  if (content !== "weights" || /\.(npz|safetensors|pth?|bin|ckpt)$/i.test(url.pathname)) {
     return fileOrigin(labelOf(url), await download.url(url), neighboursOf(url, download));
   }
   const folder = url.pathname.replace(/\/*$/, "/");

@@ -22,7 +22,7 @@ static const char HELP[] =
     "run      prints the start of each output, or saves the outputs\n"
     "bench    times N runs (default 20), on made-up values for the inputs left out\n"
     "info     lists a model's inputs, outputs and unsupported operators, or a file's tensors\n"
-    "convert  rewrites weights: a folder, an .npz or a .safetensors file\n"
+    "convert  rewrites weights, also PyTorch's, as a folder, an .npz or a .safetensors file\n"
     "\n"
     "Options:\n"
     "  --threads N                 default: the CPUs available, at most 8\n"

@@ -2,6 +2,7 @@
 #include "command/request.h"
 
 #include "formats/paths.h"
+#include "formats/reader.h"
 #include "model/store.h"
 #include "onnx/load/inspect.h"
 #include "tensor/shape.h"
@@ -10,6 +11,8 @@
 #include <string.h>
 
 enum { SHOWN_BYTES = 60 };
+/* The tag of the IR version, which every writer puts first. */
+enum { ONNX_FIRST_BYTE = 8 };
 
 static void write_port(writer *out, const char *role, const iso_port *port) {
     iso_write_text(out, "%-6s  ", role);
@@ -86,8 +89,25 @@ static iso_problem *describe_npy(const char *path, writer *out) {
     return problem;
 }
 
+static bool is_pytorch_name(const char *path) {
+    return iso_has_extension(path, ".pt") || iso_has_extension(path, ".pth") ||
+           iso_has_extension(path, ".bin") || iso_has_extension(path, ".ckpt");
+}
+
+/* Anything at all may be called .bin, an ONNX model too. */
+static bool holds_weights(const char *path) {
+    if (iso_is_folder(path) || iso_is_archive_name(path)) return true;
+    reader r;
+    uint8_t first = 0;
+    iso_problem *problem = iso_open_reader(path, &r);
+    if (!problem) problem = iso_read_at(&r, 0, &first, 1);
+    iso_problem_free(problem);
+    iso_close_reader(&r);
+    return is_pytorch_name(path) && first != ONNX_FIRST_BYTE;
+}
+
 iso_problem *iso_info_command(const request *r, writer *out) {
     const char *path = r->files[0];
-    if (iso_is_folder(path) || iso_is_archive_name(path)) return describe_weights(path, out);
+    if (holds_weights(path)) return describe_weights(path, out);
     return iso_has_extension(path, ".npy") ? describe_npy(path, out) : describe_model(path, out);
 }

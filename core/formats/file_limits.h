@@ -11,7 +11,13 @@ enum {
     MAX_INDEX_BYTES = 100000000, /* a safetensors header, a zip directory or names.txt */
     MAX_HEADER_NESTING = 32,
     MAX_FILE_TENSORS = 1000000,
-    /* An .npz may load as this allowance plus so many times its own size. */
+    MAX_PICKLE_INSTRUCTIONS = 5000000,
+    MAX_PICKLE_NESTING = 200,
+    /* A pickle's shared values are searched once for each way that leads to them. That may take
+     * this many steps, plus so many for each instruction. */
+    PICKLE_STEP_ALLOWANCE = 100000,
+    MAX_PICKLE_STEP_RATIO = 16,
+    /* A zip archive may load as this allowance plus so many times its own size. */
     INFLATE_ALLOWANCE_BYTES = 256 << 20,
     MAX_INFLATE_RATIO = 64,
 };
@@ -21,6 +27,20 @@ static inline iso_problem *check_file_limit(const char *what, uint64_t value, ui
     if (value <= limit) return NULL;
     return iso_problem_new(ISO_LIMIT_EXCEEDED, "%s, %" PRIu64 ", is above the limit of %" PRIu64,
                            what, value, limit);
+}
+
+/* Guards against a deflate bomb, and its like. */
+typedef struct budget {
+    uint64_t spent, limit;
+} budget;
+
+static inline budget budget_for(int64_t archive_size) {
+    return (budget){.limit = INFLATE_ALLOWANCE_BYTES + MAX_INFLATE_RATIO * (uint64_t)archive_size};
+}
+
+static inline iso_problem *spend(budget *b, int64_t bytes) {
+    b->spent += (uint64_t)bytes;
+    return check_file_limit("the unpacked size for an archive so small", b->spent, b->limit);
 }
 
 #endif

@@ -4,20 +4,9 @@
 #include "formats/file_limits.h"
 #include "formats/npy.h"
 #include "formats/paths.h"
-#include "formats/zip.h"
 #include "tensor/tensor.h"
 
 #include <string.h>
-
-/* Guards against a deflate bomb. */
-typedef struct budget {
-    uint64_t spent, limit;
-} budget;
-
-static iso_problem *spend(budget *b, int64_t bytes) {
-    b->spent += (uint64_t)bytes;
-    return check_file_limit("the unpacked size for an archive so small", b->spent, b->limit);
-}
 
 /* What archivers add when a user packs .npy files by hand. */
 static bool is_clutter(const char *name) {
@@ -28,13 +17,8 @@ static bool is_clutter(const char *name) {
 /* Refuses what the directory alone shows, before anything is inflated. */
 static iso_problem *check_members(const zip_archive *zip, budget unpacked) {
     iso_problem *problem = NULL;
-    for (size_t i = 0; i < zip->count && !problem; i++) {
-        if (iso_has_extension(zip->members[i].name, ".pkl"))
-            return iso_problem_new(
-                ISO_UNSUPPORTED,
-                "it looks like a PyTorch checkpoint, which holds pickles; save it as safetensors");
+    for (size_t i = 0; i < zip->count && !problem; i++)
         problem = spend(&unpacked, zip->members[i].size);
-    }
     return problem;
 }
 
@@ -58,14 +42,11 @@ static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *lo
     return problem;
 }
 
-iso_problem *iso_read_npz(const reader *r, bool keeps_types, iso_weights *w) {
-    budget allowed = {.limit = INFLATE_ALLOWANCE_BYTES + MAX_INFLATE_RATIO * (uint64_t)r->size};
-    zip_archive zip;
-    iso_problem *problem = iso_open_zip(r, &zip);
-    if (!problem) problem = check_members(&zip, allowed);
-    for (size_t i = 0; i < zip.count && !problem; i++)
-        if (!is_clutter(zip.members[i].name))
-            problem = add_member(&zip, &zip.members[i], &allowed, keeps_types, w);
-    iso_close_zip(&zip);
+iso_problem *iso_read_npz(zip_archive *zip, bool keeps_types, iso_weights *w) {
+    budget allowed = budget_for(zip->source->size);
+    iso_problem *problem = check_members(zip, allowed);
+    for (size_t i = 0; i < zip->count && !problem; i++)
+        if (!is_clutter(zip->members[i].name))
+            problem = add_member(zip, &zip->members[i], &allowed, keeps_types, w);
     return problem;
 }

@@ -1,7 +1,8 @@
-/* The public functions for stores: a folder, .npz and safetensors. */
+/* The public functions for stores: a folder, .npz, safetensors and PyTorch's files. */
 #include "formats/archive.h"
 #include "formats/folder.h"
 #include "formats/paths.h"
+#include "formats/pytorch.h"
 #include "formats/replace.h"
 #include "tensor/tensor.h"
 
@@ -25,6 +26,15 @@ static iso_weights *finish_load(iso_weights *w, iso_problem *problem, origin o) 
     return result;
 }
 
+static iso_problem *read_zip(const reader *r, bool keeps_types, iso_weights *w) {
+    zip_archive zip;
+    iso_problem *problem = iso_open_zip(r, &zip);
+    if (!problem)
+        problem = (iso_is_pytorch(&zip) ? iso_read_pytorch : iso_read_npz)(&zip, keeps_types, w);
+    iso_close_zip(&zip);
+    return problem;
+}
+
 static iso_problem *read_archive(const reader *r, bool keeps_types, iso_weights *w) {
     uint8_t start[9] = {0};
     iso_problem *problem = iso_read_at(r, 0, start, r->size < 9 ? (size_t)r->size : 9);
@@ -33,7 +43,7 @@ static iso_problem *read_archive(const reader *r, bool keeps_types, iso_weights 
     bool json_follows = start[8] == '{' || start[8] == ' ' || start[8] == '\n';
     if (json_follows && little_endian(start + 4, 4) == 0)
         return iso_read_safetensors(r, keeps_types, w);
-    if (start[0] == 'P' && start[1] == 'K') return iso_read_npz(r, keeps_types, w);
+    if (start[0] == 'P' && start[1] == 'K') return read_zip(r, keeps_types, w);
     if (start[8] == '{') return iso_read_safetensors(r, keeps_types, w);
     return iso_wrong_format(r, "an .npz or safetensors file");
 }

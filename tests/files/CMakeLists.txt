@@ -12,7 +12,7 @@ set(environment "ISOTENSOR='$<TARGET_FILE:iso_cli>'")
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")
   list(APPEND environment ISOTENSOR_UNCAPPED=1)
 endif()
-foreach(subject formats limits command)
+foreach(subject formats limits command pytorch)
   add_test(NAME files_${subject} COMMAND python -B -m unittest test_${subject}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(files_${subject} PROPERTIES ENVIRONMENT "${environment}")

@@ -3,6 +3,7 @@
 #include "files/scratch.h"
 
 #include "formats/folder.h"
+#include "model/store.h"
 #include "runtime/integers.h"
 #include "support/allocations.h"
 
@@ -10,6 +11,7 @@
 #include <sys/stat.h>
 
 #define SEEDS ISO_ROOT "/tests/fuzz/seeds/"
+#define CHECKPOINTS ISO_ROOT "/tests/files/checkpoints/"
 #define FIXTURES ISO_ROOT "/tests/fixtures/0.1.0/"
 
 static const char *const ARCHIVES[] = {SEEDS "npz/stored.npz", SEEDS "npz/deflated.npz",
@@ -187,6 +189,7 @@ static void a_file_truncated_at_any_byte_is_refused(void **state) {
     truncate_everywhere(SEEDS "npy/plain.npy", true);
     truncate_everywhere(SEEDS "npy/fortran.npy", true);
     truncate_everywhere(FIXTURES "weights.npz", false);
+    truncate_everywhere(CHECKPOINTS "views.pth", false);
     for (size_t i = 0; i < COUNT_OF(ARCHIVES); i++) truncate_everywhere(ARCHIVES[i], false);
 }
 
@@ -270,6 +273,50 @@ static void loading_and_saving_survive_each_failed_allocation(void **state) {
     iso_weights_free(expected);
 }
 
+static iso_problem *load_checkpoint(void *path) {
+    iso_weights *w = iso_load_weights(path);
+    iso_problem *problem = iso_problem_copy(iso_check_weights(w));
+    assert_true(problem || iso_weight_names(w, NULL, 0) > 3);
+    iso_weights_free(w);
+    return problem;
+}
+
+static void checkpoints_survive_each_failed_allocation(void **state) {
+    (void)state;
+    fail_each_allocation(load_checkpoint, CHECKPOINTS "module.pt");
+    fail_each_allocation(load_checkpoint, CHECKPOINTS "views.pth");
+}
+
+static void a_checkpoints_views_share_their_storage_and_keep_their_types(void **state) {
+    (void)state;
+    const size_t before = iso_memory().bytes;
+    iso_weights *w = iso_load_weights(CHECKPOINTS "views.pth");
+    assert_int_equal(iso_memory().bytes - before, (24 + 12) * sizeof(float));
+    iso_tensor *changed = iso_add_scalar(iso_take(w, "whole"), 100);
+    assert_true(item_of(iso_sum(iso_take(w, "row"))) == 6 + 7 + 8 + 9 + 10 + 11);
+    iso_free(changed);
+    iso_weights_free(w);
+
+    w = iso_load_weights_with(CHECKPOINTS "types.bin",
+                              &(iso_weights_options){.stored_types = true});
+    assert_int_equal(iso_dtype_of(iso_find_weight(w, "bfloat16")), ISO_BF16);
+    assert_int_equal(iso_dtype_of(iso_find_weight(w, "uint16")), ISO_U16);
+    iso_weights_free(w);
+}
+
+static void a_checkpoints_unreadable_tensors_fail_only_their_own_takes(void **state) {
+    (void)state;
+    const char *causes[][2] = {
+        {"sparse", "_rebuild_sparse_tensor"}, {"quantized", "_rebuild_qtensor"},
+        {"complex", "ComplexFloatStorage"},   {"float8", "float8_e4m3fn"},
+        {"meta", "_rebuild_meta_tensor"},     {"negated", "flag neg"}};
+    iso_weights *w = iso_load_weights(CHECKPOINTS "unreadable.pt");
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        assert_failed(iso_take(w, causes[i][0]), ISO_UNSUPPORTED, causes[i][1]);
+    assert_true(item_of(iso_sum(iso_take(w, "plain"))) == 2);
+    iso_weights_free(w);
+}
+
 static void files_stream_without_a_second_copy(void **state) {
     (void)state;
     enum { SIDE = 1024, BYTES = SIDE * SIDE * 4 };
@@ -301,6 +348,9 @@ int main(void) {
         SCRATCH_TEST(a_truncated_list_of_names_loads_only_whole_names),
         SCRATCH_TEST(no_flipped_bit_in_an_npz_is_misread),
         SCRATCH_TEST(loading_and_saving_survive_each_failed_allocation),
+        SCRATCH_TEST(checkpoints_survive_each_failed_allocation),
+        SCRATCH_TEST(a_checkpoints_views_share_their_storage_and_keep_their_types),
+        SCRATCH_TEST(a_checkpoints_unreadable_tensors_fail_only_their_own_takes),
         SCRATCH_TEST(files_stream_without_a_second_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

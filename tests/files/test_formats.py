@@ -195,7 +195,6 @@ class Npz(CommandTest):
         self.assert_refused("in.npz", "weight", "checksum")
         cases = {
             "method 12": (zipfile.ZIP_BZIP2, ["a.npy"]),
-            "PyTorch": (zipfile.ZIP_STORED, ["model/data.pkl"]),
             'two tensors are named "a"': (zipfile.ZIP_STORED, ["a.npy", "a"]),
         }
         for word, (method, names) in cases.items():

@@ -61,6 +61,20 @@ test("every kind of source gives the same tensor", async () => {
   assert.deepEqual(valuesOf(iso.decodeNpy(shifted)), readFloats(sample));
 });
 
+test("a PyTorch checkpoint loads from a path, a URL, bytes or a list of files", async () => {
+  const read = (w) => take(w, () => w.weightNames().map((name) => [name, w.get(name).toList()]));
+  const path = (name) => new URL(`../files/checkpoints/${name}`, import.meta.url);
+  const expected = read(await iso.loadWeights(path("module.npz")));
+  const file = readFileSync(path("module.pt"));
+  const sources = [path("module.pt"), file, [new File([file], "last.ckpt")]];
+  for (const name of ["a.pt", "a.pth", "a.bin", "a.ckpt"]) {
+    writeFileSync(join(folder, name), file);
+    sources.push(`${server.url}/${name}`);
+  }
+  for (const source of sources) assert.deepEqual(read(await iso.loadWeights(source)), expected);
+  assert.deepEqual(read(iso.decodeWeights(file)), expected);
+});
+
 test("saving and encoding give NumPy's bytes, and a file keeps its permissions", async () => {
   const t = await iso.loadNpy(sample);
   const path = join(folder, "private.npy");

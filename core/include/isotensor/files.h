@@ -10,8 +10,9 @@ ISO_API iso_problem *iso_save_npy(const char *path, const iso_tensor *t);
 ISO_API iso_tensor *iso_load_raw(const char *path, iso_dims shape);
 ISO_API iso_problem *iso_save_raw(const char *path, const iso_tensor *t);
 
-/* A folder, an .npz or a .safetensors file. A source that cannot be read gives an empty store, on
- * which each iso_take fails with the cause; one unreadable .npy fails only its own iso_take. */
+/* A folder, an .npz or a .safetensors file, or what PyTorch's torch.save writes. A source that
+ * cannot be read gives an empty store, on which each iso_take fails with the cause; one unreadable
+ * .npy fails only its own iso_take. */
 ISO_API iso_weights *iso_load_weights(const char *path);
 
 typedef struct iso_weights_options {
@@ -39,7 +40,7 @@ ISO_API iso_tensor *iso_decode_npy(const void *data, size_t size);
 ISO_API iso_problem *iso_encode_npy(const iso_tensor *t, iso_bytes *bytes);
 ISO_API iso_tensor *iso_decode_raw(const void *data, size_t size, iso_dims shape);
 ISO_API iso_problem *iso_encode_raw(const iso_tensor *t, iso_bytes *bytes);
-/* Either format: the contents tell which. */
+/* Any format: the contents tell which. */
 ISO_API iso_weights *iso_decode_weights(const void *data, size_t size);
 ISO_API iso_problem *iso_encode_weights(const iso_weights *w, iso_weights_format format,
                                         iso_bytes *bytes);

@@ -1,0 +1,66 @@
+/* The input becomes the pickle of a checkpoint, since no mutation would get past a checksum. */
+#include "formats/crc.h"
+#include "formats/writer.h"
+#include "formats/zip.h"
+#include "loaded.h"
+#include "model/store.h"
+
+enum { MEMBERS = 4, MOST_READ = 1 << 12 };
+
+static void write_zeros(writer *w, int count) {
+    while (count--) iso_write(w, "", 1);
+}
+
+/* The fields that a member's header and its entry in the directory share. */
+static void write_facts(writer *w, const char *name, iso_bytes contents) {
+    struct crc *crc = iso_crc_new();
+    iso_crc_add(crc, contents.data, contents.size);
+    write_zeros(w, 10);
+    iso_write_little_endian(w, crc->value, 4);
+    for (int i = 0; i < 2; i++) iso_write_little_endian(w, contents.size, 4);
+    iso_write_little_endian(w, strlen(name), 4);
+    free(crc);
+}
+
+static void write_checkpoint(writer *w, const void *pickle) {
+    static const char *const names[MEMBERS] = {"a/data.pkl", "a/data/0", "a/data/1", "a/data/2"};
+    static uint8_t elements[96];
+    const iso_bytes contents[MEMBERS] = {
+        *(const iso_bytes *)pickle, {elements, 96}, {elements, 0}, {elements, 24}};
+    int64_t starts[MEMBERS];
+    for (int i = 0; i < MEMBERS; i++) {
+        starts[i] = w->size;
+        iso_write_little_endian(w, LOCAL_HEADER, 4);
+        write_facts(w, names[i], contents[i]);
+        iso_write_text(w, "%s", names[i]);
+        iso_write(w, contents[i].data, contents[i].size);
+    }
+    const int64_t directory = w->size;
+    for (int i = 0; i < MEMBERS; i++) {
+        iso_write_little_endian(w, DIRECTORY_ENTRY, 6);
+        write_facts(w, names[i], contents[i]);
+        write_zeros(w, 10);
+        iso_write_little_endian(w, (uint64_t)starts[i], 4);
+        iso_write_text(w, "%s", names[i]);
+    }
+    const int64_t end = w->size;
+    iso_write_little_endian(w, DIRECTORY_END, 8);
+    for (int i = 0; i < 2; i++) iso_write_little_endian(w, MEMBERS, 2);
+    iso_write_little_endian(w, (uint64_t)(end - directory), 4);
+    iso_write_little_endian(w, (uint64_t)directory, 6);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    iso_bytes file;
+    require(!iso_encode(write_checkpoint, &(iso_bytes){(uint8_t *)data, size}, &file));
+    iso_weights *w = iso_decode_weights(file.data, file.size);
+    iso_bytes_free(file);
+    /* A sanitizer then sees a view that reaches outside its storage. */
+    static float values[MOST_READ];
+    const char *name;
+    const iso_tensor *t;
+    for (size_t cursor = 0; iso_next_weight(w, &cursor, &name, &t);)
+        if (!iso_check(t) && iso_count(t) <= MOST_READ) require(!iso_to_list(t, values, MOST_READ));
+    iso_weights_free(w);
+    return 0;
+}
