@@ -4,7 +4,7 @@
 
 Each OUT/NAME holds model.onnx, inputs/input.npy and expected.npy (computed in float64, stored as
 float32). The six networks also have weights/ (names.txt and one .npy per state-dict entry, batch
-norms not folded). A folder that is complete is left alone.
+norms not folded). Any other name is one of torchvision's. A folder that is complete is left alone.
 """
 
 import sys
@@ -74,5 +74,5 @@ if __name__ == "__main__":
     for name in sys.argv[2:] or VARIANTS:
         target = Path(sys.argv[1]) / name
         if not (target / "expected.npy").exists():
-            write(target, VARIANTS[name])
+            write(target, VARIANTS.get(name, Variant(name)))
             print("wrote", name, flush=True)

@@ -1,6 +1,7 @@
-"""The six benchmark networks in PyTorch, with seeded weights."""
+"""The benchmark's networks in PyTorch, with seeded weights."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -169,8 +170,9 @@ def calibrate(network: nn.Module, sample: Callable[[], Tensor]) -> None:
 
 
 def seeded(name: str) -> tuple[nn.Module, Tensor]:
-    """The named network, ready for inference, and its input: the same on every call."""
-    build, sample = NETWORKS[name]
+    """One of NETWORKS or of torchvision, ready for inference, and its input: the same each time."""
+    side = 299 if name == "inception_v3" else 224
+    build, sample = NETWORKS.get(name) or (partial(torchvision.models.get_model, name), image(side))
     torch.manual_seed(0)
     torch.backends.mha.set_fastpath_enabled(False)  # the fused path cannot be exported
     network, x = build(), sample()

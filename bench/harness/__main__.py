@@ -1,10 +1,10 @@
-"""Measure isotensor beside its peers. Without filters, also rewrite docs/performance.md.
+"""Measure isotensor beside its peers. Without filters, also rewrite the recorded figures.
 
 Filters take lists with commas, and any beginning of a task's name. For example:
 
     bench/run -n resnet18 -H native -c isotensor,onnxruntime,openvino -t 1
     bench/run -n piper,silero -H native,node --seconds 5
-    bench/run -s operations -n sum,exp
+    bench/run -s operators -H native -n Resize,Cast
 """
 
 import argparse
@@ -15,16 +15,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from . import catalogue as c
-from . import machine, prepare, sections, tables
-from .chart import chart
+from . import machine, prepare, report, sections, tables
 from .contest import Schedule
 from .results import Result, Results, number
 from .sections import Contest
 from .worker import Entry
 
-PAGE, SAVED = c.REPOSITORY / "docs" / "performance.md", c.BUILT / "results.json"
-TIMED_SECTIONS = ("networks", "published", "quantized", "decoding", "operations")
-BEGIN, END = "<!-- bench/run writes from here -->", "<!-- bench/run writes up to here -->"
+SAVED = c.BUILT / "results.json"
+CHECKS = ("scaling", "threads", "memory", "winograd")
+QUICK = "-s networks,published,quantized,decoding -H native,node -c isotensor,onnxruntime -t 1"
 
 
 def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
@@ -48,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    add, tasks = parser.add_argument, [*c.NETWORKS, *c.FETCHED, *c.DECODING, *c.OPERATIONS]
+    add, tasks = parser.add_argument, [*c.NETWORKS, *c.CLASSIFIERS, *c.FETCHED, *c.DECODING]
     for flags, choices in (
         (("-s", "--section"), [contest.section for contest in everything]),
         (("-H", "--host"), list(c.HOSTS)),
@@ -57,14 +56,16 @@ def parse_arguments() -> argparse.Namespace:
         names = list(dict.fromkeys(choices))
         add(*flags, type=some_of(names), metavar="LIST", help=", ".join(names))
     add("-n", "--network", "--task", type=lambda text: tuple(text.split(",")), metavar="LIST",
-        help=f"{', '.join(tasks)}; skips the checks")  # fmt: skip
+        help=f"{', '.join(tasks)}, an operation or an operator; skips the checks")  # fmt: skip
     add("-t", "--threads", type=some_of(["1", "2"]), metavar="LIST", help="for the networks: 1, 2")
     add("-r", "--rounds", type=positive, default=40, help="the most turns for a contestant (40)")
-    add("--seconds", type=positive, default=40, help="a contest starts no round after this (40)")
+    add("--seconds", type=positive, default=8, help="a contest starts no round after this (8)")
     add("--turn", type=positive, default=40, metavar="MS", help="the length of a turn (40)")
     add("--no-build", action="store_true", help="measure what was built last")
     add("--update", action="store_true", help="put these figures into the last run's, and the page")
-    return parser.parse_args()
+    add("--quick", action="store_true", help=f"five minutes: {QUICK} --seconds 3")
+    options = parser.parse_args()
+    return parser.parse_args([*QUICK.split(), "--seconds=3"], options) if options.quick else options
 
 
 def choose(options: argparse.Namespace) -> list[Contest]:
@@ -75,7 +76,7 @@ def choose(options: argparse.Namespace) -> list[Contest]:
             return False
         if section == "limit":
             return bool(options.section) or not (options.network or options.contestant)
-        if options.network and not options.section and section not in TIMED_SECTIONS:
+        if options.network and not options.section and section in CHECKS:
             return False
         if options.network and not entry.task.startswith(options.network):
             return False
@@ -93,22 +94,6 @@ def choose(options: argparse.Namespace) -> list[Contest]:
 def progress(result: Result) -> str:
     figures = " ".join(f"{name}={number(value)}" for name, value in result.figures.items())
     return f"  {result.task} {result.contestant} x{result.threads}: {result.failure or figures}"
-
-
-def write_page(results: Results) -> None:
-    parts = [
-        f"Measured on {machine.describe()}",
-        tables.versions(results),
-        "![The peers' times over isotensor's, as in the tables below](performance.svg)",
-        *tables.measurements(results),
-        "## Targets",
-        tables.tally(results),
-        *tables.targets(results, complete=True),
-    ]
-    before, _, rest = PAGE.read_text().partition(BEGIN)
-    PAGE.write_text("\n\n".join([before + BEGIN, *parts, END + rest.partition(END)[2]]))
-    PAGE.with_suffix(".svg").write_text(chart(results))
-    results.save(SAVED)
 
 
 def main() -> int:
@@ -139,12 +124,13 @@ def main() -> int:
     print(*tables.measurements(results), *tables.targets(results, complete=False), sep="\n\n")
 
     filters = (options.section, options.host, options.contestant, options.network, options.threads)
-    if options.update:
-        earlier = Results()
-        earlier.read(SAVED)
-        write_page(Results(earlier | results))
-    elif not any(filters):
-        write_page(results)
+    if options.update or not any(filters):
+        recorded = Results()
+        if options.update:
+            recorded.read(SAVED)
+        recorded |= results
+        recorded.save(SAVED)
+        report.write(recorded)
     return any(r.failure and r.contestant.startswith(c.OURS.name) for r in results.values())
 
 

@@ -4,13 +4,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import make_operators
+
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILT = REPOSITORY / "build" / "bench"
 C_WORKER = REPOSITORY / "build" / "native" / "bench" / "bench_worker"
 CACHE = Path(os.environ["ISO_CACHE"])
 MODELS, TASKS = CACHE / "models", CACHE / "bench" / "tasks"
 PUBLISHED_MODELS = CACHE / "published_models"
-DECODING_TASKS = CACHE / "bench" / "decoding"
+DECODING_TASKS, OPERATOR_TASKS = CACHE / "bench" / "decoding", CACHE / "bench" / "operators"
 LLAMA_PYTHON = CACHE / "bench" / "llama" / "bin" / "python"
 PEERS_PYTHON = CACHE / "bench" / "python" / "bin" / "python"
 CONVERTED = CACHE / "bench" / "converted"
@@ -23,6 +25,25 @@ NETWORKS = {
     "mobilenet_v2": "MobileNetV2",
     "minilm": "MiniLM-L6",
     "vit_b16": "ViT-B/16",
+}
+# One of each of torchvision's other families.
+CLASSIFIERS = {
+    "alexnet": "AlexNet",
+    "convnext_tiny": "ConvNeXt-T",
+    "densenet121": "DenseNet-121",
+    "efficientnet_b0": "EfficientNet-B0",
+    "efficientnet_v2_s": "EfficientNetV2-S",
+    "googlenet": "GoogLeNet",
+    "inception_v3": "Inception v3",
+    "maxvit_t": "MaxViT-T",
+    "mnasnet1_0": "MNASNet",
+    "mobilenet_v3_large": "MobileNetV3",
+    "regnet_y_400mf": "RegNetY-400MF",
+    "resnext50_32x4d": "ResNeXt-50",
+    "shufflenet_v2_x1_0": "ShuffleNetV2",
+    "squeezenet1_1": "SqueezeNet",
+    "swin_t": "Swin-T",
+    "vgg11": "VGG-11",
 }
 EXAMPLES = ("yolov5n", "resnet18")
 OPERATIONS = {
@@ -37,6 +58,7 @@ OPERATIONS = {
     "matmul": "matmul",
     "load_npy": "load a 100 MB .npy",
 }
+OPERATORS = make_operators.CASES
 SCALED = ("resnet18", "mobilenet_v2")
 SCALES = {"batch10": "a batch of 10", "area10": "ten times the area"}
 CROWDED = ("yolov5n", "mobilenet_v2")
@@ -109,6 +131,8 @@ WASM_HOSTS = ("node", "chromium")
 
 
 def tolerance(task: str) -> float:
+    if task in OPERATORS:
+        return OPERATORS[task].tolerance
     if task in DECODING:
         return DECODING[task].noise
     if task in QUANTIZED:
@@ -117,6 +141,8 @@ def tolerance(task: str) -> float:
 
 
 def task_folder(task: str) -> Path:
+    if task in OPERATORS:
+        return OPERATOR_TASKS / task
     if task in DECODING:
         return DECODING_TASKS / task
     if task in FETCHED:
@@ -167,6 +193,7 @@ NATIVE_PEERS = (ORT, OPENVINO, NCNN, PYTORCH, EAGER)
 WASM_FIELD = (OURS, UNFUSED, STEPS, ORT_WEB, LITERT)
 FIELDS = {"native": (OURS, AVX2, STEPS, *NATIVE_PEERS), "node": WASM_FIELD, "chromium": WASM_FIELD}
 PUBLISHED_PEERS = {"native": ORT, "node": ORT_WEB, "chromium": ORT_WEB}
+OPERATOR_PEERS = {"native": ORT, "node": ORT_WEB}
 OPERATION_PEERS = {"native": NUMPY, "node": TFJS}
 
 

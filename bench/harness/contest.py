@@ -85,16 +85,16 @@ class Seat:
 
     def error(self) -> float:
         """The largest difference from the answer, relative to |answer| + the answer's RMS."""
-        actual = np.fromfile(self.worker.output, np.float32)
         expected = np.load(task_folder(self.result.task) / "expected.npy").ravel()
+        actual = np.fromfile(self.worker.output, expected.dtype)
+        if expected.dtype != np.float32:
+            actual, expected = actual.astype(np.float64), expected.astype(np.float64)
         if actual.size != expected.size:
             raise WorkerError(f"wrong output: {actual.size} values instead of {expected.size}")
-        if self.result.task in (
-            *QUANTIZED,
-            *DECODING,
-        ):  # one flipped rounding may move an element far
+        # One flipped rounding may move an element far.
+        if self.result.task in (*QUANTIZED, *DECODING):
             return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
-        scale = np.abs(expected) + np.sqrt(np.mean(np.square(expected)))
+        scale = np.abs(expected) + (np.sqrt(np.mean(np.square(expected))) or 1)
         return float(np.max(np.abs(actual - expected) / scale))
 
 

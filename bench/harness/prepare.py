@@ -13,6 +13,7 @@ WRITERS = {
     c.MODELS: "make_models.py",
     c.TASKS: "make_tasks.py",
     c.DECODING_TASKS: "make_decoding.py",
+    c.OPERATOR_TASKS: "make_operators.py",
     c.PUBLISHED_MODELS: "make_answers.py",
 }
 
@@ -26,10 +27,10 @@ def quietly(*command: str | Path) -> None:
 
 
 def install_peers(entries: list[Entry]) -> None:
-    """bench/run has installed ONNX Runtime, which is all that most published models meet."""
-    if any(
-        entry.task not in (*c.FETCHED, *c.DECODING) or entry.contestant == c.OPENVINO
-        for entry in entries
+    """bench/run has installed ONNX Runtime, which is all that most sections meet."""
+    others = {entry.contestant for entry in entries} - {c.ORT, c.ORT_WEB, c.LLAMA}
+    if any(not (who.is_ours or who.is_limit) for who in others) or any(
+        entry.task in c.NETWORKS for entry in entries
     ):
         subprocess.run([WITH, "peers", "true"], check=True)
     if any(entry.contestant == c.LLAMA for entry in entries):

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from . import catalogue as c
-from .contest import Schedule, Seat, race, seated
+from .contest import FEWEST_ROUNDS, Schedule, Seat, race, seated
 from .worker import Entry
 
 SETTLE_SECONDS, IDLE_SECONDS, IDLE_WINDOWS = 0.2, 0.5, 4
@@ -22,6 +22,7 @@ class Contest:
     section: str
     entries: list[Entry]
     measure: Callable[[list[Seat], Schedule], None] = race
+    most_rounds: float = math.inf
     sittings: int = 1  # which share the rounds, each with fresh processes
 
 
@@ -32,6 +33,9 @@ def contests(threads: list[int]) -> Iterator[Contest]:
     for network, host in product(c.NETWORKS, c.HOSTS):
         field = [who for who in c.FIELDS[host] if c.runs(who, network)]
         yield Contest("networks", [Entry(network, host, who, n) for n in threads for who in field])
+    for network in c.CLASSIFIERS:
+        pair = [Entry(network, "native", who, 1) for who in (c.OURS, c.ORT)]
+        yield Contest("classifiers", pair, most_rounds=FEWEST_ROUNDS * 2)
     for model, (host, peer) in product(c.PUBLISHED, c.PUBLISHED_PEERS.items()):
         pairs = [Entry(model, host, who, n) for n in threads for who in (c.OURS, peer)]
         yield Contest("published", pairs)
@@ -49,6 +53,9 @@ def contests(threads: list[int]) -> Iterator[Contest]:
         # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]
         yield Contest("operations", pair, sittings=5)
+    for (host, peer), name in product(c.OPERATOR_PEERS.items(), c.OPERATORS):
+        pair = [Entry(name, host, who, 1) for who in (c.OURS, peer)]
+        yield Contest("operators", pair, most_rounds=FEWEST_ROUNDS // 2)
     for network in c.SCALED:
         sizes = [Entry(f"{network}_{size}", "native", c.OURS, 1) for size in ("any", *c.SCALES)]
         yield Contest("scaling", sizes, measure_scaling)
@@ -59,7 +66,8 @@ def contests(threads: list[int]) -> Iterator[Contest]:
 
 
 def run(contest: Contest, schedule: Schedule) -> list[Seat]:
-    share = replace(schedule, most_rounds=math.ceil(schedule.most_rounds / contest.sittings))
+    rounds = min(schedule.most_rounds, contest.most_rounds)
+    share = replace(schedule, most_rounds=math.ceil(rounds / contest.sittings))
     earlier: list[Seat] = []
     for _ in range(contest.sittings):
         with seated(contest.section, contest.entries) as seats:

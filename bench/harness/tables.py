@@ -183,6 +183,32 @@ def operations(results: Results) -> Iterator[str]:
         yield table(head, list(rows.values()))
 
 
+def beside_onnxruntime(results: Results, section: str, titles: dict[str, str]) -> Iterator[str]:
+    measured = within(results, section)
+    hosts = list(dict.fromkeys(result.host for result in measured))
+
+    def cells(task: str, host: str) -> list[str]:
+        ours, theirs = (results.figure("ms", section, task, host, who) for who in (c.OURS, c.ORT))
+        return [number(ours), number(ratio(theirs, ours))]
+
+    rows = [
+        [titles.get(task, task), *(cell for host in hosts for cell in cells(task, host))]
+        for task in dict.fromkeys(result.task for result in measured)
+    ]
+    if rows:
+        yield f"## {section.capitalize()}"
+        yield "Our milliseconds on one thread, and ONNX Runtime's time over ours."
+        yield table(["", *(text for host in hosts for text in (c.HOSTS[host], "Ratio"))], rows)
+
+
+def classifiers(results: Results) -> Iterator[str]:
+    return beside_onnxruntime(results, "classifiers", c.CLASSIFIERS)
+
+
+def operators(results: Results) -> Iterator[str]:
+    return beside_onnxruntime(results, "operators", {})
+
+
 def targets(results: Results, complete: bool) -> Iterator[str]:
     for heading, group in GROUPS.items():
         rows = [t.cells() for t in group(results) if complete or t.figure is not None]
@@ -217,6 +243,7 @@ def versions(results: Results) -> str:
         for host in ("native", "node")
         for who in (*c.FIELDS[host], c.OPERATION_PEERS[host])
     ]
+    field.append(("native", c.LLAMA))
     found = {(result.host, result.contestant): result.version for result in results.values()}
     listed = {
         who.title.partition(",")[0]: found[host, who.name]
@@ -227,5 +254,5 @@ def versions(results: Results) -> str:
 
 
 def measurements(results: Results) -> list[str]:
-    parts = (networks, published, quantized, decoding, operations, notes)
+    parts = (networks, classifiers, published, quantized, decoding, operations, operators, notes)
     return [text for part in parts for text in part(results)]

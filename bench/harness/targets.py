@@ -61,12 +61,12 @@ def fastest(
 
 def compiled(results: Results) -> Iterator[Target]:
     matches = [
-        ("native", c.OURS, "ONNX Runtime", (c.ORT,), 1.25, 1.0),
+        ("native", c.OURS, "ONNX Runtime", (c.ORT,), 1.4, 1.0),
         ("native", c.OURS, "the fastest peer", c.NATIVE_PEERS, 1.1, 0.95),
     ]
     for host in c.WASM_HOSTS:
         matches += [
-            (host, c.OURS, "onnxruntime-web", (c.ORT_WEB,), 2.5, 1.8),
+            (host, c.OURS, "onnxruntime-web", (c.ORT_WEB,), 2.6, 1.8),
             (host, c.UNFUSED, "onnxruntime-web, ours unfused", (c.ORT_WEB,), 1.8, 1.3),
             (host, c.OURS, "LiteRT.js", (c.LITERT,), 1.2, 1.0),
         ]
@@ -102,6 +102,28 @@ def compiled(results: Results) -> Iterator[Target]:
             for network, title in c.NETWORKS.items()
         }
         yield worst(f"{name}, load to first result against ONNX Runtime", "≥", 1, cases)
+
+
+def leads(results: Results, section: str, host: str, titles: Mapping[str, str]) -> Cases:
+    """ONNX Runtime's time over ours, on one thread."""
+    return {
+        title: ratio(*(results.figure("ms", section, task, host, who) for who in (c.ORT, c.OURS)))
+        for task, title in titles.items()
+    }
+
+
+def classifiers(results: Results) -> Iterator[Target]:
+    cases = leads(results, "classifiers", "native", c.CLASSIFIERS)
+    yield worst("native, against ONNX Runtime", "≥", 1.1, cases)
+
+
+def operators(results: Results) -> Iterator[Target]:
+    for host, peer in c.OPERATOR_PEERS.items():
+        # onnxruntime-web lacks some types, which leaves those cases out.
+        lacking = {r.task for r in results.values() if r.failure and r.contestant == peer.name}
+        names = {name: name for name in c.OPERATORS if host == "native" or name not in lacking}
+        cases, mean = leads(results, "operators", host, names), 1.2 if host == "native" else 1.5
+        yield from mean_and_worst(f"{c.HOSTS[host]}, against {peer.title}", mean, 0.5, cases)
 
 
 def published(results: Results) -> Iterator[Target]:
@@ -237,11 +259,13 @@ def memory_and_accuracy(results: Results) -> Iterator[Target]:
 
 GROUPS = {
     "Compiled programs, as the peer's time over ours": compiled,
+    "torchvision's classifiers, as the peer's time over ours": classifiers,
     "Published models, as the peer's time over ours": published,
     "Quantized models, as the other's time over ours": quantized,
     "Decoding a token, as the peer's time over ours": decoding,
     "Step by step, as the other's time over ours": step_by_step,
     "Single operations, as the peer's time over ours": operations,
+    "ONNX's operators, as the peer's time over ours": operators,
     "Scaling": scaling,
     "Memory and accuracy": memory_and_accuracy,
 }

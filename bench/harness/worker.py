@@ -5,7 +5,7 @@ A worker answers each line that it reads with `reply JSON`:
     (at start)    its version, once its library is imported
     load          the milliseconds from nothing loaded to a first result
     time BUDGET   the milliseconds of each of the runs that use up BUDGET milliseconds
-    save          null, once the last result is in the output file as raw float32
+    save          null, once the last result is in the output file as raw values
     memory        the bytes that a run needs for its activations (the C worker only)
 
 or with {"failure": cause}, or by exiting with the cause as the last line that it prints.

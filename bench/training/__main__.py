@@ -1,18 +1,16 @@
-"""Time a training step beside PyTorch and TensorFlow.js, for docs/performance.md."""
+"""Time a training step beside PyTorch and TensorFlow.js, for the recorded figures."""
 
 import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 
-from harness import catalogue, machine, prepare
+from harness import catalogue, machine, prepare, report
 from harness.tables import table
 
 from .runs import BATCHES, NATIVE, REPOSITORY, Run, pytorch, run
 
 STEPS, WARM_UP, ROUNDS = 8, 2, 3
-PAGE = REPOSITORY / "docs" / "performance.md"
-BEGIN, END = "<!-- bench/run training writes from here -->", "<!-- up to here -->"
 Field = dict[str, Callable[[], Run]]
 
 
@@ -62,10 +60,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         measured = [row for name in BATCHES for row in rows(name, folder)]
     head = ["Network", "Where", "Peer", "ms: ours / peer's", "Ratio", "MB: ours / peer's", "Target"]
-    text = f"Measured on {machine.describe()}\n\n{table(head, measured)}"
-    print(text)
-    before, _, rest = PAGE.read_text().partition(BEGIN)
-    PAGE.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{rest.partition(END)[2]}")
+    print(table(head, measured))
+    report.rewrite(report.PAGE, "bench/run training", [table(head, measured)])
 
 
 main()

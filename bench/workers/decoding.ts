@@ -12,12 +12,13 @@ export interface Library<Tensor> {
 }
 
 /** What a small input is some tokens later, or undefined if it stays as it is. */
-function moved(name: string, { shape, data }: Input, tokens: number): Input | undefined {
+function moved(name: string, input: Input, tokens: number): Input | undefined {
+  const { data } = input;
   if (!(data instanceof BigInt64Array)) return undefined;
-  if (name.includes("position")) return { shape, data: data.map((at) => at + BigInt(tokens)) };
+  if (name.includes("position")) return { ...input, data: data.map((at) => at + BigInt(tokens)) };
   if (name !== "attention_mask") return undefined;
   const length = data.length + tokens;
-  return { shape: [1, length], data: new BigInt64Array(length).fill(1n) };
+  return { ...input, shape: [1, length], data: new BigInt64Array(length).fill(1n) };
 }
 
 export function decoder<Tensor>(inputs: [string, Input][], library: Library<Tensor>): Run {

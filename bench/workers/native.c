@@ -133,8 +133,13 @@ static void load(contestant *self, const char *engine) {
         self->weights = iso_load_weights("weights");
         self->compute = step_by_step;
     } else {
-        const iso_program_options options = {.no_winograd = is(engine, "direct")};
+        const iso_program_options options = {.no_winograd = is(engine, "direct"),
+                                             .declared_types = true};
         self->program = iso_load_program("model.onnx", &options);
+        const iso_port *port;
+        for (size_t i = 0; (port = iso_program_input(self->program, i)); i++)
+            iso_put(self->inputs, port->name,
+                    iso_cast(iso_take(self->inputs, port->name), port->declared_dtype));
         self->compute =
             strstr(self->task, "_token") && !is(engine, "repeated") ? next_token : compiled;
     }
@@ -163,9 +168,14 @@ static void reply_times(const contestant *self, double budget_ms, iso_storage *r
 }
 
 static void save(const char *path, iso_storage result) {
-    iso_tensor *values = iso_from_list(ISO_DIMS((int64_t)result.count), result.data, result.count);
-    exit_on(iso_save_raw(path, values));
-    iso_free(values);
+    static const size_t sizes[] = {[ISO_F32] = 4,  [ISO_I64] = 8, [ISO_F64] = 8, [ISO_F16] = 2,
+                                   [ISO_BOOL] = 1, [ISO_U8] = 1,  [ISO_I32] = 4};
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(result.data, sizes[result.dtype], result.count, file) != result.count ||
+        fclose(file)) {
+        perror(path);
+        exit(1);
+    }
     puts("reply null");
 }
 

@@ -19,7 +19,7 @@ if (job.engine === "litert") {
 await work(job, {
   isNode: true,
   read: (path) => readFile(path),
-  save: (values) => writeFile(job.output, values),
+  save: (values) => writeFile(job.output, values as Uint8Array),
   async exchange(reply) {
     console.log("reply", JSON.stringify(reply));
     const line = await commands.next();

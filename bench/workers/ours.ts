@@ -2,7 +2,7 @@
 
 import type * as Isotensor from "isotensor";
 import { decoder } from "./decoding.ts";
-import type { Engine, Held, Host, Job, Run } from "./protocol.ts";
+import type { Engine, Held, Host, Input, Job, Run } from "./protocol.ts";
 import {
   BINARY_OPERATIONS,
   importFile,
@@ -17,6 +17,9 @@ type Tensor = Isotensor.Tensor;
 /** From all inputs by name to the first output. */
 type Network = (inputs: Record<string, Tensor>) => Tensor | undefined;
 type Model = Parameters<Iso["run"]>[0];
+
+const tensorOf = (iso: Iso, { shape, data, dtype }: Input) =>
+  iso.fromList(shape, data, dtype) as Tensor;
 
 /** `prepare` runs before the clock starts, and what it returns loads the task. */
 function engine(prepare: (job: Job, host: Host) => Promise<(iso: Iso) => Promise<Run>>): Engine {
@@ -43,15 +46,15 @@ function network(load: (iso: Iso, job: Job) => Promise<Network>): Engine {
     const inputs = await readInputs(job, host);
     return async (iso) => {
       const compute = await load(iso, job);
-      const run = () => compute(mapInputs(inputs, (x) => iso.fromList(x.shape, x.data)));
+      const run = () => compute(mapInputs(inputs, (x) => tensorOf(iso, x)));
       return () => iso.scope(() => run()?.toList() as Float32Array);
     };
   });
 }
 
 const oneRun = network(async (iso, job) => {
-  const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
-  return (inputs) => Object.values(loaded.run(inputs))[0];
+  const loaded = await iso.loadProgram(`${job.task}/model.onnx`, { declaredTypes: true });
+  return (inputs) => Object.values(loaded.run(inputs))[0] as Tensor;
 });
 
 const tokens = engine(async (job, host) => {
@@ -59,7 +62,7 @@ const tokens = engine(async (job, host) => {
   return async (iso) => {
     const loaded = await iso.loadProgram(`${job.task}/model.onnx`);
     return decoder<Tensor>(inputs, {
-      make: ({ shape, data }) => iso.fromList(shape, data),
+      make: (input) => tensorOf(iso, input),
       run: (feed) => loaded.run(feed),
       read: (tensor) => tensor.toList() as Float32Array,
       free: (tensor) => {

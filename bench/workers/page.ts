@@ -15,7 +15,7 @@ await work(job, {
   isNode: false,
   read: async (path) => new Uint8Array(await (await request(path)).arrayBuffer()),
   async save(values) {
-    await request("/", { method: "PUT", body: values.slice() });
+    await request("/", { method: "PUT", body: values as Uint8Array<ArrayBuffer> });
   },
   exchange: async (reply) =>
     (await request("/", { method: "POST", body: JSON.stringify(reply) })).text(),

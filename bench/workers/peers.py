@@ -238,7 +238,7 @@ def serve(engine: str, task: str, converted: str, threads: str, output: str) -> 
             reply(times)
         else:
             result = run.first() if isinstance(run, Decoder) else result
-            np.asarray(result, dtype=np.float32).tofile(output)
+            np.asarray(result).tofile(output)
             reply(None)
 
 

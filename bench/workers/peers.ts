@@ -44,11 +44,7 @@ export const onnxruntime: Engine = async (job, host) => {
         executionProviders: ["wasm"],
         graphOptimizationLevel: "all",
       });
-      const make = ({ data, shape }: Input) => {
-        const type =
-          data instanceof Float32Array ? "float32" : data instanceof Uint8Array ? "bool" : "int64";
-        return new ort.Tensor(type, data, shape);
-      };
+      const make = ({ ortType, data, shape }: Input) => new ort.Tensor(ortType, data, shape);
       if (job.task.endsWith("_token")) {
         return decoder(inputs, {
           make,

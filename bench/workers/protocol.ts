@@ -17,7 +17,7 @@ export interface Job {
 export interface Host {
   isNode: boolean;
   read(path: string): Promise<Uint8Array<ArrayBuffer>>;
-  save(values: Float32Array): Promise<void>;
+  save(values: Values): Promise<void>;
   /** Sends a reply and waits for the next command. */
   exchange(reply: unknown): Promise<string>;
 }
@@ -28,7 +28,9 @@ export interface Held {
   dispose(): void;
 }
 
-export type Result = Float32Array | Held;
+/** A typed array of any kind. */
+export type Values = ArrayBufferView;
+export type Result = Values | Held;
 /** A decoder's runs give one token after another, until `restart`. */
 export type Run = (() => Result | Promise<Result>) & { restart?: () => void };
 
@@ -51,24 +53,34 @@ export async function packageVersion(host: Host, folder: string): Promise<string
   return (JSON.parse(text) as { version: string }).version;
 }
 
+/** By NumPy's code: the array, and the names that isotensor and ONNX Runtime have for the type. */
+const TYPES = {
+  f4: [Float32Array, "f32", "float32"],
+  f8: [Float64Array, "f64", "float64"],
+  f2: [Uint16Array, "f16", "float16"],
+  i8: [BigInt64Array, "i64", "int64"],
+  i4: [Int32Array, "i32", "int32"],
+  u1: [Uint8Array, "u8", "uint8"],
+  b1: [Uint8Array, "bool", "bool"],
+} as const;
+type Type = (typeof TYPES)[keyof typeof TYPES];
+
 export interface Input {
   shape: number[];
-  data: Float32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer> | Uint8Array<ArrayBuffer>;
+  data: InstanceType<Type[0]>;
+  dtype: Type[1];
+  ortType: Type[2];
 }
 
-/** Reads the three kinds of .npy that the tasks have, without isotensor's help. */
+/** Reads the kinds of .npy that the tasks have, without isotensor's help. */
 export async function readInput(job: Job, host: Host, name = "input"): Promise<Input> {
   const bytes = await host.read(`${job.task}/inputs/${name}.npy`);
   const start = bytes.indexOf("\n".charCodeAt(0), 10) + 1;
   const header = new TextDecoder().decode(bytes.subarray(10, start));
   const shape = (header.slice(header.indexOf("(")).match(/\d+/g) ?? []).map(Number);
   const count = shape.reduce((product, extent) => product * extent, 1);
-  const Values = header.includes("<i8")
-    ? BigInt64Array
-    : header.includes("|b1")
-      ? Uint8Array
-      : Float32Array;
-  return { shape, data: new Values(bytes.buffer, bytes.byteOffset + start, count) };
+  const [List, dtype, ortType] = TYPES[/'[<|](\w+)'/.exec(header)?.[1] as keyof typeof TYPES];
+  return { shape, data: new List(bytes.buffer, bytes.byteOffset + start, count), dtype, ortType };
 }
 
 /** All the task's inputs, each with its name. */

@@ -175,7 +175,7 @@ test("the entry has all of train.h and all the rest, and the other module has no
   const declared = [...header.matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)].map(([, name]) => name);
   const plain = await inference.init({ threads: 1 });
   const exportsOf = ({ module }) => WebAssembly.Module.exports(module).map(({ name }) => name);
-  assert.deepEqual(exportsOf(iso).sort(), [...exportsOf(plain), ...declared].sort());
+  assert.deepEqual(exportsOf(iso).sort(), [...exportsOf(plain), ...declared, "iso_command"].sort());
   assert.deepEqual(
     Object.keys(plain).filter((name) => !(name in iso)),
     [],

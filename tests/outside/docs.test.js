@@ -17,7 +17,7 @@ function runC(code, cwd) {
 
 function runJavaScript(code, cwd) {
   writeFileSync(join(cwd, "package.json"), '{ "type": "module" }');
-  writeFileSync(join(cwd, "example.js"), code.includes('"isotensor"') ? code : JS_START + code);
+  writeFileSync(join(cwd, "example.js"), code.includes('from "isotensor') ? code : JS_START + code);
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(root, join(cwd, "node_modules/isotensor"));
   return run(process.execPath, ["example.js"], { cwd, env: { FORCE_COLOR: "0" } });

@@ -95,7 +95,10 @@ async function writeScripts() {
     const text = await bundle("bindings/entries/node_train.ts", { ...options, trains: true });
     writeFileSync(`dist/${name}`, text);
   }
-  writeFileSync("dist/command.js", await bundle("bindings/entries/command.ts", { ...esm, trains: true }));
+  writeFileSync(
+    "dist/command.js",
+    await bundle("bindings/entries/command.ts", { ...esm, trains: true }),
+  );
   chmodSync("dist/command.js", 0o755);
 }
 

@@ -16,7 +16,9 @@ function folderOf(objectFile) {
 function bytesByFolder() {
   const map = readFileSync("build/wasm/isotensor.map", "utf8");
   const sizes = new Map();
-  for (const [, size, objectFile] of map.matchAll(/^ *\S+ +\S+ +([0-9a-f]+) +(\S+):\((?!\.bss)/gm)) {
+  for (const [, size, objectFile] of map.matchAll(
+    /^ *\S+ +\S+ +([0-9a-f]+) +(\S+):\((?!\.bss)/gm,
+  )) {
     const folder = folderOf(objectFile);
     sizes.set(folder, (sizes.get(folder) ?? 0) + parseInt(size, 16));
   }

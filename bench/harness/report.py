@@ -1,0 +1,66 @@
+"""Writes a run's figures: all of them to bench/results.md, and a summary to docs/performance.md."""
+
+import statistics
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from . import catalogue as c
+from . import machine, tables
+from .chart import chart
+from .results import Results, number, ratio
+from .targets import GROUPS
+
+PAGE, TABLES = c.REPOSITORY / "docs" / "performance.md", c.REPOSITORY / "bench" / "results.md"
+SECTIONS: dict[str, tuple[str, Iterable[str]]] = {
+    "Six float32 networks": ("networks", c.NETWORKS),
+    f"{len(c.CLASSIFIERS)} more torchvision classifiers": ("classifiers", c.CLASSIFIERS),
+    "Speech: Piper and Silero VAD": ("published", c.PUBLISHED),
+    "Five quantized networks": ("quantized", c.QUANTIZED),
+    **{f"A token of {d.title}": ("decoding", [f"{name}_token"]) for name, d in c.DECODERS.items()},
+    f"{len(c.OPERATORS)} single operators": ("operators", c.OPERATORS),
+}
+
+
+def rewrite(path: Path, writer: str, parts: Iterable[str]) -> None:
+    """Replaces what stands between the writer's two marks."""
+    begin, end = f"<!-- {writer} writes from here -->", f"<!-- {writer} writes up to here -->"
+    before, _, rest = path.read_text().partition(begin)
+    path.write_text("\n\n".join([before + begin, *parts, end + rest.partition(end)[2]]))
+
+
+def summary(results: Results) -> str:
+    def means(section: str, tasks: Iterable[str], host: str) -> Iterator[str]:
+        for n in (1, 2):
+            leads = [
+                ratio(*(results.figure("ms", section, t, host, who, n) for who in (c.ORT, c.OURS)))
+                for t in tasks
+            ]
+            if any(leads):
+                yield number(statistics.geometric_mean(filter(None, leads)))
+
+    rows = [
+        [title, *(" / ".join(means(section, tasks, host)) for host in c.HOSTS)]
+        for title, (section, tasks) in SECTIONS.items()
+    ]
+    return tables.table(["On 1 / 2 threads", *c.HOSTS.values()], rows)
+
+
+def losses(results: Results) -> str:
+    """The missed targets in which a peer is the faster."""
+    rows = [
+        [heading.partition(",")[0], target.subject, target.cells()[2]]
+        for heading, group in GROUPS.items()
+        for target in group(results)
+        if "time over ours" in heading and target.figure is not None and target.figure < 1
+    ]
+    return tables.table(["Where a peer is faster", "", "Its time over ours"], rows)
+
+
+def write(results: Results) -> None:
+    setting = f"Measured on {machine.describe()} {tables.versions(results)}"
+    targets = ["## Targets", *tables.targets(results, complete=True)]
+    rewrite(TABLES, "bench/run", [setting, *tables.measurements(results), *targets])
+    picture = "![The peers' times over isotensor's on the six networks](performance.svg)"
+    tally = f"{tables.tally(results)} [The full tables](../bench/results.md) have them all."
+    rewrite(PAGE, "bench/run", [summary(results), picture, losses(results), tally])
+    PAGE.with_suffix(".svg").write_text(chart(results))
