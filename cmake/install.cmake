@@ -11,6 +11,9 @@ install(TARGETS isotensor EXPORT isotensor INCLUDES DESTINATION ${CMAKE_INSTALL_
 if(TARGET iso_cli)
   install(TARGETS iso_cli OPTIONAL)
 endif()
+if(WIN32 AND library_type STREQUAL "SHARED_LIBRARY")
+  install(FILES ${PROJECT_BINARY_DIR}/isotensor.def TYPE LIB)
+endif()
 install(DIRECTORY core/include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
@@ -24,8 +27,13 @@ install(FILES ${PROJECT_BINARY_DIR}/isotensor-config.cmake
 # Paths relative to the .pc file stay right under `--prefix`, and when the installation is moved.
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
            OUTPUT_VARIABLE include_from_lib)
+if(WIN32)
+  set(dependencies "-lz -ladvapi32")
+else()
+  set(dependencies "-lz -lm -pthread")
+endif()
 if(library_type STREQUAL "STATIC_LIBRARY")
-  set(linked_with " -lz -lm -pthread")
+  set(linked_with " ${dependencies}")
 endif()
 configure_file(cmake/isotensor.pc.in isotensor.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/isotensor.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

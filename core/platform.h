@@ -1,4 +1,4 @@
-/* All that the core asks of its host. native/ provides it on POSIX, web/ on Emscripten. */
+/* All that the core asks of its host. native/ provides it on each system, web/ in wasm. */
 #ifndef ISO_PLATFORM_H
 #define ISO_PLATFORM_H
 
@@ -38,8 +38,15 @@ void iso_host_pause(void);
 /* Lets another thread have this CPU, where the host can. */
 void iso_host_yield(void);
 
-/* Files. Paths are UTF-8 with forward slashes. A call gives a handle or 0 when it succeeds, and a
- * negative error when it fails: one of these, or any lower number of the host's own. */
+/* Paths are UTF-8. Any of these may stand between their parts, and the core itself writes "/". */
+#ifdef _WIN32
+#define HOST_SEPARATORS "/\\"
+#else
+#define HOST_SEPARATORS "/"
+#endif
+
+/* Files. A call gives a handle or 0 when it succeeds, and a negative error when it fails: one of
+ * these, or any lower number of the host's own. */
 enum { HOST_MISSING = -1, HOST_IS_FOLDER = -2, HOST_EXISTS = -3 };
 /* Writes the cause of the latest error of that number, such as "No space left on device". */
 void iso_host_describe_error(int error, char *text, size_t capacity);
@@ -57,8 +64,8 @@ int iso_host_write(int file, const void *data, size_t size);
 int iso_host_sync(int file);
 void iso_host_close(int file);
 
-/* A handle for iso_host_sync and iso_host_close. Where the host has locks, this waits for one and
- * holds it until the handle is closed. */
+/* With NO_LOCK, a handle for iso_host_sync. Otherwise, where the host has locks, this waits for one
+ * and holds it until the same thread closes the handle. */
 typedef enum folder_lock { NO_LOCK, SHARED_LOCK, EXCLUSIVE_LOCK } folder_lock;
 int iso_host_open_folder(const char *path, folder_lock lock);
 /* Makes one level. HOST_EXISTS if anything has that name. */

@@ -1,9 +1,6 @@
 /* Memory for values. Touching fresh pages costs more than most operations do, so large blocks are
- * kept for reuse, and the largest ask for huge pages. */
-#include "platform.h"
-
-#include <stdlib.h>
-#include <sys/mman.h>
+ * kept for reuse. */
+#include "port.h"
 
 #ifndef __has_feature
 #define __has_feature(name) 0
@@ -18,8 +15,7 @@ enum {
     SMALLEST_KEPT = 64 << 10,
     MOST_KEPT_BYTES = 256 << 20,
     MOST_KEPT_BLOCKS = 32,
-    SIZES_PER_DOUBLING = 8,
-    HUGE_PAGE = 2 << 20
+    SIZES_PER_DOUBLING = 8
 };
 
 typedef struct block {
@@ -44,21 +40,6 @@ static size_t block_size(size_t bytes) {
     return (bytes + granule - 1) / granule * granule;
 }
 
-static void *map(size_t bytes) {
-    size_t slack = bytes >= HUGE_PAGE ? HUGE_PAGE : 0;
-    char *start =
-        mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) return NULL;
-    if (!slack) return start;
-    size_t before = -(uintptr_t)start % HUGE_PAGE;
-    if (before) munmap(start, before);
-    munmap(start + before + bytes, slack - before);
-#ifdef MADV_HUGEPAGE
-    madvise(start + before, bytes, MADV_HUGEPAGE);
-#endif
-    return start + before;
-}
-
 static block take(size_t index) {
     block taken = kept[index];
     for (kept_count--; index < kept_count; index++) kept[index] = kept[index + 1];
@@ -68,7 +49,7 @@ static block take(size_t index) {
 
 static void unmap_oldest(void) {
     block oldest = take(0);
-    munmap(oldest.memory, oldest.bytes);
+    iso_port_unmap(oldest.memory, oldest.bytes);
 }
 
 static void *reuse(size_t bytes) {
@@ -87,26 +68,24 @@ void iso_host_trim(void) {
 }
 
 void *iso_host_allocate(size_t bytes) {
-    void *memory = NULL;
-    if (!is_mapped(bytes))
-        return posix_memalign(&memory, HOST_ALIGNMENT, bytes + !bytes) ? NULL : memory;
+    if (!is_mapped(bytes)) return iso_port_allocate(bytes + !bytes);
     if (bytes > PTRDIFF_MAX) return NULL;
     bytes = block_size(bytes);
-    memory = reuse(bytes);
-    if (!memory) memory = map(bytes);
+    void *memory = reuse(bytes);
+    if (!memory) memory = iso_port_map(bytes);
     if (memory) return memory;
     iso_host_trim();
-    return map(bytes);
+    return iso_port_map(bytes);
 }
 
 void iso_host_release(void *memory, size_t bytes) {
     if (!memory || !is_mapped(bytes)) {
-        free(memory);
+        iso_port_free(memory);
         return;
     }
     bytes = block_size(bytes);
     if (bytes > MOST_KEPT_BYTES || !enter()) {
-        munmap(memory, bytes);
+        iso_port_unmap(memory, bytes);
         return;
     }
     while (kept_count == MOST_KEPT_BLOCKS || kept_bytes + bytes > MOST_KEPT_BYTES) unmap_oldest();

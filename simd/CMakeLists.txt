@@ -1,6 +1,7 @@
 # Compiles kernels/ once per back end and arithmetic. ISO_KERNEL_OBJECTS lists the results, and
 # ISO_KERNEL_SETS the targets, which carry their flags for tests of the vector layer.
 include(CheckCCompilerFlag)
+include(CheckSymbolExists)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
 # The set, and kernel_set.h's QUADS_FAMILIES.
@@ -14,7 +15,7 @@ function(add_kernels target backend arithmetic quads)
     SIMD_INTEGER_HEADER="vector/${backend}_integer.h"
     SIMD_FUSED=$<STREQUAL:${arithmetic},fused>
     SIMD_QUADS=${quads})
-  target_compile_options(${target} PUBLIC ${ARGN})
+  target_compile_options(${target} PUBLIC ${ARGN} ${unaligned_spills})
 endfunction()
 
 # add_kernel_set(BACKEND ARITHMETIC FLAG... [QUADS FLAG...]). The flags after QUADS enable the dot
@@ -34,27 +35,58 @@ function(add_kernel_set backend arithmetic)
   set(ISO_KERNEL_OBJECTS ${ISO_KERNEL_OBJECTS} ${objects} PARENT_SCOPE)
 endfunction()
 
+# Sets `variable` to the first of the flags that the compiler takes, or to nothing.
+function(first_accepted_flag variable)
+  set(CMAKE_REQUIRED_FLAGS -Werror)
+  foreach(flag ${ARGN})
+    string(MAKE_C_IDENTIFIER "ISO_ACCEPTS${flag}" accepted)
+    check_c_compiler_flag(${flag} ${accepted})
+    if(${accepted})
+      set(${variable} ${flag} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  set(${variable} "" PARENT_SCOPE)
+endfunction()
+
 if(EMSCRIPTEN)
   add_kernel_set(wasm fused -msimd128 -mrelaxed-simd)
   add_kernel_set(wasm unfused -msimd128)
 else()
+  if(CMAKE_OSX_ARCHITECTURES MATCHES ";")
+    message(FATAL_ERROR "Build isotensor for one architecture at a time, and join them with lipo.")
+  endif()
+  # The compiler is asked, because on a Mac CMAKE_SYSTEM_PROCESSOR is not always the target's.
+  check_symbol_exists(__x86_64__ "" ISO_X86_64)
+  check_symbol_exists(__aarch64__ "" ISO_AARCH64)
+
+  if(ISO_X86_64)
+    # A compiler that is too old for AVX-VNNI builds that set on plain AVX2.
+    first_accepted_flag(avx_vnni -mavxvnni -DWITHOUT_AVX_VNNI)
+    # With generic tuning gcc parks pointers in vector registers, on the multiply-adds' ports.
+    first_accepted_flag(avx512_tuning -mtune=icelake-server)
+    if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
+      # Zig's clang leaves the 512-bit registers off unless it is told.
+      first_accepted_flag(avx512_registers -mevex512)
+    elseif(WIN32)
+      # On Windows gcc spills vectors with aligned moves, to a stack that it has not aligned.
+      set(unaligned_spills -Wa,-muse-unaligned-vector-move)
+    endif()
+  elseif(ISO_AARCH64)
+    first_accepted_flag(dot_product -march=armv8.2-a+dotprod -mcpu=generic+dotprod)
+  endif()
+
   foreach(arithmetic fused unfused)
     add_kernel_set(scalar ${arithmetic})
-    if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-      if(ISO_SIMDE)
-        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c QUADS -DISO_SIMDE)
-        add_kernel_set(avx512 ${arithmetic} -mavx2 -mfma -mf16c -Wno-psabi -DISO_SIMDE QUADS -DISO_SIMDE)
-      else()
-        # A compiler that is too old for AVX-VNNI builds that set on plain AVX2.
-        check_c_compiler_flag(-mavxvnni ISO_HAVE_AVX_VNNI)
-        add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c
-                       QUADS $<IF:$<BOOL:${ISO_HAVE_AVX_VNNI}>,-mavxvnni,-DWITHOUT_AVX_VNNI>)
-        # With generic tuning gcc parks pointers in vector registers, on the multiply-adds' ports.
-        add_kernel_set(avx512 ${arithmetic} -mavx512f -mavx512dq -mavx512bw -mfma
-                       -mtune=icelake-server -mprefer-vector-width=512 QUADS -mavx512vnni)
-      endif()
-    elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
-      add_kernel_set(neon ${arithmetic} QUADS -march=armv8.2-a+dotprod)
+    if(ISO_X86_64 AND ISO_SIMDE)
+      add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c QUADS -DISO_SIMDE)
+      add_kernel_set(avx512 ${arithmetic} -mavx2 -mfma -mf16c -Wno-psabi -DISO_SIMDE QUADS -DISO_SIMDE)
+    elseif(ISO_X86_64)
+      add_kernel_set(avx2 ${arithmetic} -mavx2 -mfma -mf16c QUADS ${avx_vnni})
+      add_kernel_set(avx512 ${arithmetic} -mavx512f -mavx512dq -mavx512bw -mfma ${avx512_registers}
+                     ${avx512_tuning} -mprefer-vector-width=512 QUADS -mavx512vnni)
+    elseif(ISO_AARCH64)
+      add_kernel_set(neon ${arithmetic} QUADS ${dot_product})
     endif()
   endforeach()
 endif()

@@ -1,6 +1,15 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ stdio.h ISO_HAVE_GLIBC)
+if(NOT ISO_HAVE_GLIBC)
+  add_compile_options(-include ${CMAKE_CURRENT_SOURCE_DIR}/support/other_libc.h)
+endif()
+if(WIN32) # cmocka has its formats checked against a printf without %zu
+  add_compile_options(-Wno-format)
+endif()
+
 # iso_add_test(NAME SOURCES files... [LABELS labels...]) builds test_NAME, a cmocka program that
 # may use the library's insides. ISO_ROOT is the repository's folder. The target LABEL_tests
 # builds just the tests with that label.

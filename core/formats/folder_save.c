@@ -34,13 +34,28 @@ static iso_problem *sync_folder(const char *path) {
 /* Visits the folders on the way to `path` that lie past its first `base` bytes, outermost first. */
 static iso_problem *for_parents(char *path, size_t base, iso_problem *(*visit)(const char *)) {
     iso_problem *problem = NULL;
-    for (char *slash = strchr(path + base, '/'); slash && !problem;
-         slash = strchr(slash + 1, '/')) {
+    for (char *slash = strpbrk(path + base, HOST_SEPARATORS); slash && !problem;
+         slash = strpbrk(slash + 1, HOST_SEPARATORS)) {
+        const char separator = *slash;
         *slash = '\0';
         problem = visit(path);
-        *slash = '/';
+        *slash = separator;
     }
     return problem;
+}
+
+/* Starts below the last that exists, because the start of a path need not be a folder: on Windows
+ * it may be a server's name. */
+static iso_problem *make_parents(char *path) {
+    size_t base = strlen(path);
+    for (bool exists = false; !exists && --base > 0;) {
+        const char separator = path[base];
+        if (!strchr(HOST_SEPARATORS, separator)) continue;
+        path[base] = '\0';
+        exists = iso_is_folder(path);
+        path[base] = separator;
+    }
+    return for_parents(path, base + 1, make_folder);
 }
 
 /* All that could stop the move is tried here, before the commit. */
@@ -138,7 +153,7 @@ iso_problem *iso_save_folder(const char *folder, const iso_weights *w) {
     char *staging = iso_join_path(folder, STAGING, ""),
          *committed = iso_join_path(folder, COMMITTED, "");
     iso_problem *problem =
-        staging && committed ? for_parents(staging, 1, make_folder) : iso_out_of_memory("writing");
+        staging && committed ? make_parents(staging) : iso_out_of_memory("writing");
     if (!problem) {
         int lock = iso_host_open_folder(folder, EXCLUSIVE_LOCK);
         problem = replace_contents(folder, staging, committed, w);

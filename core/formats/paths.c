@@ -32,7 +32,8 @@ char *iso_join_path(const char *folder, const char *name, const char *suffix) {
 }
 
 char *iso_parent_path(const char *path) {
-    const char *slash = strrchr(path, '/');
+    const char *slash = NULL;
+    for (const char *rest = path; (rest = strpbrk(rest, HOST_SEPARATORS));) slash = rest++;
     char *parent = iso_join_path("", slash ? path : ".", "");
     if (parent && slash) parent[slash == path ? 1 : slash - path] = '\0';
     return parent;

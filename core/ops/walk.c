@@ -25,7 +25,7 @@ typedef struct route {
 } route;
 
 /* A broadcast axis goes outermost. */
-static size_t distance(const walk_axis *axis) { return (size_t)labs(axis->strides[0]) - 1; }
+static size_t distance(const walk_axis *axis) { return (size_t)llabs(axis->strides[0]) - 1; }
 
 static void sort_axes(route *r) {
     const iso_dims *shape = &r->walk.tensors[0]->shape;
@@ -63,7 +63,7 @@ static void merge_axes(route *r) {
 /* An axis along which a tensor that jumps from column to column is adjacent, or 0. */
 static int turned_axis(const route *r) {
     for (int t = 1; t < r->tensor_count; t++)
-        for (int i = 1; i < r->rank && labs(r->axes[0].strides[t]) > 1; i++)
+        for (int i = 1; i < r->rank && llabs(r->axes[0].strides[t]) > 1; i++)
             if (r->axes[i].strides[t] == 1 && r->axes[i].extent * r->axes[0].extent >= SHORT_AXIS)
                 return i;
     return 0;

@@ -21,11 +21,11 @@ static iso_problem *choose_kernels(const iso_settings *s, int *index) {
         return iso_problem_new(ISO_INVALID_ARGUMENT,
                                "the arithmetic is \"fused\" or \"unfused\", not \"%s\"",
                                s->arithmetic);
+    /* The default is the machine's, so that choosing a back end changes no bits. */
+    if (!s->arithmetic) fused = iso_host_kernels(0)->fused;
     const kernel_set *set;
     for (*index = 0; (set = iso_host_kernels(*index)); ++*index)
-        if ((!s->backend || !strcmp(s->backend, set->backend)) &&
-            (!s->arithmetic || set->fused == fused))
-            return NULL;
+        if ((!s->backend || !strcmp(s->backend, set->backend)) && set->fused == fused) return NULL;
     set = iso_host_kernels(0);
     return iso_problem_new(
         ISO_UNSUPPORTED, "this machine has no back end \"%s\"%s%s; its best is \"%s\", %s",

@@ -32,7 +32,7 @@ void iso_set_layout_like(iso_tensor *t, const iso_tensor *model) {
         if (model->shape.at[axis] < 2 || !model->strides[axis]) continue;
         places[count] = axis;
         int i = count++;
-        for (; i && labs(model->strides[axes[places[i - 1]]]) < labs(model->strides[axis]); i--)
+        for (; i && llabs(model->strides[axes[places[i - 1]]]) < llabs(model->strides[axis]); i--)
             axes[places[i]] = axes[places[i - 1]];
         axes[places[i]] = axis;
     }

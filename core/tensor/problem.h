@@ -5,7 +5,7 @@
 #include <isotensor/problem.h>
 #include <stdarg.h>
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#define PRINTF_LIKE ISO_PRINTF_LIKE
 
 iso_problem *iso_problem_new(iso_code code, const char *format, ...) PRINTF_LIKE(2);
 iso_problem *iso_problem_from_list(iso_code code, const char *format, va_list arguments);

@@ -10,18 +10,39 @@ have() { command -v "$1" >/dev/null; }
 add_to_path() { export PATH=$1:$PATH; }
 
 # at_least VERSION MINIMUM
-at_least() { printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
+at_least() {
+    local version minimum part
+    IFS=. read -ra version <<<"${1:-0}"
+    IFS=. read -ra minimum <<<"$2"
+    for part in "${!minimum[@]}"; do
+        ((10#${version[part]:-0} == minimum[part])) && continue
+        ((10#${version[part]:-0} > minimum[part]))
+        return
+    done
+}
+
+# lock_input [-n]: locks the file on the standard input; with -n, only if it is free. macOS has no
+# flock command, but it has Perl.
+lock_input() {
+    if have flock; then
+        flock "$@" 0
+    else
+        perl -MFcntl=:flock -e 'exit !flock STDIN, LOCK_EX | (@ARGV ? LOCK_NB : 0)' -- "$@"
+    fi
+}
 
 # locked NAME COMMAND...: the kernel drops the lock with its holder, so a kill leaves none behind.
 locked() {
     local name=$1
     shift
-    have flock || fail "flock is missing: install util-linux, or on macOS run 'brew install flock'"
     mkdir -p "$cache/state" || fail "cannot write to $cache: set XDG_CACHE_HOME to another folder"
     (
-        flock -n 9 || { say "waiting for another process that is installing $name" && flock 9; }
+        if ! lock_input -n <&9; then
+            say "waiting for another process that is installing $name"
+            lock_input <&9 || fail "cannot lock a file in $cache: that takes flock or perl"
+        fi
         "$@" 9>&-
-    ) 9>"$cache/state/$name.lock"
+    ) 9<>"$cache/state/$name.lock"
 }
 
 # once NAME FOLDER RECIPE COMMAND...: runs COMMAND, unless it has filled FOLDER from RECIPE before.
@@ -90,6 +111,8 @@ from_system() {
         from_conda "$conda" "$conda"
         add_to_path "$cache/$conda/bin"
         export CMAKE_PREFIX_PATH=$cache/$conda${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
+    elif [[ $OSTYPE == darwin* ]]; then
+        fail "$what is missing. Install it, or run: xcode-select --install; brew install micromamba"
     else
         fail "$what is missing. On Debian or Ubuntu, run: sudo apt-get install $debian"
     fi
@@ -129,4 +152,9 @@ link_programs() {
     local links=$1 folder=$2 program
     mkdir -p "$links"
     for program in "${@:3}"; do ln -sf "$folder/$program" "$links/$program"; done
+}
+
+# write_driver FILE COMMAND...: a program that runs COMMAND, followed by its own arguments.
+write_driver() {
+    printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${@:2}")" >"$1" && chmod +x "$1"
 }

@@ -102,11 +102,7 @@ write_clang_drivers() {
         write_clang_driver clang-tidy "${flags[@]/#/--extra-arg-before=}"
 }
 
-write_clang_driver() {
-    local driver=$cache/links/clang/$1
-    printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "$cache/clang/bin/$1" "${@:2}")" \
-        >"$driver" && chmod +x "$driver"
-}
+write_clang_driver() { write_driver "$cache/links/clang/$1" "$cache/clang/bin/$1" "${@:2}"; }
 
 use_arm64() { # a cross compiler and libraries for 64-bit ARM, and qemu-user to run its programs
     have aarch64-linux-gnu-gcc ||
@@ -115,6 +111,44 @@ use_arm64() { # a cross compiler and libraries for 64-bit ARM, and qemu-user to 
     local libraries=(libcmocka0 libcmocka-dev zlib1g zlib1g-dev)
     once arm64 "$cache/arm64" "${libraries[*]}" unpack_debian_packages arm64 "${libraries[@]}"
 }
+
+use_mingw() { # MinGW-w64 and its zlib, which compile for Windows
+    if ! have x86_64-w64-mingw32-gcc-posix || [[ ! -f /usr/x86_64-w64-mingw32/include/zlib.h ]]; then
+        from_system MinGW-w64 "gcc-mingw-w64-x86-64-posix libz-mingw-w64-dev"
+    fi
+}
+
+use_windows() { # mingw, with cmocka for it, and Wine to run its programs
+    use_mingw
+    get_sources
+    once mingw-cmocka "$cache/cross/mingw" cmocka \
+        compile_cmocka "$cache/cross/mingw" x86_64-w64-mingw32-{gcc-posix,ar}
+    have wine || from_system Wine "wine wine64"
+    # The locale lets Wine store any file name. The overrides keep it from fetching Mono and Gecko.
+    export WINEPREFIX=$cache/wine WINEPATH=/usr/x86_64-w64-mingw32/lib WINEDEBUG=-all \
+        WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=" LC_ALL=C.UTF-8
+    once wine "$WINEPREFIX" prefix wine wineboot --init
+}
+
+use_zig() { # Zig's clang, with zlib and cmocka for musl, macOS and Windows; sets ZIG
+    once zig "$cache/zig" venv create_virtual_environment "$cache/zig"
+    from_pip zig "$setup/zig.txt"
+    ZIG=$(echo "$cache"/zig/lib/python3.*/site-packages/ziglang/zig)
+    export ZIG ZIG_GLOBAL_CACHE_DIR=$cache/zig/cache ZIG_LOCAL_CACHE_DIR=$cache/zig/cache
+    local target
+    for target in x86_64-{linux-musl,macos,windows-gnu} aarch64-macos; do zig_for $target; done
+}
+
+use_browsers() { # sets FIREFOX and WEBKIT to those browsers' paths; the latter needs xvfb-run
+    find_firefox >/dev/null || from_system Firefox firefox-esr
+    find_webkit >/dev/null || from_system WebKitGTK webkit2gtk-driver
+    have xvfb-run || from_system Xvfb "xvfb xauth"
+    FIREFOX=$(find_firefox) WEBKIT=$(find_webkit)
+    export FIREFOX WEBKIT
+}
+
+find_firefox() { command -v firefox-esr || command -v firefox; }
+find_webkit() { compgen -G '/usr/lib/*/webkit*/MiniBrowser' | sed -n 1p; }
 
 use_python() { # Python with NumPy, safetensors, onnx, ONNX Runtime, ruff and mypy
     once python "$cache/python" venv create_virtual_environment "$cache/python"

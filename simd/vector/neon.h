@@ -107,7 +107,8 @@ static inline void vec_transpose(vec rows[LANES]) {
 }
 
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
-    vst3q_f32(p, (float32x4x3_t){{a, b, c}});
+    const float32x4x3_t triples = {{a, b, c}}; /* named, because clang's intrinsic is a macro */
+    vst3q_f32(p, triples);
 }
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef ISO_SIMD_VECTOR_SCALAR_H
 #define ISO_SIMD_VECTOR_SCALAR_H
 
+#include "vector/scalar_fma.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -49,8 +51,10 @@ static inline vec vec_at_least(vec x, vec low) { return x < low ? low : x; }
 static inline vec vec_at_most(vec x, vec high) { return high < x ? high : x; }
 
 static inline vec vec_madd(vec a, vec b, vec c) {
-#if SIMD_FUSED
+#if SIMD_FUSED && (defined(__GLIBC__) || defined(__aarch64__))
     return fmaf(a, b, c);
+#elif SIMD_FUSED
+    return fma_through_double(a, b, c);
 #else
     return vec_add(vec_mul(a, b), c);
 #endif

@@ -7,7 +7,7 @@
 #include <isotensor.h>
 
 /* Prints the case's line and what is wrong, and returns false. */
-bool complain(const table_case *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool complain(const table_case *c, const char *format, ...) ISO_PRINTF_LIKE(2);
 
 /* Uses up the result, and complains unless it is the case's answer. */
 bool judge(const table_case *c, iso_tensor *result);

@@ -15,5 +15,5 @@ endif()
 foreach(subject formats limits command pytorch)
   add_test(NAME files_${subject} COMMAND python -B -m unittest test_${subject}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(files_${subject} PROPERTIES ENVIRONMENT "${environment}")
+  set_tests_properties(files_${subject} PROPERTIES LABELS python ENVIRONMENT "${environment}")
 endforeach()

@@ -115,8 +115,10 @@ static void an_unreadable_source_fails_each_take_with_its_cause(void **state) {
                   "take: \"fc.bias\": load_weights: bare: names.txt: No such file");
     assert_problem(iso_save_weights("out", w), ISO_IO_ERROR, "bare: names.txt");
     iso_weights_free(w);
+#ifndef _WIN32
     assert_int_equal(mkfifo("pipe", 0666), 0);
     assert_failed(iso_load_npy("pipe"), ISO_IO_ERROR, "load_npy: pipe: Not a regular file");
+#endif
     assert_failed(iso_load_npy("bare"), ISO_IO_ERROR, "Is a directory");
     assert_failed(iso_load_npy(NULL), ISO_INVALID_ARGUMENT, "the path is NULL");
     assert_failed(iso_decode_npy(NULL, 9), ISO_BAD_FORMAT, "it is empty");

@@ -7,10 +7,14 @@
 #include "runtime/integers.h"
 
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+/* Windows has no fork, and no limit on the size of files. There FREEZE stands in for a kill. */
+#ifndef _WIN32
+#include <sys/resource.h>
+#include <sys/wait.h>
+#endif
 
 /* A frozen disk refuses every later step, and so is left as a kill would leave it. */
 typedef enum fault { NO_FAULT, KILL, FAIL_ONCE, FILL_DISK, FREEZE } fault;
@@ -25,7 +29,9 @@ enum { FAILED_STEP = -5 };
 static bool step_fails(bool needs_space) {
     int step = disk.steps++;
     if (disk.kind == NO_FAULT || step < disk.at) return false;
+#ifndef _WIN32
     if (disk.kind == KILL) (void)raise(SIGKILL);
+#endif
     return disk.kind == FREEZE || (disk.kind == FILL_DISK ? needs_space : step == disk.at);
 }
 
@@ -117,12 +123,18 @@ static void start_afresh(const char *path) {
 }
 
 static bool save_and_die(const char *path, int version) {
+#ifdef _WIN32
+    disk.kind = FREEZE;
+    iso_problem_free(save(path, version));
+    return disk.steps > disk.at;
+#else
     pid_t child = fork();
     if (child == 0) _exit(save(path, version) != NULL);
     int status = 0;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_true(WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : status == 0);
     return WIFSIGNALED(status);
+#endif
 }
 
 /* False if the save had too few steps to meet the fault. */
@@ -188,6 +200,16 @@ static void the_save_after_an_interrupted_one_may_be_interrupted_too(void **stat
     }
 }
 
+static void an_obstacle_in_a_folder_stops_the_save_before_the_commit(void **state) {
+    (void)state;
+    start_afresh("at");
+    assert_int_equal(mkdir("at/third.npy", 0777), 0);
+    assert_problem(save("at", 2), ISO_IO_ERROR, "third.npy: Is a directory");
+    assert_int_equal(loaded_version("at"), 0);
+    assert_problem(save("at/notes.txt", 1), ISO_IO_ERROR, "is a file, not a folder");
+}
+
+#ifndef _WIN32
 static void a_write_that_the_system_refuses_gives_its_cause(void **state) {
     (void)state;
     struct rlimit usual;
@@ -201,15 +223,6 @@ static void a_write_that_the_system_refuses_gives_its_cause(void **state) {
         assert_problem(problem, ISO_IO_ERROR, "File too large");
         assert_int_equal(loaded_version(PATHS[i]), 0);
     }
-}
-
-static void an_obstacle_in_a_folder_stops_the_save_before_the_commit(void **state) {
-    (void)state;
-    start_afresh("at");
-    assert_int_equal(mkdir("at/third.npy", 0777), 0);
-    assert_problem(save("at", 2), ISO_IO_ERROR, "third.npy: Is a directory");
-    assert_int_equal(loaded_version("at"), 0);
-    assert_problem(save("at/notes.txt", 1), ISO_IO_ERROR, "is a file, not a folder");
 }
 
 static void a_save_keeps_permissions_and_replaces_only_regular_files(void **state) {
@@ -241,16 +254,19 @@ static void saves_and_loads_at_once_never_mix(void **state) {
         }
     }
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_kill_at_any_step_leaves_old_or_new),
         SCRATCH_TEST(a_full_disk_at_any_step_leaves_old_or_new),
         SCRATCH_TEST(the_save_after_an_interrupted_one_may_be_interrupted_too),
-        SCRATCH_TEST(a_write_that_the_system_refuses_gives_its_cause),
         SCRATCH_TEST(an_obstacle_in_a_folder_stops_the_save_before_the_commit),
+#ifndef _WIN32
+        SCRATCH_TEST(a_write_that_the_system_refuses_gives_its_cause),
         SCRATCH_TEST(a_save_keeps_permissions_and_replaces_only_regular_files),
         SCRATCH_TEST(saves_and_loads_at_once_never_mix),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,11 @@
 // The C library as other projects get it: installed, or fetched from a git URL.
 import assert from "node:assert/strict";
-import { cpSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, mkdirSync } from "node:fs";
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { before, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { root, run, scratchFolder, snapshot } from "../outside/support.js";
+import { declaredFunctions, root, run, scratchFolder, snapshot } from "../outside/support.js";
 
 const scratch = scratchFolder();
 const at = (...parts) => join(scratch, ...parts);
@@ -28,13 +28,6 @@ function runConsumer(compiler, ...options) {
 function definedSymbols(...args) {
   const lines = run("nm", ["--defined-only", "--extern-only", "--portability", ...args]);
   return [...lines.matchAll(/^(\S+) [A-Za-z] /gm)].map(([, name]) => name).sort();
-}
-
-function declaredFunctions(folder) {
-  const text = readdirSync(folder).map((header) => readFileSync(join(folder, header), "utf8"));
-  return [...text.join("").matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)]
-    .map(([, name]) => name)
-    .sort();
 }
 
 before(() => {

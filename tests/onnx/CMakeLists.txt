@@ -16,7 +16,8 @@ target_link_libraries(greedy PRIVATE isotensor::isotensor)
 # These need the `python` of scripts/with on PATH.
 function(add_python_test name)
   add_test(NAME onnx_${name} COMMAND python -B ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(onnx_${name} PROPERTIES ENVIRONMENT "ISO_BUILD=${PROJECT_BINARY_DIR}")
+  set_tests_properties(onnx_${name} PROPERTIES LABELS python
+                                               ENVIRONMENT "ISO_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 
 add_python_test(reading -m unittest test_reading)

@@ -7,7 +7,8 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { root, run, scratchFolder } from "./support.js";
 
-const BASICS = "bash chmod cp dirname flock grep mkdir rm sed sleep sort touch".split(" ");
+// As on macOS, there is no flock.
+const BASICS = "bash chmod cp dirname grep mkdir perl rm sed sleep touch".split(" ");
 
 const CONDA = 'sleep 0.2; mkdir -p "$4"';
 const GIT = 'mkdir -p "$5"; echo "#!/bin/sh" >"$5/emsdk"; chmod +x "$5/emsdk"';
@@ -38,6 +39,28 @@ test("a suitable emcc on PATH is used, and nothing is installed", async () => {
   const machine = bareMachine({ emcc: "echo emcc 4.0.12", "em-config": "echo /em", conda: CONDA });
   assert.equal(await machine.emscripten(), "/em\n");
   assert.ok(!existsSync(machine.cache));
+});
+
+test("versions are compared by their numbers", async () => {
+  for (const [version, suits] of Object.entries({ "4.0": 1, "10.1.2": 1, 4.09: 1, "3.10.9": 0 })) {
+    const standIns = { emcc: `echo emcc ${version}`, "em-config": "echo /em", conda: CONDA };
+    assert.equal((await bareMachine(standIns).emscripten()) === "/em\n", Boolean(suits), version);
+  }
+});
+
+test("the scripts use nothing that macOS lacks, with its bash 3.2 and BSD commands", () => {
+  const newerBash =
+    /\b(mapfile|readarray|coproc|wait -n)\b|(declare|local) -[Agnlu]|&>>|\|&|;;?&|\[\[ -v |\$\{\w+(\^|,|@[A-Za-z]|\[-1\])/;
+  const onlyGnu =
+    /\b(nproc|realpath|timeout \d|readlink -f|sed -[ir]|grep -\w*P|(cp|ln|mkdir|rm|sed|sort) --\w)/;
+  const listing = ["grep", "-lE", "^#!.*bash|^# shellcheck shell=bash", "--", ":!*.js"];
+  const scripts = run("git", listing, { cwd: root }).trim().split("\n");
+  assert.ok(scripts.includes("scripts/setup/install.sh"));
+  for (const script of scripts) {
+    const text = readFileSync(join(root, script), "utf8");
+    for (const pattern of [newerBash, onlyGnu])
+      assert.equal(pattern.exec(text)?.[0], undefined, script);
+  }
 });
 
 for (const client of ["micromamba", "mamba", "conda"]) {

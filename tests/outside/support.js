@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -33,6 +33,14 @@ export function compile(sources, program) {
   const includes = ["core/include", "examples"].map((folder) => `-I${join(root, folder)}`);
   run("clang", [...flags, ...includes, ...sources, ...libraries, "-o", program]);
   return program;
+}
+
+/** The names that the headers in a folder mark as public, sorted. */
+export function declaredFunctions(folder) {
+  const text = readdirSync(folder).map((header) => readFileSync(join(folder, header), "utf8"));
+  return [...text.join("").matchAll(/^ISO_API [^(]*\b(iso_\w+)\(/gm)]
+    .map(([, name]) => name)
+    .sort();
 }
 
 /** The working tree as a repository of its own, so that changes are tested before a commit. */

@@ -10,4 +10,5 @@ iso_add_test(named SOURCES named.c)
 target_link_libraries(test_named PRIVATE iso_failing_allocations)
 iso_add_test(threads SOURCES threads.c LABELS threads)
 target_link_libraries(test_threads PRIVATE Threads::Threads)
-target_link_options(test_threads PRIVATE LINKER:--wrap=pthread_create)
+target_link_options(test_threads PRIVATE
+                    LINKER:--wrap=$<IF:$<BOOL:${WIN32}>,iso_host_start_worker,pthread_create>)

@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
+#ifndef _WIN32
 #include <sys/wait.h>
+#endif
 #include <unistd.h>
 
 enum { APPLICATION_THREADS = 8, SHAPES = 20 };
@@ -14,6 +16,13 @@ static atomic_bool threads_are_refused;
 static atomic_int refusals;
 
 // NOLINTBEGIN(*-reserved-identifier, cert-dcl*): the linker chooses these names
+#ifdef _WIN32
+bool __real_iso_host_start_worker(int seat);
+bool __wrap_iso_host_start_worker(int seat) {
+    refusals += threads_are_refused;
+    return !threads_are_refused && __real_iso_host_start_worker(seat);
+}
+#else
 int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument) {
@@ -21,6 +30,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     refusals++;
     return EAGAIN;
 }
+#endif
 // NOLINTEND(*-reserved-identifier, cert-dcl*)
 
 /* More shapes than a program keeps plans for, so that plans are dropped while they are in use. */
@@ -136,6 +146,7 @@ static void threads_share_a_store_and_a_program(void **state) {
     assert_int_equal(wrong_results, 0);
 }
 
+#ifndef _WIN32
 /* ThreadSanitizer would otherwise end a forked child that starts a thread. */
 // NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*)
 __attribute__((visibility("default"))) const char *__tsan_default_options(void) {
@@ -154,6 +165,7 @@ static void a_forked_child_can_compute(void **state) {
     waitpid(child, &status, 0);
     assert_int_equal(status, 0);
 }
+#endif
 
 #if defined(__x86_64__)
 static const uint64_t flush_to_zero = 0x8040, status_flags = 0x3F;
@@ -197,7 +209,9 @@ int main(void) {
         cmocka_unit_test(parallel_for_visits_each_index_once),
         cmocka_unit_test(ranges_start_at_multiples_and_cover_each_item_once),
         cmocka_unit_test(threads_share_a_store_and_a_program),
+#ifndef _WIN32
         cmocka_unit_test(a_forked_child_can_compute),
+#endif
         cmocka_unit_test(the_hosts_float_mode_changes_nothing_and_is_given_back),
         cmocka_unit_test(nothing_leaks)};
     return cmocka_run_group_tests(tests, set_up, NULL);

@@ -1,2 +1,4 @@
 iso_add_test(rules_tensors SOURCES tensors.c)
-iso_add_test(rules_process SOURCES process.c)
+if(NOT WIN32) # it forks
+  iso_add_test(rules_process SOURCES process.c)
+endif()

@@ -1,6 +1,4 @@
 /* The vector layer of every back end, against plain C. */
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "harness.h"
 #include "properties/naive.h"
@@ -64,13 +62,28 @@ static void splats_and_masks_reach_every_lane(void **state) {
     }
 }
 
+#ifdef _WIN32
+#include <windows.h>
+
+static char *before_a_forbidden_page(size_t size) {
+    return VirtualAlloc(VirtualAlloc(NULL, 2 * size, MEM_RESERVE, PAGE_NOACCESS), size, MEM_COMMIT,
+                        PAGE_READWRITE);
+}
+#else
+#include <sys/mman.h>
+
+static char *before_a_forbidden_page(size_t size) {
+    char *pages = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(pages, size, PROT_READ | PROT_WRITE), 0);
+    return pages;
+}
+#endif
+
 static void partial_vectors_stop_before_a_forbidden_page(void **state) {
     (void)state;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    assert_true(pages != MAP_FAILED);
+    const size_t page = 1 << 16;
+    char *pages = before_a_forbidden_page(page);
     float *end = (float *)(pages + page);
-    assert_true(mprotect(end, page, PROT_NONE) == 0);
     float source[MOST_LANES], loaded[MOST_LANES];
     for (int i = 0; i < MOST_LANES; i++) source[i] = (float)i + 1;
     FOR_EACH_PROBE {
@@ -84,7 +97,6 @@ static void partial_vectors_stop_before_a_forbidden_page(void **state) {
                 assert_same(p, "load_first", (float)n, loaded[i], i < n ? source[i] : 0.0f);
         }
     }
-    munmap(pages, 2 * page);
 }
 
 static void transpose_swaps_rows_and_lanes(void **state) {

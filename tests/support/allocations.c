@@ -40,12 +40,14 @@ void *__wrap_realloc(void *memory, size_t size) {
     return fails(size) ? NULL : __real_realloc(memory, size);
 }
 
+#ifndef _WIN32
 /* Only counted: it serves iso_host_allocate, which fails by itself. */
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
     int error = __real_posix_memalign(memory, alignment, size);
     live_blocks += error == 0;
     return error;
 }
+#endif
 
 void __wrap_free(void *memory) {
     live_blocks -= memory != NULL;

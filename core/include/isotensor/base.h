@@ -8,10 +8,29 @@
 
 #define ISO_VERSION "0.1.0"
 
-#ifdef __cplusplus
-#define ISO_API extern "C" __attribute__((visibility("default")))
+/* On Windows a caller needs no mark: only functions are exported, and the linker finds them in a
+ * DLL or a static library alike. */
+#if defined(ISO_BUILDING_DLL)
+#define ISO_VISIBLE __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define ISO_VISIBLE __attribute__((visibility("default")))
 #else
-#define ISO_API __attribute__((visibility("default")))
+#define ISO_VISIBLE
+#endif
+
+#ifdef __cplusplus
+#define ISO_API extern "C" ISO_VISIBLE
+#else
+#define ISO_API ISO_VISIBLE
+#endif
+
+/* Has the compiler check a function's arguments against its format, where it can. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define ISO_PRINTF_LIKE(position) __attribute__((format(gnu_printf, position, position + 1)))
+#elif defined(__GNUC__)
+#define ISO_PRINTF_LIKE(position) __attribute__((format(printf, position, position + 1)))
+#else
+#define ISO_PRINTF_LIKE(position)
 #endif
 
 typedef struct iso_tensor iso_tensor;

@@ -15,12 +15,10 @@ ISO_API const iso_problem *iso_check_weights(const iso_weights *w);
 ISO_API void iso_put(iso_weights *w, const char *name, iso_tensor *t);
 /* A copy, which leaves the tensor in the store. */
 ISO_API iso_tensor *iso_get(const iso_weights *w, const char *name);
-ISO_API iso_tensor *iso_getf(const iso_weights *w, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+ISO_API iso_tensor *iso_getf(const iso_weights *w, const char *format, ...) ISO_PRINTF_LIKE(2);
 /* The tensor leaves the store. A missing name fails, naming it and the nearest name present. */
 ISO_API iso_tensor *iso_take(iso_weights *w, const char *name);
-ISO_API iso_tensor *iso_takef(iso_weights *w, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+ISO_API iso_tensor *iso_takef(iso_weights *w, const char *format, ...) ISO_PRINTF_LIKE(2);
 /* Puts a copy in the store for a later iso_take, newest first, and returns t. */
 ISO_API iso_tensor *iso_keep(iso_weights *w, const char *name, iso_tensor *t);
 /* Keeps t, and marks it as a further named result of a program. */

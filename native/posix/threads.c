@@ -2,11 +2,16 @@
 #include "platform.h"
 #include "runtime/parallel.h"
 
+#include <isotensor/settings.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 
 enum { WORKER_STACK_BYTES = 1 << 20 };
+
+static pthread_t workers[ISO_MAX_THREADS];
+static atomic_int worker_count;
+static atomic_bool is_unloading;
 
 /* Waiting is the slow path, so one condition variable serves every word. */
 static pthread_mutex_t waiting = PTHREAD_MUTEX_INITIALIZER;
@@ -30,11 +35,20 @@ void iso_host_yield(void) { sched_yield(); }
 static void start_afresh_in_child(void) {
     waiting = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     woken = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    atomic_store(&worker_count, 0);
     iso_pool_forget_workers();
 }
 
 __attribute__((constructor)) static void watch_for_forks(void) {
     pthread_atfork(NULL, NULL, start_afresh_in_child);
+}
+
+/* After dlclose, a worker would run on into code that is gone. This also runs at exit. */
+__attribute__((destructor)) static void stop_workers(void) {
+    atomic_store(&is_unloading, true);
+    iso_pool_stop();
+    for (int i = atomic_load(&worker_count); i-- > 0;) pthread_join(workers[i], NULL);
+    iso_host_trim();
 }
 
 static void *work(void *seat) {
@@ -44,16 +58,15 @@ static void *work(void *seat) {
 
 bool iso_host_start_worker(int seat) {
     pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes)) return false;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (atomic_load(&is_unloading) || pthread_attr_init(&attributes)) return false;
     pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
 
     /* The thread inherits this mask, so the host's signals go to the host's threads. */
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    bool started = !pthread_create(&thread, &attributes, work, (void *)(intptr_t)seat);
+    bool started = !pthread_create(&workers[seat - 1], &attributes, work, (void *)(intptr_t)seat);
+    if (started) atomic_store(&worker_count, seat);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
     return started;

@@ -1,5 +1,5 @@
 /* The file calls of platform.h on POSIX. A handle is a file descriptor. */
-#include "platform.h"
+#include "../port.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,10 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Other errors are FIRST_ERRNO - errno. */
-enum { NOT_REGULAR = -4, SHRANK = -5, FIRST_ERRNO = -16 };
-/* macOS refuses a transfer of 2 GiB. */
-enum { MAX_TRANSFER = 1 << 30, MAX_OPEN_FOLDERS = 16 };
+enum { MAX_OPEN_FOLDERS = 16 };
 
 static int last_error(void) {
     switch (errno) {
@@ -21,25 +18,14 @@ static int last_error(void) {
     case ENOTDIR: return HOST_MISSING;
     case EISDIR: return HOST_IS_FOLDER;
     case EEXIST: return HOST_EXISTS;
-    default: return FIRST_ERRNO - errno;
+    default: return FIRST_SYSTEM_ERROR - errno;
     }
 }
 
 static int checked(int result) { return result < 0 ? last_error() : result; }
 
-static const char *error_text(int error) {
-    switch (error) {
-    case HOST_MISSING: return "No such file or directory";
-    case HOST_IS_FOLDER: return "Is a directory";
-    case HOST_EXISTS: return "File exists";
-    case NOT_REGULAR: return "Not a regular file";
-    case SHRANK: return "The file shrank while it was read";
-    default: return strerror(FIRST_ERRNO - error);
-    }
-}
-
-void iso_host_describe_error(int error, char *text, size_t capacity) {
-    (void)snprintf(text, capacity, "%s", error_text(error));
+void iso_port_describe_error(int code, char *text, size_t capacity) {
+    (void)snprintf(text, capacity, "%s", strerror(code));
 }
 
 static int check_regular(const char *path, struct stat *status) {
@@ -61,8 +47,6 @@ int iso_host_open(const char *path, int64_t *size) {
     *size = status.st_size;
     return file;
 }
-
-static size_t next_transfer(size_t size) { return size < MAX_TRANSFER ? size : MAX_TRANSFER; }
 
 int iso_host_read(int file, int64_t offset, void *data, size_t size) {
     for (size_t done = 0; done < size;) {
@@ -99,6 +83,10 @@ int iso_host_write(int file, const void *data, size_t size) {
 }
 
 int iso_host_sync(int file) {
+#ifdef F_FULLFSYNC
+    /* On macOS, fsync leaves the data in the drive's cache. Not every file system has this. */
+    if (fcntl(file, F_FULLFSYNC) == 0) return 0;
+#endif
     while (fsync(file) < 0) {
         if (errno == EINVAL || errno == ENOTSUP) break; /* the file system has no such thing */
         if (errno != EINTR) return last_error();
@@ -114,6 +102,7 @@ void iso_host_close(int file) {
 int iso_host_open_folder(const char *path, folder_lock lock) {
     int folder = checked(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (folder < 0 || lock == NO_LOCK) return folder;
+    /* Some file systems have no locks, and there the folder is used without one. */
     while (flock(folder, lock == SHARED_LOCK ? LOCK_SH : LOCK_EX) < 0 && errno == EINTR) continue;
     return folder;
 }

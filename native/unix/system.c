@@ -1,0 +1,16 @@
+/* What any other Unix, such as a BSD, tells about the CPUs. */
+#include "../port.h"
+
+#include <unistd.h>
+
+int iso_port_cpu_count(void) { return (int)sysconf(_SC_NPROCESSORS_ONLN); }
+
+bool iso_port_has_byte_dot(void) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return true;
+#else
+    return false;
+#endif
+}
+
+bool iso_port_enables_avx512_on_use(void) { return false; }
