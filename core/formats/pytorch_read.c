@@ -208,6 +208,8 @@ iso_problem *iso_read_pytorch(zip_archive *zip, bool keeps_types, iso_weights *w
     if (!c.storages) return iso_out_of_memory("reading");
     const zip_member *order = find_member(zip, "byteorder"), *index = find_member(zip, "data.pkl");
     c.is_big_endian = order && order->size == sizeof "big" - 1;
+    /* After set_crc32_options(False), PyTorch writes 0 for each. */
+    zip->lacks_checksums = index->crc == 0;
 
     char *bytes = NULL;
     pickle p = {0};

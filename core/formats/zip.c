@@ -159,7 +159,7 @@ static iso_problem *pull_contents(stream *contents, void *data, size_t size) {
     zip_stream *s = (zip_stream *)contents;
     iso_problem *problem =
         s->inflater ? pull_inflated(s, data, size) : iso_pull(&s->packed, data, size);
-    if (problem) return problem;
+    if (problem || !s->crc) return problem;
     iso_crc_add(s->crc, data, size);
     if (contents->remaining > 0 || s->crc->value == s->expected_crc) return NULL;
     return iso_problem_new(ISO_BAD_FORMAT, "damaged: the checksum does not match");
@@ -193,9 +193,9 @@ static iso_problem *find_contents(const reader *r, const zip_member *m, int64_t 
 
 iso_problem *iso_open_member(const zip_archive *zip, const zip_member *member, zip_stream *s) {
     *s = (zip_stream){.contents = {.pull = pull_contents, .remaining = member->size},
-                      .crc = zip->crc,
+                      .crc = zip->lacks_checksums ? NULL : zip->crc,
                       .expected_crc = member->crc};
-    s->crc->value = 0;
+    zip->crc->value = 0;
     int64_t start = 0;
     iso_problem *problem = check_packing(member);
     if (!problem) problem = find_contents(zip->source, member, &start);

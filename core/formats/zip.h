@@ -33,6 +33,7 @@ typedef struct zip_archive {
     size_t count;
     char *directory; /* holds the names */
     struct crc *crc;
+    bool lacks_checksums; /* for its user to set */
 } zip_archive;
 
 /* Close it, whether or not this fails. */
@@ -42,7 +43,7 @@ void iso_close_zip(zip_archive *zip);
 /* A member's contents. An archive has one open at a time. */
 typedef struct zip_stream {
     stream contents, packed;
-    struct crc *crc;
+    struct crc *crc; /* NULL if there is no checksum to verify */
     uint32_t expected_crc;
     struct host_inflater *inflater;
     uint8_t *input;

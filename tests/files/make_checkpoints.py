@@ -54,7 +54,9 @@ def save(name, saved, expected=None, **options):
     }
     np.savez_compressed(path.with_suffix(".npz"), **arrays)
     with zipfile.ZipFile(path) as archive:
-        (SEEDS / f"{path.stem}.pkl").write_bytes(archive.read(f"{path.stem}/data.pkl"))
+        member = archive.getinfo(f"{path.stem}/data.pkl")
+        if member.CRC:
+            (SEEDS / f"{path.stem}.pkl").write_bytes(archive.read(member))
 
 
 def save_modules():
@@ -84,7 +86,9 @@ def save_nested():
     expected |= within("history", {"1.0": a, "2.0": a, "2.1": b})
     expected |= within("keys", {"-3": a, str(2**40): b, "2": a, "é": b})
     save("nested.ckpt", saved, expected | {"options.mean": b})
+    torch.serialization.set_crc32_options(False)
     save("tensor.pt", a, {"tensor": a})
+    torch.serialization.set_crc32_options(True)
 
 
 def save_views():

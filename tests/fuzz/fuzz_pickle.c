@@ -1,5 +1,5 @@
-/* The input becomes the pickle of a checkpoint, since no mutation would get past a checksum. */
-#include "formats/crc.h"
+/* The input becomes the pickle of a checkpoint without checksums, so that every mutation is read.
+ */
 #include "formats/writer.h"
 #include "formats/zip.h"
 #include "loaded.h"
@@ -13,13 +13,9 @@ static void write_zeros(writer *w, int count) {
 
 /* The fields that a member's header and its entry in the directory share. */
 static void write_facts(writer *w, const char *name, iso_bytes contents) {
-    struct crc *crc = iso_crc_new();
-    iso_crc_add(crc, contents.data, contents.size);
-    write_zeros(w, 10);
-    iso_write_little_endian(w, crc->value, 4);
+    write_zeros(w, 14);
     for (int i = 0; i < 2; i++) iso_write_little_endian(w, contents.size, 4);
     iso_write_little_endian(w, strlen(name), 4);
-    free(crc);
 }
 
 static void write_checkpoint(writer *w, const void *pickle) {
