@@ -3,7 +3,7 @@ import { iso_dims, iso_dtype, iso_resize_mode, iso_tensors } from "generated:abi
 import type { Pointer } from "../web/exports.js";
 import type { CallbackTable } from "./callbacks.js";
 import { asArray, asBoolean, asFunction, asInt, asLong, asMember, asNumber } from "./checks.js";
-import { invalid } from "./checks.js";
+import { asText, invalid } from "./checks.js";
 import { writeImage } from "./images.js";
 import { handleOf } from "./resource.js";
 import type { Runtime } from "./runtime.js";
@@ -76,6 +76,7 @@ const conversions = {
     value === null ? call.runtime.c.iso_none() : tensor(call, value, what),
   "readonly Tensor[]": tensors,
   number: (_, value, what) => asNumber(value, what),
+  string: (call, value, what) => call.runtime.text(asText(value, what), what),
   boolean: (_, value, what) => Number(asBoolean(value, what)),
   Int: (_, value, what) => asInt(value, what),
   Long: (_, value, what) => asLong(value, what),

@@ -39,6 +39,8 @@ const TENSOR_METHODS = [
   "intoStorage",
   "expectStorage",
   "toImage",
+  "split",
+  "format",
 ] as const;
 const STORE_METHODS = [
   "take",
@@ -115,6 +117,8 @@ export interface Engine
   cast<As extends ElementType>(t: AnyTensor, dtype: As): Tensor<As>;
   concat(parts: readonly Tensor[], axis: Int): Tensor;
   concat<Type extends ElementType>(parts: readonly Tensor<Type>[], axis: Int): Tensor<Type>;
+  stack(parts: readonly Tensor[], axis: Int): Tensor;
+  stack<Type extends ElementType>(parts: readonly Tensor<Type>[], axis: Int): Tensor<Type>;
   readonly version: string;
   /** The compiled `WebAssembly.Module`, which `init` accepts, also in a worker. */
   readonly module: object;

@@ -36,6 +36,10 @@ export interface Constructors {
   arange(start: number, count: Long): Tensor;
   /** Joins tensors along an axis that they have. */
   concat(parts: readonly Tensor[], axis: Int): Tensor;
+  /** Joins tensors of one shape along a new axis. */
+  stack(parts: readonly Tensor[], axis: Int): Tensor;
+  /** NumPy's einsum, as in "bij,bjk->bik". The operands are multiplied from left to right. */
+  einsum(equation: string, operands: readonly Tensor[]): Tensor;
   /** A [1, 3, height, width] tensor: stretched, cropped or letterboxed, then normalised. */
   fromImage(image: Picture, options?: ImageOptions): Tensor;
 }
@@ -115,6 +119,12 @@ export interface Operations {
   sin(t: AnyTensor): Tensor;
   /** The cosine, of radians. */
   cos(t: AnyTensor): Tensor;
+  /** Rounds down. */
+  floor(t: AnyTensor): Tensor;
+  /** Rounds up. */
+  ceil(t: AnyTensor): Tensor;
+  /** Rounds to the nearest whole number, and halves to the even one. */
+  round(t: AnyTensor): Tensor;
 
   /** max(x, 0). */
   relu(t: AnyTensor): Tensor;
@@ -161,8 +171,26 @@ export interface Operations {
   minAxis(t: AnyTensor, axis: Int): Tensor;
   /** The "i64" indices of the maxima along an axis. Ties go to the lowest index. */
   argmax(t: AnyTensor, axis: Int): Tensor;
+  /** The "i64" indices of the minima along an axis. Ties go to the lowest index. */
+  argmin(t: AnyTensor, axis: Int): Tensor;
+  /** `argmax` that can keep the axis, with an extent of 1. */
+  argmaxWith(t: AnyTensor, axis: Int, keepdim: boolean): Tensor;
+  /** `argmin` that can keep the axis, with an extent of 1. */
+  argminWith(t: AnyTensor, axis: Int, keepdim: boolean): Tensor;
   /** PyTorch's sum(dim, keepdim). No axes means all. */
   sumDims(t: AnyTensor, axes: Dims, keepdim: boolean): Tensor;
+  /** PyTorch's mean(dim, keepdim). No axes means all. */
+  meanDims(t: AnyTensor, axes: Dims, keepdim: boolean): Tensor;
+  /** PyTorch's amax(dim, keepdim). No axes means all. */
+  maxDims(t: AnyTensor, axes: Dims, keepdim: boolean): Tensor;
+  /** PyTorch's amin(dim, keepdim). No axes means all. */
+  minDims(t: AnyTensor, axes: Dims, keepdim: boolean): Tensor;
+  /** Divides by the number of terms less `correction`: NumPy's default is 0, and PyTorch's 1. */
+  variance(t: AnyTensor, axes: Dims, correction: Int, keepdim: boolean): Tensor;
+  /** The vector norm of an order from 1 to Infinity. No axes means all. */
+  norm(t: AnyTensor, order: number, axes: Dims, keepdim: boolean): Tensor;
+  /** Running totals along an axis. */
+  cumsum(t: AnyTensor, axis: Int): Tensor;
   /** Sums down to a shape that broadcasts to t's. */
   reduceTo(t: AnyTensor, shape: Dims): Tensor;
   /** exp(x - max) over its sum along the axis. */
@@ -175,9 +203,17 @@ export interface Operations {
   topK(t: AnyTensor, k: Long, axis: Int): Tensor;
   /** The "i64" indices of `topK`'s values. */
   argTopK(t: AnyTensor, k: Long, axis: Int): Tensor;
+  /** Sorts along an axis. Equal values keep their order, and NaN comes last. */
+  sort(t: AnyTensor, axis: Int, descending: boolean): Tensor;
+  /** The "i64" indices of `sort`'s values. */
+  argSort(t: AnyTensor, axis: Int, descending: boolean): Tensor;
 
   /** Keeps the row-major order. One extent may be -1. */
   reshape(t: Tensor, shape: Dims): Tensor;
+  /** Removes axes of extent 1: those listed, or with none listed all of them. */
+  squeeze(t: Tensor, axes: Dims): Tensor;
+  /** Adds an axis of extent 1, which is `axis` in the result. */
+  unsqueeze(t: Tensor, axis: Int): Tensor;
   /** The result's axis i is t's axis order[i]. */
   transpose(t: Tensor, order: Dims): Tensor;
   /** Exchanges two axes. */
@@ -192,6 +228,20 @@ export interface Operations {
   setSlice(target: Tensor, axis: Int, start: Long, part: AnyTensor): Tensor;
   /** NumPy's take, with "i64" indices. */
   gather(t: Tensor, indices: AnyTensor, axis: Int): Tensor;
+  /** PyTorch's gather. The "i64" indices have t's rank, and the result has their shape. */
+  gatherElements(t: Tensor, indices: AnyTensor, axis: Int): Tensor;
+  /** PyTorch's scatter. The updates have the shape of the indices, and the last one wins. */
+  scatterElements(t: AnyTensor, indices: AnyTensor, updates: AnyTensor, axis: Int): Tensor;
+  /** `scatterElements` that adds the updates, in row-major order. */
+  scatterAdd(t: AnyTensor, indices: AnyTensor, updates: AnyTensor, axis: Int): Tensor;
+  /** NumPy's t[mask], for a mask with the shape of t's first axes. */
+  booleanMask(t: Tensor, mask: AnyTensor): Tensor;
+  /** An "f32" tensor with a new last axis, which is 1 at each "i64" index and 0 elsewhere. */
+  oneHot(indices: AnyTensor, classes: Long): Tensor;
+  /** Zeros above a diagonal of the last two axes: 0 is the main one, and 1 that above it. */
+  tril(t: AnyTensor, diagonal: Long): Tensor;
+  /** Zeros below such a diagonal. */
+  triu(t: AnyTensor, diagonal: Long): Tensor;
   /** Adds `value` around the tensor. `before` and `after` hold a count for each axis. */
   pad(t: Tensor, before: Dims, after: Dims, value: number): Tensor;
   /** `pad` that repeats the nearest element. */
@@ -201,6 +251,16 @@ export interface Operations {
   matmul(a: AnyTensor, b: AnyTensor): Tensor;
   /** PyTorch's linear: `weight` is [out, in]. */
   linear(x: AnyTensor, weight: AnyTensor, bias: AnyTensor | null): Tensor;
+  /** Input CL or NCL, weights [O, I / groups, L], bias [O]. */
+  conv1d(
+    input: AnyTensor,
+    weights: AnyTensor,
+    bias: AnyTensor | null,
+    stride: Int,
+    padding: Int,
+    dilation: Int,
+    groups: Int,
+  ): Tensor;
   /** Input CHW or NCHW, weights OIHW, bias [O]. */
   conv2d(
     input: AnyTensor,
@@ -298,6 +358,10 @@ export type Move =
   | "flip"
   | "slice"
   | "gather"
+  | "gatherElements"
+  | "booleanMask"
+  | "squeeze"
+  | "unsqueeze"
   | "pad"
   | "padEdge"
   | "setSlice";

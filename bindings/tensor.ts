@@ -1,11 +1,11 @@
 import { iso_dims, iso_dtype } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
-import { asLong, asNumber } from "./checks.js";
+import { asArray, asInt, asLong, asNumber, invalid } from "./checks.js";
 import { asElementType, dtypeOf, type List, listAt } from "./elements.js";
 import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
-import { readDims } from "./structs.js";
-import type { Dims, DType, ElementType, ListOf, Long, Pixels } from "./types.js";
+import { collectBytes, readDims } from "./structs.js";
+import type { Dims, DType, ElementType, Int, ListOf, Long, Pixels } from "./types.js";
 
 /** @internal */
 export const TENSOR: Kind = { name: "Tensor", check: "iso_check", free: "iso_free" };
@@ -127,6 +127,37 @@ export class Tensor<Type extends ElementType = DType> extends Resource {
       const at = runtime.temporary(size, "toImage");
       runtime.check(runtime.c.iso_to_image(t, at, size));
       return { data: new Uint8ClampedArray(runtime.heap.bytes(at, size)), width, height };
+    });
+  }
+
+  /** Parts of these sizes along an axis. The sizes must add up to its extent. */
+  split(sizes: readonly Long[], axis: Int): Tensor<Type>[] {
+    return this.#use("split", (runtime, t) => {
+      const { c, heap } = runtime;
+      const what = "split: sizes";
+      const longs = Array.from(asArray(sizes, what, "an array"), (size) => asLong(size, what));
+      const count = longs.length;
+      if (!count) throw invalid(`${what} is empty`);
+      const along = asInt(axis, "split: axis");
+      const at = runtime.temporary(8 * count, what);
+      const parts = runtime.temporary(4 * count, what);
+      heap.list(BigInt64Array, at, count).set(longs);
+      c.iso_split(c.iso_copy(t), at, count, along, parts);
+      let adopted = 0;
+      const next = (): Pointer => heap.i32(parts + 4 * adopted++);
+      try {
+        return longs.map(() => new Tensor<Type>(runtime, next()));
+      } finally {
+        while (adopted < count) c.iso_free(next());
+      }
+    });
+  }
+
+  /** The type, shape and values, for people to read. A large tensor shows only its edges. */
+  format(): string {
+    return this.#use("format", (runtime, t) => {
+      const text = collectBytes(runtime, "format", (bytes) => runtime.c.iso_format(t, bytes));
+      return new TextDecoder().decode(text);
     });
   }
 

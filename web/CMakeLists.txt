@@ -20,7 +20,7 @@ endforeach()
 target_compile_options(iso_core PRIVATE -Os)
 target_compile_options(iso_command PRIVATE -Oz)
 file(GLOB_RECURSE cold_sources ${PROJECT_SOURCE_DIR}/core/*.c)
-list(FILTER cold_sources INCLUDE REGEX "/core/(onnx|formats|model|graph/passes)/")
+list(FILTER cold_sources INCLUDE REGEX "/core/(onnx|formats|model|graph/passes|ops/composed)/")
 set_source_files_properties(${cold_sources} TARGET_DIRECTORY iso_core PROPERTIES COMPILE_OPTIONS -Oz)
 
 # derive(FILE INPUT...) writes FILE from the lists in TypeScript files.

@@ -51,6 +51,8 @@ export interface Exports {
   iso_write_flat_i64: (t: Pointer, index: bigint, value: bigint) => Pointer;
   iso_from_image: (image: Pointer, options: Pointer) => Pointer;
   iso_image_placement: (image: Pointer, options: Pointer, placement: Pointer) => Pointer;
+  iso_split: (t: Pointer, sizes: Pointer, count: number, axis: number, parts: Pointer) => void;
+  iso_format: (t: Pointer, text: Pointer) => Pointer;
   iso_to_image: (t: Pointer, pixels: Pointer, capacity: number) => Pointer;
 
   iso_new_weights: () => Pointer;

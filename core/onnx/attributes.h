@@ -231,6 +231,8 @@
     X(GAMMA, "gamma", .kind = A_FLOAT)                                                             \
     X(GRID_MODE, "mode", .kind = A_STRING, .words = "linear cubic nearest bilinear bicubic")       \
     X(GRID_PADDING, "padding_mode", .kind = A_STRING, .words = "zeros border reflection")          \
+    X(IGNORE_INDEX, "ignore_index", .kind = AN_INT)                                                \
+    X(LOSS_REDUCTION, "reduction", .kind = A_STRING, .words = "mean sum none")                     \
     X(LAMBDA, "lambd", .kind = A_FLOAT)                                                            \
     X(NORM_ORDER, "p", .kind = AN_INT)                                                             \
     X(OFFSET_GROUP, "offset_group", .kind = AN_INT)                                                \

@@ -98,6 +98,10 @@ bool iso_may_overwrite(const call *c, int operand);
 /* Allocates the result of a call that is no view, or reuses an operand, and computes it. */
 iso_tensor *iso_compute(call *c);
 
+static inline bool computes_in_i64(const iso_tensor *t) {
+    return type_of(iso_dtype_of(t))->loaded == ISO_I64;
+}
+
 static inline bool may_stay_f64(const iso_tensor *t) {
     return t && t->recorder && t->recorder->is_open && t->recorder->keeps_f64;
 }

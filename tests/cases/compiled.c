@@ -113,7 +113,9 @@ static bool holds_compiled(const table_case *c) {
     for (size_t i = 0; i < sizeof untraceable / sizeof *untraceable; i++)
         if (is_named(&c->expression, untraceable[i])) return true;
     bool right = true;
-    try_inputs(c, &c->expression, &right);
+    /* A mask decides its result's shape, so it cannot be the program's input. */
+    const bool has_mask = is_named(&c->expression, "boolean_mask");
+    try_inputs(c, has_mask ? &c->expression.parts[0] : &c->expression, &right);
     return right;
 }
 

@@ -132,10 +132,19 @@ static iso_tensor *listed(iso_dims shape, const term *list, iso_dtype dtype) {
                             : iso_from_list_i64(shape, integers, (size_t)list->count);
 }
 
-static iso_tensor *concat(const term *list, int axis, context c) {
-    iso_tensor *parts[LONGEST_LIST];
-    for (int i = 0; i < list->count; i++) parts[i] = tensor_of(&list->parts[i], c);
-    return iso_concat((iso_tensors){parts, (size_t)list->count}, axis);
+static iso_tensors tensors_of(const term *list, iso_tensor **room, context c) {
+    for (int i = 0; i < list->count; i++) room[i] = tensor_of(&list->parts[i], c);
+    return (iso_tensors){room, (size_t)list->count};
+}
+
+static iso_tensor *split(iso_tensor *t, iso_dims sizes, int axis, int kept) {
+    iso_tensor *parts[ISO_MAX_RANK];
+    iso_split(t, sizes.at, (size_t)sizes.rank, axis, parts);
+    for (int i = 0; i < sizes.rank; i++)
+        if (iso_check(parts[i])) kept = i;
+    for (int i = 0; i < sizes.rank; i++)
+        if (i != kept) iso_free(parts[i]);
+    return parts[kept];
 }
 
 static iso_tensor *copy(iso_tensor *t) {
@@ -201,9 +210,12 @@ static float plus_index(int64_t index, float value, void *user) {
     return value + (float)index;
 }
 
-/* Argument i as a Tensor, Dims, Float, Int, Long, Activation or convolution Options. */
+/* Argument i as a Tensor, Many tensors, Dims, Bool, Float, Int, Long, Activation or convolution
+ * Options. */
 #define T(i) tensor_of(&e->parts[i], c)
 #define D(i) dims_of(&e->parts[i])
+#define M(i) tensors_of(&e->parts[i], (iso_tensor *[LONGEST_LIST]){0}, c)
+#define B(i) is_named(&e->parts[i], "true")
 #define F(i) float_of(&e->parts[i])
 #define I(i) (int)L(i)
 #define L(i) integer_of(&e->parts[i])
@@ -222,29 +234,19 @@ static float plus_index(int64_t index, float value, void *user) {
 static const struct {
     const char *name;
     iso_tensor *(*call)(iso_tensor *);
-} of_one[] = {NAMED(exp),
-              NAMED(log),
-              NAMED(sqrt),
-              NAMED(neg),
-              NAMED(abs),
-              NAMED(erf),
-              NAMED(sin),
-              NAMED(cos),
-              NAMED(relu),
-              NAMED(relu6),
-              NAMED(sigmoid),
-              NAMED(silu),
-              NAMED(tanh),
-              NAMED(hard_sigmoid),
-              NAMED(hard_swish),
-              NAMED(gelu),
-              NAMED(gelu_tanh),
-              NAMED(sum),
-              NAMED(mean),
-              NAMED(max),
-              NAMED(min),
-              {"copy", copy},
-              {"to_image", to_image}};
+} of_one[] = {NAMED(exp),          NAMED(log),
+              NAMED(sqrt),         NAMED(neg),
+              NAMED(abs),          NAMED(erf),
+              NAMED(sin),          NAMED(cos),
+              NAMED(floor),        NAMED(ceil),
+              NAMED(round),        NAMED(relu),
+              NAMED(relu6),        NAMED(sigmoid),
+              NAMED(silu),         NAMED(tanh),
+              NAMED(hard_sigmoid), NAMED(hard_swish),
+              NAMED(gelu),         NAMED(gelu_tanh),
+              NAMED(sum),          NAMED(mean),
+              NAMED(max),          NAMED(min),
+              {"copy", copy},      {"to_image", to_image}};
 
 static const struct {
     const char *name;
@@ -252,7 +254,7 @@ static const struct {
 } of_two[] = {NAMED(add),        NAMED(sub),     NAMED(mul),           NAMED(div),
               NAMED(maximum),    NAMED(minimum), NAMED(pow),           NAMED(less),
               NAMED(less_equal), NAMED(greater), NAMED(greater_equal), NAMED(equal),
-              NAMED(not_equal),  NAMED(matmul)};
+              NAMED(not_equal),  NAMED(matmul),  NAMED(boolean_mask)};
 
 static const struct {
     const char *name;
@@ -267,15 +269,40 @@ static const struct {
 static const struct {
     const char *name;
     iso_tensor *(*call)(iso_tensor *, int);
-} with_int[] = {NAMED(sum_axis),   NAMED(mean_axis),        NAMED(max_axis),    NAMED(min_axis),
-                NAMED(argmax),     NAMED(softmax),          NAMED(log_softmax), NAMED(normalize),
-                NAMED(max_pool2d), NAMED(upsample_nearest), NAMED(with_workers)};
+} with_int[] = {NAMED(sum_axis),   NAMED(mean_axis),        NAMED(max_axis),     NAMED(min_axis),
+                NAMED(argmax),     NAMED(softmax),          NAMED(log_softmax),  NAMED(normalize),
+                NAMED(max_pool2d), NAMED(upsample_nearest), NAMED(with_workers), NAMED(argmin),
+                NAMED(cumsum),     NAMED(unsqueeze)};
 
 static const struct {
     const char *name;
     iso_tensor *(*call)(iso_tensor *, iso_dims);
-} with_dims[] = {NAMED(reduce_to), NAMED(reshape), NAMED(transpose), NAMED(broadcast_to),
-                 NAMED(flip)};
+} with_dims[] = {NAMED(reduce_to),    NAMED(reshape), NAMED(transpose),
+                 NAMED(broadcast_to), NAMED(flip),    NAMED(squeeze)};
+
+/* Those of generate/composed.py; NULL for any other. */
+static iso_tensor *dispatch_composed(const term *e, context c) {
+    CALL(mean_dims, T(0), D(1), B(2));
+    CALL(max_dims, T(0), D(1), B(2));
+    CALL(min_dims, T(0), D(1), B(2));
+    CALL(variance, T(0), D(1), I(2), B(3));
+    CALL(norm, T(0), F(1), D(2), B(3));
+    CALL(argmax_with, T(0), I(1), B(2));
+    CALL(argmin_with, T(0), I(1), B(2));
+    CALL(sort, T(0), I(1), B(2));
+    CALL(arg_sort, T(0), I(1), B(2));
+    CALL(stack, M(0), I(1));
+    CASE(split, split(T(0), D(1), I(2), I(3)));
+    CALL(gather_elements, T(0), T(1), I(2));
+    CALL(scatter_elements, T(0), T(1), T(2), I(3));
+    CALL(scatter_add, T(0), T(1), T(2), I(3));
+    CALL(one_hot, T(0), L(1));
+    CALL(tril, T(0), L(1));
+    CALL(triu, T(0), L(1));
+    CALL(einsum, e->parts[0].word, M(1));
+    CALL(conv1d, T(0), T(1), T(2), I(3), I(4), I(5), I(6));
+    return NULL;
+}
 
 static iso_tensor *dispatch(const term *e, context c) {
     ANY_OF(of_one, T(0));
@@ -298,13 +325,13 @@ static iso_tensor *dispatch(const term *e, context c) {
     CALL(activate, T(0), A(1));
     CALL(apply, T(0), polynomial, NULL);
     CALL(apply_indexed, T(0), plus_index, NULL);
-    CALL(sum_dims, T(0), D(1), is_named(&e->parts[2], "true"));
+    CALL(sum_dims, T(0), D(1), B(2));
     CALL(top_k, T(0), L(1), I(2));
     CALL(arg_top_k, T(0), L(1), I(2));
     CALL(swap_axes, T(0), I(1), I(2));
     CALL(slice, T(0), I(1), L(2), L(3), L(4));
     CALL(set_slice, T(0), I(1), L(2), T(3));
-    CASE(concat, concat(&e->parts[0], I(1), c));
+    CALL(concat, M(0), I(1));
     CALL(gather, T(0), T(1), I(2));
     CALL(pad, T(0), D(1), D(2), F(3));
     CALL(pad_edge, T(0), D(1), D(2));
@@ -319,13 +346,14 @@ static iso_tensor *dispatch(const term *e, context c) {
     CALL(batch_norm, T(0), T(1), T(2), T(3), T(4), F(5));
     CALL(layer_norm, T(0), T(1), T(2), F(3));
     CALL(rms_norm, T(0), T(1), F(2));
-    CALL(rotary, T(0), T(1), T(2), is_named(&e->parts[3], "true"));
+    CALL(rotary, T(0), T(1), T(2), B(3));
     CASE(attention, attention(e, c));
     CASE(sample, sample(T(0), F(1), &e->parts[2]));
     CALL(non_max_suppression, T(0), T(1), T(2), F(3), F(4), L(5));
     CASE(from_image, from_image(image_of(&e->parts[0]), image_options_of(&e->parts[1])));
     CASE(image_placement, image_placement(image_of(&e->parts[0]), image_options_of(&e->parts[1])));
-    return seeded(e);
+    iso_tensor *composed = dispatch_composed(e, c);
+    return composed ? composed : seeded(e);
 }
 
 iso_tensor *evaluate(const term *expression, observer *observe, void *user) {

@@ -71,6 +71,7 @@ function adapters(iso) {
         seeded(Int32Array, shape, seed, (word) => low + (word % (high - low))),
       ),
     from_list_i64: (shape, values) => iso.fromList(shape, BigInt64Array.from(values, BigInt)),
+    split: (t, sizes, axis, kept) => iso.split(t, sizes, axis)[kept],
     item: (t) => single(iso.item(t)),
     read_flat: (t, index) => single(iso.readFlat(t, index)),
     apply: (t) => iso.apply(t, polynomial),

@@ -186,3 +186,31 @@ test("the entry has all of train.h and all the rest, and the other module has no
   );
   await assert.rejects(init({ module: plain.module }), failure("INVALID_ARGUMENT", /cannot train/));
 });
+
+test("a gradient flows through ONNX's losses as it does through crossEntropy", async () => {
+  const program = await iso.loadProgram(join(root, "tests/fuzz/seeds/onnx/losses.onnx"));
+  const x = iso.fromList([3, 3], [0, 1, 2, 2, 0, 1, 3, 2, 1]);
+  const called = (w) => program.call(iso.newWeights(), { x: w.get("x"), w: iso.ones([3]) });
+  const pairs = [
+    [(w) => called(w).mean, [0, -100, 2]],
+    [(w) => called(w).each.mean(), [0, 1, 2]],
+  ];
+  for (const [loss, classes] of pairs) {
+    const plain = (w) => w.get("x").crossEntropy(iso.fromList([3], classes, "i64"));
+    const [a, b] = [loss, plain].map((f) => iso.gradients(f, storeOf({ x }), {}).gradients);
+    assert.ok(a.get("x").sub(b.get("x")).abs().max().item() < 1e-6);
+  }
+});
+
+test("the binary losses and permutations reach JavaScript", () => {
+  const [logits, targets] = [iso.fromList([2], [0, Math.log(3)]), iso.fromList([2], [1, 0])];
+  const expected = (Math.log(2) + Math.log(4)) / 2;
+  const losses = [
+    logits.sigmoid().binaryCrossEntropy(targets),
+    logits.binaryCrossEntropyWithLogits(targets),
+  ];
+  for (const loss of losses) assert.ok(Math.abs(loss.item() - expected) < 1e-6);
+  const [order, inOrder] = [iso.randomPermutation(50, 7), iso.arange(0, 50).toList("i64")];
+  assert.deepEqual(order.sort(0, false).toList(), inOrder);
+  assert.notDeepEqual(order.toList(), inOrder);
+});

@@ -71,10 +71,18 @@ g (int32[1, 3] ids, float[3, 2] table, float[2] v, float[2, 6] w) => (float[1, 3
     y = Add(p, f)
 }"""
 
+LOSSES = """
+g (float[n, 3] x, float[3] w) => (float mean, float[n] each) {
+    classes = ArgMin<axis = 1, keepdims = 0>(x)
+    mean, logs = SoftmaxCrossEntropyLoss<ignore_index = 1>(x, classes, w)
+    each = NegativeLogLikelihoodLoss<reduction = "none">(logs, classes)
+}"""
+
 if __name__ == "__main__":
     models = {
         "rare": FUNCTIONS,
         "places": PLACES,
+        "losses": LOSSES,
         "images": IMAGES,
         "attention": ATTENTION,
         "optimised": OPTIMISED,

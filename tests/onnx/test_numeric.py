@@ -315,3 +315,18 @@ class Bits(ModelTest):
                     for name, pairs in groups.items()
                 }
             self.assertEqual(hashes, recorded, setting)
+
+
+class Losses(NodeTest):
+    def test_an_ignored_item_adds_nothing_even_if_it_is_infinite(self):
+        logs = np.array([[-np.inf, -1], [-2, -3]], np.float32)
+        pair = node("NegativeLogLikelihoodLoss", logs, integers(-100, 1), ignore_index=-100)
+        self.assert_all_give((*pair, np.float32(3)))
+
+    def test_classes_and_shapes_are_checked(self):
+        for name in ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"):
+            for wrong in (3, -1):
+                self.assert_node_refused(node(name, noise(2, 3), integers(0, wrong)), "0 to 2")
+            self.assert_node_refused(node(name, noise(2, 3), integers(0)), "[1]")
+            self.assert_node_refused(node(name, noise(2, 3), integers(0, 1), noise(2)), "[3]")
+            self.assert_node_refused(node(name, noise(3), integers(0)), "two axes")

@@ -8,13 +8,13 @@
 #define SEED(name) ISO_ROOT "/tests/fuzz/seeds/onnx/" name ".onnx"
 #define FIXTURE(name) ISO_ROOT "/tests/fixtures/0.1.0/" name
 
-static const char *const seeds[] = {SEED("boxes"),           SEED("branches"), SEED("functions"),
-                                    SEED("network"),         SEED("random"),   SEED("recurrent"),
-                                    SEED("recurrent_bytes"), SEED("signals"),  SEED("members"),
-                                    SEED("trees"),           SEED("volumes"),  SEED("wide"),
-                                    SEED("attention"),       SEED("images"),   SEED("optimised"),
-                                    SEED("places"),          SEED("rare"),     SEED("static_bytes"),
-                                    SEED("dynamic_bytes"),   SEED("codes"),    SEED("halves")};
+static const char *const seeds[] = {
+    SEED("boxes"),     SEED("branches"),  SEED("functions"),       SEED("network"),
+    SEED("random"),    SEED("recurrent"), SEED("recurrent_bytes"), SEED("signals"),
+    SEED("members"),   SEED("trees"),     SEED("volumes"),         SEED("wide"),
+    SEED("attention"), SEED("images"),    SEED("optimised"),       SEED("places"),
+    SEED("losses"),    SEED("rare"),      SEED("static_bytes"),    SEED("dynamic_bytes"),
+    SEED("codes"),     SEED("halves")};
 enum { SEED_COUNT = sizeof seeds / sizeof *seeds };
 
 static iso_weights *run_on_samples(const iso_program *program, int64_t extent) {

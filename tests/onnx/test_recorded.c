@@ -26,6 +26,7 @@ static const struct recorded {
     {"recurrent_bytes", 75, 0x38905CDF, 0xBE865579},
     {"signals", 23, 0x1FB2F468, 0xDF9825D0},
     {"codes", 9, 0x2E4FA94D, 0xD27BFC7E},
+    {"losses", 75, 0x3ED1858C, 0x8EF10A3E},
     {"halves", 9, 0x75485366, 0x01187655},
 };
 

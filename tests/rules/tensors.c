@@ -212,6 +212,37 @@ static void a_long_sum_does_not_stall(void **state) {
     EXPECT_VALUES(iso_sum(iso_broadcast_to(iso_ones(ISO_DIMS()), ISO_DIMS(1 << 25))), 0x1p25f);
 }
 
+static iso_tensor *two_by_two(void) { return iso_reshape(iso_arange(0, 4), ISO_DIMS(2, 2)); }
+
+static void composed_operations_use_a_repeated_operand_up_once(void **state) {
+    (void)state;
+    iso_tensor *t = iso_arange(1, 2);
+    EXPECT_VALUES(iso_stack(ISO_TENSORS(t, t), 1), 1, 1, 2, 2);
+    t = two_by_two();
+    EXPECT_VALUES(iso_einsum("ij,jk", ISO_TENSORS(t, t)), 2, 3, 6, 11);
+    t = two_by_two();
+    EXPECT_VALUES(iso_boolean_mask(t, t), 1, 2, 3);
+    t = iso_unsqueeze(two_by_two(), 0);
+    EXPECT_VALUES(iso_conv1d(t, t, ISO_NO_BIAS, 1, 0, 1, 1), 14);
+    t = iso_cast(iso_arange(0, 3), ISO_I32);
+    EXPECT_VALUES(iso_scatter_add(t, t, t, 0), 0, 2, 4);
+}
+
+static void composed_operations_widen_and_refuse_null(void **state) {
+    (void)state;
+    EXPECT_VALUES(iso_cumsum(iso_cast(iso_full(ISO_DIMS(2), 200), ISO_U8), 0), 200, 400);
+    EXPECT_VALUES(iso_norm(iso_full(ISO_DIMS(0), 1), __builtin_inff(), ISO_DIMS(), false), 0);
+    expect_failure(iso_einsum(NULL, ISO_TENSORS(two_by_two())), ISO_SHAPE_MISMATCH);
+    expect_failure(iso_cumsum(ISO_NONE, 0), ISO_AXIS_OUT_OF_BOUNDS);
+    iso_tensor *part;
+    iso_split(two_by_two(), NULL, 1, 0, &part);
+    expect_failure(part, ISO_SHAPE_MISMATCH);
+    iso_split(two_by_two(), (int64_t[]){2}, 1, 0, NULL);
+    iso_tensor *t = two_by_two();
+    expect_problem(iso_format(t, NULL), ISO_INVALID_ARGUMENT);
+    iso_free(t);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, nothing_is_live)
 
 int main(void) {
@@ -229,6 +260,8 @@ int main(void) {
         TEST(lent_and_shared_values_are_never_handed_out_or_written),
         TEST(results_inherit_the_largest_limit_on_workers),
         TEST(a_long_sum_does_not_stall),
+        TEST(composed_operations_use_a_repeated_operand_up_once),
+        TEST(composed_operations_widen_and_refuse_null),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

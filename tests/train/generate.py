@@ -156,6 +156,17 @@ REFERENCES = {
     "binary_cross_entropy": F.binary_cross_entropy,
     "binary_cross_entropy_with_logits": F.binary_cross_entropy_with_logits,
     "mean_squared_error": F.mse_loss,
+    "mean_dims": torch.mean,
+    "max_dims": torch.amax,
+    "min_dims": torch.amin,
+    "variance": lambda t, axes, correction, keep: t.var(axes, correction=correction, keepdim=keep),
+    "norm": torch.linalg.vector_norm,
+    "sort": lambda t, axis, descending: t.sort(dim=axis, descending=descending, stable=True)[0],
+    "split": lambda t, sizes, axis, kept: t.split(sizes, axis)[kept],
+    "gather_elements": lambda t, indices, axis: t.gather(axis, indices),
+    "scatter_elements": lambda t, indices, updates, axis: t.scatter(axis, indices, updates),
+    "scatter_add": lambda t, indices, updates, axis: t.scatter_add(axis, indices, updates),
+    "boolean_mask": lambda t, mask: t[mask != 0],
 }
 
 
@@ -382,6 +393,40 @@ def long_cases():
     case("cross_entropy", dense(300, 150), ("integers", [300], 1, 0, 150), 0.125)
 
 
+def composed_cases(s):
+    rank, axis = len(s), n(0, len(s) - 1)
+    axes = rng.sample(range(rank), n(1, rank))
+    for name in ["mean_dims", "max_dims", "min_dims"]:
+        case(name, ties(s), axes, n() > 2)
+    case("variance", any_view([3, *s]), [0, *(each + 1 for each in axes[1:])], n(0, 1), n() > 2)
+    for order in [1, 2, 3, math.inf]:
+        case("norm", ties(s), order, axes, n() > 2)
+    case("norm", ("mul_scalar", any_view(s), 0), n(1, 3), axes, False)
+    case(rng.choice(["floor", "ceil", "round"]), any_view(s))
+    case("cumsum", any_view(s), axis)
+    case("sort", ties(s), axis, n() > 2)
+    case("squeeze", ("unsqueeze", any_view(s), axis), [axis])
+    case("stack", [any_view(s), any_view(s)], n(0, rank))
+    first = n(0, s[axis])
+    case("split", any_view(s), [first, s[axis] - first], axis, n(0, 1))
+    listed = [n(1, 7 if i == axis else extent) for i, extent in enumerate(s)]
+    indices = ("integers", listed, n(), 0, s[axis])
+    case("gather_elements", any_view(s), indices, axis)
+    for name in ["scatter_elements", "scatter_add"]:
+        case(name, any_view(s), indices, any_view(listed), axis)
+    case("boolean_mask", any_view(s), ("integers", s[: axis + 1], n(), 0, 3))
+    for name in ["tril", "triu"]:
+        case(name, any_view([*s, n()]), n(-2, 2))
+    extents = {label: n() for label in "bijk"}
+    for equation in ["bij,bjk->kbi", "iji->j", "i,bj,jk->ik"]:
+        terms = equation.split("->")[0].split(",")
+        case("einsum", equation, [any_view([extents[label] for label in t]) for t in terms])
+    groups, inputs, outputs = n(1, 3), n(), n()
+    x = any_view([n(1, 3), groups * inputs, n(7, 20)][n(0, 1) :])
+    weights, bias = any_view([groups * outputs, inputs, n(1, 3)]), maybe(dense(groups * outputs))
+    case("conv1d", x, weights, bias, n(1, 3), n(0, 2), n(1, 2), groups)
+
+
 def empty_cases():
     case("add", dense(0, 3), dense(3))
     case("sum_axis", dense(2, 0), 1)
@@ -392,6 +437,16 @@ def empty_cases():
     case("gather", dense(3, 2), ("integers", [0], 1, 0, 3), 0)
     case("layer_norm", dense(0, 4), dense(4), dense(4), 1e-5)
     case("max_pool2d_with", dense(0, 2, 4, 4), 2, 2, 0)
+
+
+def empty_composed_cases():
+    case("cumsum", dense(2, 0), 1)
+    case("sort", dense(0, 3), 1, False)
+    case("norm", dense(2, 0), 2, [1], False)
+    case("split", dense(3), [0, 3], 0, 0)
+    case("einsum", "ij,jk", [dense(2, 0), dense(0, 3)])
+    case("scatter_add", dense(3), ("integers", [0], 1, 0, 3), dense(0), 0)
+    case("boolean_mask", dense(3, 2), ("integers", [3], 1, 0, 1))
 
 
 for _ in range(4):
@@ -405,4 +460,7 @@ for _ in range(30):
 corner_cases()
 long_cases()
 empty_cases()
+for _ in range(6):
+    composed_cases(shape(n(1, 3)))
+empty_composed_cases()
 Path(__file__).with_name("gradients.txt").write_text("".join(lines))

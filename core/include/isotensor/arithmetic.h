@@ -48,6 +48,10 @@ ISO_API iso_tensor *iso_sqrt(iso_tensor *t);
 ISO_API iso_tensor *iso_erf(iso_tensor *t);
 ISO_API iso_tensor *iso_sin(iso_tensor *t);
 ISO_API iso_tensor *iso_cos(iso_tensor *t);
+/* iso_round takes halves to the even neighbour. An i64 tensor stays as it is. */
+ISO_API iso_tensor *iso_floor(iso_tensor *t);
+ISO_API iso_tensor *iso_ceil(iso_tensor *t);
+ISO_API iso_tensor *iso_round(iso_tensor *t);
 
 /* Activations, as PyTorch defines them. */
 ISO_API iso_tensor *iso_relu(iso_tensor *t);

@@ -33,6 +33,10 @@ typedef struct iso_bytes {
 
 ISO_API void iso_bytes_free(iso_bytes bytes);
 
+/* The type, shape and values, for people to read. A NUL follows the text, and is not in its size.
+ */
+ISO_API iso_problem *iso_format(const iso_tensor *t, iso_bytes *text);
+
 /* Append-only. */
 typedef enum iso_weights_format { ISO_SAFETENSORS, ISO_NPZ } iso_weights_format;
 

@@ -9,7 +9,12 @@
 ISO_API iso_tensor *iso_matmul(iso_tensor *a, iso_tensor *b);
 /* `weight` is [out, in]. */
 ISO_API iso_tensor *iso_linear(iso_tensor *x, iso_tensor *weight, iso_tensor *bias);
+/* NumPy's einsum, as in "bij,bjk->bik". The operands are multiplied from left to right. */
+ISO_API iso_tensor *iso_einsum(const char *text, iso_tensors operands);
 
+/* Input CL or NCL, weights [O, I / groups, L], bias [O]. */
+ISO_API iso_tensor *iso_conv1d(iso_tensor *input, iso_tensor *weights, iso_tensor *bias, int stride,
+                               int padding, int dilation, int groups);
 /* Input CHW or NCHW, weights OIHW, bias [O]. */
 ISO_API iso_tensor *iso_conv2d(iso_tensor *input, iso_tensor *weights, iso_tensor *bias, int stride,
                                int padding, iso_activation activation);

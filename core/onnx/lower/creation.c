@@ -1,12 +1,11 @@
 /* Operators that make a tensor from shapes and counts. */
 #include "onnx/lower/lowering.h"
-#include "ops/layout/range.h"
+#include "ops/composed/selecting.h"
 
 #include <math.h>
 
 iso_tensor *iso_onnx_count_from(const lowering *l, int64_t start, int64_t count) {
-    return iso_operate(&iso_range_op, &count,
-                       ISO_TENSORS(iso_node_constant(l, integer_scalar(start)), integer_scalar(1)));
+    return iso_count_from(iso_node_constant(l, integer_scalar(start)), count);
 }
 
 int64_t iso_onnx_steps_between(int64_t start, int64_t limit, int64_t delta) {
@@ -60,16 +59,9 @@ static iso_tensor *shape(lowering *l) {
 static iso_tensor *size(lowering *l) { return integer_scalar(iso_count(iso_node_peek(l, 0))); }
 
 static iso_tensor *trilu(lowering *l) {
-    const iso_tensor *x = iso_node_peek(l, 0);
-    if (iso_rank(x) < 2) return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it needs two axes or more");
-    const int64_t rows = iso_dim(x, -2), columns = iso_dim(x, -1);
-    const int64_t diagonal = clamp_integer(iso_node_integer(l, 1, 0), -rows, columns);
-    iso_tensor *edge = iso_reshape(iso_onnx_count_from(l, diagonal, rows), ISO_DIMS(rows, 1));
-    iso_tensor *column = iso_onnx_count_from(l, 0, columns);
-    iso_tensor *is_kept =
-        int_attribute(l, UPPER, 1) ? iso_less_equal(edge, column) : iso_less_equal(column, edge);
-    return iso_select(is_kept, operand(l, 0),
-                      iso_cast(integer_scalar(0), working_type(operand_type(l, 0))));
+    const int64_t diagonal = iso_node_integer(l, 1, 0);
+    return iso_keep_triangle(operand(l, 0), diagonal, int_attribute(l, UPPER, 1),
+                             iso_node_constant(l, integer_scalar(0)));
 }
 
 const onnx_operator iso_onnx_creation[] = {

@@ -5,9 +5,7 @@
 static iso_tensor *gather(lowering *l) {
     const int axis = iso_node_axis(l, 0, operand_shape(l, 0).rank);
     if (l->problem) return NULL;
-    if (variant_of(l))
-        return iso_operate(&iso_gather_elements_op, &axis,
-                           ISO_TENSORS(stored_operand(l, 0), operand(l, 1)));
+    if (variant_of(l)) return iso_gather_elements(stored_operand(l, 0), operand(l, 1), axis);
     iso_tensor *picked = iso_onnx_gather_quantized(l, axis);
     return picked ? picked : iso_gather(stored_operand(l, 0), operand(l, 1), axis);
 }

@@ -9,6 +9,7 @@
 
 #include "graph/program/source.h"
 #include "onnx/model.h"
+#include "ops/layout/range.h"
 
 #include <isotensor.h>
 
@@ -52,7 +53,7 @@ extern const onnx_operator iso_onnx_arithmetic[], iso_onnx_control[], iso_onnx_c
     iso_onnx_shaping[], iso_onnx_suppression[], iso_onnx_classical[], iso_onnx_windows[];
 extern const onnx_operator iso_onnx_random[], iso_onnx_recurrent[], iso_onnx_signals[];
 extern const onnx_operator iso_onnx_loops[], iso_onnx_searching[], iso_onnx_sequences[];
-extern const onnx_operator iso_onnx_blocks[];
+extern const onnx_operator iso_onnx_blocks[], iso_onnx_losses[];
 extern const onnx_operator iso_onnx_quantize[], iso_onnx_integer_layers[];
 extern const onnx_operator iso_onnx_algebra[], iso_onnx_attention[], iso_onnx_functions[],
     iso_onnx_fused[], iso_onnx_norms[], iso_onnx_patches[], iso_onnx_placing[], iso_onnx_sampling[];
@@ -165,9 +166,6 @@ static inline void require_attribute(lowering *l, attribute_id id) {
         iso_node_refuse(l, ISO_BAD_FORMAT, "it has no %s", iso_onnx_attribute_info(id)->name);
 }
 
-static inline iso_tensor *integer_scalar(int64_t value) {
-    return iso_from_list_i64((iso_dims){0}, &value, 1);
-}
 /* Integer arithmetic wraps in the type of the first operand. */
 static inline iso_tensor *wrapped(const lowering *l, iso_tensor *t) {
     return has_integers(l) ? iso_onnx_cast(t, operand_type(l, 0)) : t;

@@ -73,7 +73,7 @@ static iso_tensor *columns_to_image(lowering *l) {
         iso_tensor *at = iso_broadcast_to(iso_onnx_along(taps_of(l, a, count), 1, 3), shape);
         t = iso_reshape(t, shape);
         shape.at[1] = padded(a, sizes.at[i]);
-        t = iso_scatter_elements(zeros(l, shape), at, t, (elements_params){1, 1 + SCALAR_ADD});
+        t = iso_scatter(zeros(l, shape), at, t, (elements_params){1, 1 + SCALAR_ADD});
         t = iso_slice(t, 1, a.before, sizes.at[i], 1);
         if (iso_check(t)) return t;
         outer *= sizes.at[i];
@@ -99,9 +99,8 @@ static iso_tensor *max_unpool(lowering *l) {
     if (!iso_node_check(l, iso_check_shape("the result", shape, ISO_F32))) return NULL;
     const int64_t count = shape_count(&shape);
     iso_tensor *at = iso_checked_indices(iso_onnx_along(operand(l, 1), 0, 1), count);
-    return iso_reshape(iso_scatter_elements(zeros(l, ISO_DIMS(count)), at,
-                                            iso_onnx_along(operand(l, 0), 0, 1),
-                                            (elements_params){0}),
+    return iso_reshape(iso_scatter(zeros(l, ISO_DIMS(count)), at,
+                                   iso_onnx_along(operand(l, 0), 0, 1), (elements_params){0}),
                        shape);
 }
 

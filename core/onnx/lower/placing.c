@@ -2,13 +2,12 @@
 #include "onnx/lower/lowering.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/layout/indexed.h"
-#include "ops/reduce/rank.h"
 
 static iso_tensor *scatter_elements(lowering *l) {
     const elements_params p = {iso_node_axis(l, 0, operand_rank(l, 0)),
                                (int)int_attribute(l, SCATTER_REDUCTION, 0)};
     if (l->problem) return NULL;
-    iso_tensor *t = iso_scatter_elements(operand(l, 0), operand(l, 1), operand(l, 2), p);
+    iso_tensor *t = iso_scatter(operand(l, 0), operand(l, 1), operand(l, 2), p);
     return p.reduction && !is_float_type(operand_type(l, 0)) ? iso_onnx_cast(t, operand_type(l, 0))
                                                              : t;
 }
@@ -26,7 +25,7 @@ static iso_tensor *tensor_scatter(lowering *l) {
     if (has_flag(l, CACHE_MODE))
         at = iso_combine_scalars(at, integer_scalar(capacity), iso_floored_remainder);
     at = iso_broadcast_to(iso_checked_indices(at, capacity), shape);
-    return iso_scatter_elements(operand(l, 0), at, operand(l, 1), (elements_params){axis, 0});
+    return iso_scatter(operand(l, 0), at, operand(l, 1), (elements_params){axis, 0});
 }
 
 /* An index out of range marks nothing, as the specification says. */
@@ -57,8 +56,7 @@ static iso_tensor *hardmax(lowering *l) {
     if (is_flattened) t = iso_onnx_as_matrix(t, axis), axis = 1;
     if (iso_check(t)) return t;
     iso_tensor *positions = iso_onnx_positions(l, iso_dim(t, axis), axis, iso_rank(t));
-    t = iso_operate(&iso_argmax_op, &(argmax_params){.axis = axis, .keepdim = true},
-                    ISO_TENSORS(t));
+    t = iso_argmax_with(t, axis, true);
     return iso_reshape(iso_equal(t, positions), operand_shape(l, 0));
 }
 
@@ -83,8 +81,7 @@ static iso_tensor *reverse_sequence(lowering *l) {
     iso_tensor *mirrored = iso_sub(iso_onnx_along(lengths, !time, shape.rank),
                                    iso_add(iso_copy(at), integer_scalar(1)));
     at = iso_select(iso_less(iso_copy(mirrored), integer_scalar(0)), at, mirrored);
-    return iso_operate(&iso_gather_elements_op, &time,
-                       ISO_TENSORS(stored_operand(l, 0), iso_broadcast_to(at, shape)));
+    return iso_gather_elements(stored_operand(l, 0), iso_broadcast_to(at, shape), time);
 }
 
 static iso_tensor *center_crop_pad(lowering *l) {

@@ -70,10 +70,10 @@ static iso_tensor *global_pool(lowering *l) {
 
 static iso_tensor *arg_extreme(lowering *l) {
     const argmax_params p = {.axis = iso_node_axis(l, 0, operand_shape(l, 0).rank),
-                             .smallest = variant_of(l),
                              .keepdim = int_attribute(l, KEEP_DIMS, 1),
                              .last = has_flag(l, SELECT_LAST)};
-    return l->problem ? NULL : iso_operate(&iso_argmax_op, &p, ISO_TENSORS(operand(l, 0)));
+    const operation *op = variant_of(l) ? &iso_argmin_op : &iso_argmax_op;
+    return l->problem ? NULL : iso_operate(op, &p, ISO_TENSORS(operand(l, 0)));
 }
 
 static iso_tensor *top_k(lowering *l) {

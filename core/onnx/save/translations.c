@@ -7,10 +7,12 @@
 #include "ops/elementwise/unary.h"
 #include "ops/layout/assemble.h"
 #include "ops/layout/gather.h"
+#include "ops/layout/indexed.h"
 #include "ops/layout/pad.h"
 #include "ops/layout/views.h"
 #include "ops/product/attention.h"
 #include "ops/product/matmul.h"
+#include "ops/product/wide_matmul.h"
 #include "ops/reduce/accumulate.h"
 #include "ops/reduce/normalize.h"
 #include "ops/reduce/rank.h"
@@ -44,7 +46,8 @@ static int apply_mapping(exporter *e, int x, mapping m) {
         [MAP_LOG] = "Log",   [MAP_SQRT] = "Sqrt",
         [MAP_NEG] = "Neg",   [MAP_ABS] = "Abs",
         [MAP_ERF] = "Erf",   [MAP_SIN] = "Sin",
-        [MAP_COS] = "Cos"};
+        [MAP_COS] = "Cos",   [MAP_FLOOR] = "Floor",
+        [MAP_CEIL] = "Ceil", [MAP_ROUND] = "Round"};
     switch (m.function) {
     case MAP_IDENTITY: return x;
     case MAP_RELU6: return clip(e, x, 0, 6);
@@ -175,8 +178,15 @@ static int pad(exporter *e) {
 }
 
 static int gather(exporter *e) {
-    return iso_export_node(e, "Gather", INPUTS(in(e, 0), in(e, 1)),
-                           ATTRIBUTES(INTEGER(AXIS, PARAMS(e, int))));
+    return iso_export_node(e, is(e, &iso_gather_op) ? "Gather" : "GatherElements",
+                           INPUTS(in(e, 0), in(e, 1)), ATTRIBUTES(INTEGER(AXIS, PARAMS(e, int))));
+}
+
+static int scatter(exporter *e) {
+    const elements_params p = PARAMS(e, elements_params);
+    return iso_export_node(
+        e, "ScatterElements", INPUTS(in(e, 0), in(e, 1), in(e, 2)),
+        ATTRIBUTES(INTEGER(AXIS, p.axis), INTEGER(SCATTER_REDUCTION, p.reduction)));
 }
 
 static int reduce(exporter *e) {
@@ -191,15 +201,16 @@ static int reduce(exporter *e) {
 }
 
 static int argmax(exporter *e) {
-    return iso_export_node(
-        e, "ArgMax", INPUTS(in(e, 0)),
-        ATTRIBUTES(INTEGER(AXIS, PARAMS(e, argmax_params).axis), INTEGER(KEEP_DIMS, 0)));
+    const argmax_params p = PARAMS(e, argmax_params);
+    return iso_export_node(e, is(e, &iso_argmax_op) ? "ArgMax" : "ArgMin", INPUTS(in(e, 0)),
+                           ATTRIBUTES(INTEGER(AXIS, p.axis), INTEGER(KEEP_DIMS, p.keepdim)));
 }
 
 static int top_k(exporter *e) {
     const top_k_params p = PARAMS(e, top_k_params);
-    const int values = iso_export_node(e, "TopK", INPUTS(in(e, 0), list(e, p.k)),
-                                       ATTRIBUTES(INTEGER(AXIS, p.axis)));
+    const int values = iso_export_node(
+        e, "TopK", INPUTS(in(e, 0), list(e, p.k)),
+        ATTRIBUTES(INTEGER(AXIS, p.axis), INTEGER(p.smallest ? LARGEST : NO_ATTRIBUTE, 0)));
     return values + (values != NO_VALUE && is(e, &iso_arg_top_k_op));
 }
 
@@ -340,6 +351,7 @@ int iso_export_operation(exporter *e) {
         {&iso_accumulate_op, running_sum},
         {&iso_arg_top_k_op, top_k},
         {&iso_argmax_op, argmax},
+        {&iso_argmin_op, argmax},
         {&iso_attention_op, iso_export_attention},
         {&iso_avg_pool_op, pool},
         {&iso_batch_norm_op, batch_norm},
@@ -349,6 +361,7 @@ int iso_export_operation(exporter *e) {
         {&iso_conv2d_op, convolution},
         {&iso_conv_transpose2d_op, convolution},
         {&iso_flip_op, flip},
+        {&iso_gather_elements_op, gather},
         {&iso_gather_op, gather},
         {&iso_layer_norm_op, layer_norm},
         {&iso_linear_op, linear},
@@ -363,6 +376,7 @@ int iso_export_operation(exporter *e) {
         {&iso_resize_op, resize},
         {&iso_rms_norm_op, iso_export_rms_norm},
         {&iso_rotary_op, iso_export_rotary},
+        {&iso_scatter_elements_op, scatter},
         {&iso_select_op, selection},
         {&iso_set_slice_op, set_slice},
         {&iso_slice_op, slice},
@@ -370,6 +384,7 @@ int iso_export_operation(exporter *e) {
         {&iso_top_k_op, top_k},
         {&iso_transpose_op, transpose},
         {&iso_upsample_op, resize},
+        {&iso_wide_matmul_op, matmul},
         {&iso_write_flat_op, write_flat},
     };
     const operation *op = e->current->operation;

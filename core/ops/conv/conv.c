@@ -2,6 +2,7 @@
 #include "ops/conv/conv.h"
 
 #include <isotensor/layers.h>
+#include <isotensor/shaping.h>
 
 /* No model comes near this, and it is low enough that no size derived from a setting overflows. */
 enum { LARGEST_SETTING = 1 << 20 };
@@ -146,4 +147,28 @@ iso_tensor *iso_conv_transpose2d(iso_tensor *input, iso_tensor *weights, iso_ten
                                  const iso_conv_options *options) {
     return convolve_with_defaults(&iso_conv_transpose2d_op, ISO_TENSORS(input, weights, bias),
                                   options);
+}
+
+/* As an image of one row. */
+iso_tensor *iso_conv1d(iso_tensor *input, iso_tensor *weights, iso_tensor *bias, int stride,
+                       int padding, int dilation, int groups) {
+    const iso_tensors given = ISO_TENSORS(input, weights, bias);
+    const int rank = iso_rank(input);
+    if (rank < 2 || rank > 3 || iso_rank(weights) != 3 || iso_check(bias))
+        return iso_abandon(given,
+                           iso_problem_new(ISO_SHAPE_MISMATCH,
+                                           "conv1d: input %s must be CL or NCL, and weights %s OIL",
+                                           iso_dims_text(iso_shape(input)).text,
+                                           iso_dims_text(iso_shape(weights)).text));
+    const iso_conv_options o = {
+        {1, stride}, {1, dilation}, {0, padding, 0, padding}, .groups = groups};
+    iso_tensor *row = convolve(&iso_conv2d_op,
+                               ISO_TENSORS(iso_unsqueeze(iso_copy(input), -2),
+                                           iso_unsqueeze(iso_copy(weights), -2), iso_copy(bias)),
+                               &o);
+    iso_free_all(given);
+    if (!iso_check(row)) return iso_squeeze(row, ISO_DIMS(-2));
+    iso_problem *cause = iso_problem_copy(iso_check(row));
+    iso_free(row);
+    return iso_failed(iso_problem_within(cause, "conv1d"));
 }

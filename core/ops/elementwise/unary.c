@@ -119,15 +119,23 @@ iso_tensor *iso_gelu(iso_tensor *t) { return plain(t, MAP_GELU); }
 iso_tensor *iso_gelu_tanh(iso_tensor *t) { return plain(t, MAP_GELU_TANH); }
 
 iso_tensor *iso_neg(iso_tensor *t) {
-    if (type_of(iso_dtype_of(t))->loaded != ISO_I64) return plain(t, MAP_NEG);
+    if (!computes_in_i64(t)) return plain(t, MAP_NEG);
     return iso_sub(iso_from_list_i64(ISO_DIMS(), &(int64_t){0}, 1), t);
 }
 
 iso_tensor *iso_abs(iso_tensor *t) {
-    if (type_of(iso_dtype_of(t))->loaded != ISO_I64) return plain(t, MAP_ABS);
+    if (!computes_in_i64(t)) return plain(t, MAP_ABS);
     iso_tensor *negated = iso_neg(iso_copy(t));
     return iso_maximum(t, negated);
 }
+
+static iso_tensor *to_whole(iso_tensor *t, map_function function) {
+    return computes_in_i64(t) ? iso_cast(t, ISO_I64) : plain(t, function);
+}
+
+iso_tensor *iso_floor(iso_tensor *t) { return to_whole(t, MAP_FLOOR); }
+iso_tensor *iso_ceil(iso_tensor *t) { return to_whole(t, MAP_CEIL); }
+iso_tensor *iso_round(iso_tensor *t) { return to_whole(t, MAP_ROUND); }
 
 iso_tensor *iso_leaky_relu(iso_tensor *t, float slope) {
     return iso_map(t, (mapping){MAP_LEAKY_RELU, slope, 0});

@@ -59,6 +59,8 @@ static void copy_data(const call *c) {
 
 static iso_problem *elements_rule(call *c) {
     const iso_dims *data = &c->in[0]->shape, *indices = &c->in[1]->shape;
+    if (c->in[1]->dtype != ISO_I64)
+        return iso_refuse(c, ISO_TYPE_MISMATCH, "the indices are f32 but must be i64");
     if (indices->rank != data->rank) return mismatch(c);
     for (int i = 0; i < data->rank; i++)
         if (i != *(const int *)c->params && indices->at[i] > data->at[i]) return mismatch(c);
@@ -144,8 +146,8 @@ const operation iso_scatter_elements_op = {"scatter_elements", sizeof(elements_p
                                            .rule = elements_rule, .compute = visit_elements,
                                            .any_type = OPERAND(0) | OPERAND(2)};
 
-iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
-                                 elements_params p) {
+iso_tensor *iso_scatter(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
+                        elements_params p) {
     return iso_operate(&iso_scatter_elements_op, &p, ISO_TENSORS(data, indices, updates));
 }
 

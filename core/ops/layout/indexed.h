@@ -15,8 +15,8 @@ typedef struct elements_params {
 extern const operation iso_scatter_elements_op;
 
 /* The updates have the shape of the indices, and are applied in row-major order. */
-iso_tensor *iso_scatter_elements(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
-                                 elements_params p);
+iso_tensor *iso_scatter(iso_tensor *data, iso_tensor *indices, iso_tensor *updates,
+                        elements_params p);
 
 /* The same i64 indices; it fails unless each is from 0 to `end` - 1. This is for those that may not
  * count from the end. */

@@ -50,8 +50,8 @@ static iso_problem *wide_matmul(const call *c) {
 }
 
 /* Both operands have two axes or more, and the same type. */
-static const operation wide_matmul_op = {"matmul", .rule = wide_matmul_rule, .compute = wide_matmul,
-                                         .any_type = ALL_OPERANDS};
+const operation iso_wide_matmul_op = {"matmul", .rule = wide_matmul_rule, .compute = wide_matmul,
+                                      .any_type = ALL_OPERANDS};
 
 iso_tensor *iso_wide_matmul(iso_tensor *a, iso_tensor *b) {
     /* The two may be one handle, which is used up once. */
@@ -61,7 +61,7 @@ iso_tensor *iso_wide_matmul(iso_tensor *a, iso_tensor *b) {
     if (is_row) a = iso_reshape(a, ISO_DIMS(1, iso_count(a)));
     if (is_column) b = iso_reshape(b, ISO_DIMS(iso_count(b), 1));
     iso_tensor *t =
-        iso_operate(&wide_matmul_op, NULL, ISO_TENSORS(iso_cast(a, type), iso_cast(b, type)));
+        iso_operate(&iso_wide_matmul_op, NULL, ISO_TENSORS(iso_cast(a, type), iso_cast(b, type)));
     if (iso_check(t) || !(is_row || is_column)) return t;
     const unsigned added = (is_row + 2U * is_column) << (t->shape.rank - 2);
     return iso_reshape(t, without_axes(&t->shape, added, false));

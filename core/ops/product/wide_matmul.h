@@ -4,6 +4,8 @@
 
 #include "ops/operation.h"
 
+extern const operation iso_wide_matmul_op;
+
 static inline bool has_f64(const iso_tensor *a, const iso_tensor *b) {
     return iso_dtype_of(a) == ISO_F64 || iso_dtype_of(b) == ISO_F64;
 }

@@ -1,5 +1,7 @@
 #include "ops/reduce/accumulate.h"
 
+#include <isotensor/reductions.h>
+
 static iso_problem *accumulate_rule(call *c) {
     const accumulate_params *p = c->params;
     c->out.dtype = c->in[0]->dtype;
@@ -37,4 +39,10 @@ const operation iso_accumulate_op = {"accumulate", sizeof(accumulate_params),
 
 iso_tensor *iso_accumulate(iso_tensor *t, int axis, scalar_operation which, accumulation kind) {
     return iso_operate(&iso_accumulate_op, &(accumulate_params){axis, which, kind}, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_cumsum(iso_tensor *t, int axis) {
+    iso_problem *problem = iso_resolve_axis("cumsum", axis, iso_rank(t), &axis);
+    if (problem) return iso_abandon(ISO_TENSORS(t), problem);
+    return iso_accumulate(iso_cast(t, type_of(t->dtype)->loaded), axis, SCALAR_ADD, TOTALS_AFTER);
 }

@@ -95,7 +95,7 @@ static iso_problem *argmax(const call *c) {
     const argmax_params *p = c->params;
     int axis = from_start(c->in[0], p->axis);
     iso_tensor starts = line_starts(c->in[0], axis), result = result_with_axes(c, 1U << axis);
-    line l = line_along(c, axis, p->smallest, INT64_MAX);
+    line l = line_along(c, axis, c->operation == &iso_argmin_op, INT64_MAX);
     bool on_vectors = l.dtype == ISO_F32 && !p->last && l.length <= LARGEST_COUNTING_FLOAT;
     ptrdiff_t size = l.spacing == 1 ? smaller(8192 / l.length + 1, MAX_AREA_LINES) : MAX_AREA_LINES;
     iso_walk(c, (walk){{&starts, &result},
@@ -108,11 +108,23 @@ static iso_problem *argmax(const call *c) {
 
 const operation iso_argmax_op = {"argmax", sizeof(argmax_params), .rule = argmax_rule,
                                  .compute = argmax, .keeps_f64 = OPERAND(0)};
+const operation iso_argmin_op = {"argmin", sizeof(argmax_params), .rule = argmax_rule,
+                                 .compute = argmax, .keeps_f64 = OPERAND(0)};
 
-iso_tensor *iso_argmax(iso_tensor *t, int axis) {
-    return iso_operate(&iso_argmax_op, &(argmax_params){.axis = from_start(t, axis)},
-                       ISO_TENSORS(t));
+static iso_tensor *place_of_extreme(const operation *op, iso_tensor *t, int axis, bool keepdim) {
+    return iso_operate(op, &(argmax_params){from_start(t, axis), keepdim, false}, ISO_TENSORS(t));
 }
+
+iso_tensor *iso_argmax_with(iso_tensor *t, int axis, bool keepdim) {
+    return place_of_extreme(&iso_argmax_op, t, axis, keepdim);
+}
+
+iso_tensor *iso_argmin_with(iso_tensor *t, int axis, bool keepdim) {
+    return place_of_extreme(&iso_argmin_op, t, axis, keepdim);
+}
+
+iso_tensor *iso_argmax(iso_tensor *t, int axis) { return iso_argmax_with(t, axis, false); }
+iso_tensor *iso_argmin(iso_tensor *t, int axis) { return iso_argmin_with(t, axis, false); }
 
 typedef struct entry {
     int64_t merit;
@@ -207,4 +219,19 @@ iso_tensor *iso_top_k(iso_tensor *t, int64_t k, int axis) {
 iso_tensor *iso_arg_top_k(iso_tensor *t, int64_t k, int axis) {
     top_k_params p = {k, from_start(t, axis), false};
     return iso_operate(&iso_arg_top_k_op, &p, ISO_TENSORS(t));
+}
+
+static iso_tensor *rank_all(const char *name, const operation *op, iso_tensor *t, int axis,
+                            bool descending) {
+    iso_problem *problem = iso_resolve_axis(name, axis, iso_rank(t), &axis);
+    if (problem) return iso_abandon(ISO_TENSORS(t), problem);
+    return iso_operate(op, &(top_k_params){iso_dim(t, axis), axis, !descending}, ISO_TENSORS(t));
+}
+
+iso_tensor *iso_sort(iso_tensor *t, int axis, bool descending) {
+    return rank_all("sort", &iso_top_k_op, t, axis, descending);
+}
+
+iso_tensor *iso_arg_sort(iso_tensor *t, int axis, bool descending) {
+    return rank_all("arg_sort", &iso_arg_top_k_op, t, axis, descending);
 }

@@ -7,11 +7,11 @@
 /* A NaN beats every number, as in NumPy. */
 typedef struct argmax_params {
     int axis;
-    int smallest, keepdim;
+    int keepdim;
     int last; /* ties go to the highest index */
 } argmax_params;
 
-extern const operation iso_argmax_op;
+extern const operation iso_argmax_op, iso_argmin_op;
 
 /* A NaN comes after every number, and ties go to the lowest index. */
 typedef struct top_k_params {

@@ -216,6 +216,18 @@ iso_tensor *iso_sum_dims(iso_tensor *t, iso_dims axes, bool keepdim) {
     return iso_reduce("sum_dims", REDUCE_SUM, t, axes, keepdim);
 }
 
+iso_tensor *iso_mean_dims(iso_tensor *t, iso_dims axes, bool keepdim) {
+    return iso_reduce("mean_dims", REDUCE_MEAN, t, axes, keepdim);
+}
+
+iso_tensor *iso_max_dims(iso_tensor *t, iso_dims axes, bool keepdim) {
+    return iso_reduce("max_dims", REDUCE_MAX, t, axes, keepdim);
+}
+
+iso_tensor *iso_min_dims(iso_tensor *t, iso_dims axes, bool keepdim) {
+    return iso_reduce("min_dims", REDUCE_MIN, t, axes, keepdim);
+}
+
 iso_tensor *iso_reduce_to(iso_tensor *t, iso_dims shape) {
     iso_dims from = iso_shape(t);
     iso_problem *problem = iso_check_shape("reduce_to", shape, ISO_F32);

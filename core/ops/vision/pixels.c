@@ -189,8 +189,7 @@ iso_problem *iso_to_image(const iso_tensor *t, uint8_t *pixels, size_t capacity)
     iso_problem *problem = check_picture(t, pixels, capacity);
     if (problem) return problem;
     ptrdiff_t channels = (ptrdiff_t)t->shape.at[t->shape.rank - 3];
-    iso_tensor *bytes =
-        iso_row_major(iso_map(iso_mul_scalar(iso_copy(t), 255), (mapping){.function = MAP_ROUND}));
+    iso_tensor *bytes = iso_row_major(iso_round(iso_mul_scalar(iso_copy(t), 255)));
     problem = iso_check_values("to_image", bytes);
     const float *values = bytes->data;
     ptrdiff_t plane = problem ? 0 : (ptrdiff_t)iso_count(bytes) / channels;

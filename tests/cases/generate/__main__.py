@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import axes
+import composed
 import elementwise
 import layers
 import table
 import transformer
 from inputs import restart_seeds
 
-WRITERS = elementwise.WRITERS | axes.WRITERS | layers.WRITERS | transformer.WRITERS
+WRITERS = (
+    elementwise.WRITERS | axes.WRITERS | layers.WRITERS | transformer.WRITERS | composed.WRITERS
+)
 
 for names, write_cases in WRITERS.items():
     for name in names.split():
