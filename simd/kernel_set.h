@@ -18,6 +18,7 @@
     X(narrow) \
     X(product) \
     X(quantize) \
+    X(typed) \
     X(winograd)
 /* These are compiled again for CPUs that have a dot product of bytes: see integer_vector.h. */
 #define QUADS_FAMILIES(X) \

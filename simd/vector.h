@@ -69,6 +69,15 @@ static inline bool vec_can_touch(uintptr_t start, uintptr_t bytes) {
 static inline void vec_touch(uintptr_t address) { vec_prefetch((const void *)address); }
 #endif
 
+/* For a loop that streams `bytes` from memory in each turn. The CPU's own prefetcher stops at the
+ * end of every page, so this asks for what lies some turns on. */
+static ALWAYS_INLINE void fetch_ahead(const void *now, const int bytes) {
+    enum { BYTES_AHEAD = 1024 };
+    UNROLLED
+    for (int i = 0; VECTOR_PREFETCHES && i < bytes; i += LINE_FLOATS * (int)sizeof(float))
+        vec_prefetch((const void *)((uintptr_t)now + BYTES_AHEAD + (uintptr_t)i));
+}
+
 /* Keeps the compiler from deriving several pointers from one index. */
 static inline const float *opaque(const float *pointer) {
     __asm__("" : "+r"(pointer));

@@ -128,9 +128,9 @@ function resumeField(runtime: Runtime, state: unknown, what: string) {
     const decoded = runtime.c.iso_decode_weights(runtime.bytes(bytes, what), bytes.length);
     return { resume_state: new Weights(runtime, decoded).claim.handle };
   }
-  const isPlace = typeof state === "string" || classOf(state) === "URL";
+  const place = classOf(state) === "URL" ? (state as URL).href : state;
   const path =
-    isPlace && runtime.disk && pathOn(runtime.disk, asText(String(state as string), what), what);
+    typeof place === "string" && runtime.disk && pathOn(runtime.disk, asText(place, what), what);
   if (typeof path === "string") return { resume: runtime.text(path, what) };
   throw wrong(what, "bytes, a store from loadWeights, or in Node a path", state);
 }

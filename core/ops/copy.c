@@ -1,7 +1,6 @@
 #include "ops/copy.h"
 
 #include "kernel_set.h"
-#include "kernels/narrow.h"
 #include "ops/walk.h"
 
 static void copy_floats(const call *c, const area *t, const void *job) {
@@ -9,24 +8,34 @@ static void copy_floats(const call *c, const area *t, const void *job) {
     c->kernels->element->copy(t->at, t->rows, t->columns);
 }
 
-/* `job` lists the types of the target and the source. */
-static void convert_rows(const call *c, const area *t, const void *job) {
-    const iso_dtype *types = job;
-    bool widens = types[0] == ISO_F32 && is_16_bit_float(types[1]) && t->at[0].column == 1 &&
-                  t->at[1].column == 1;
-    /* Whole vectors of 16-bit floats go through the kernel that products use. */
-    ptrdiff_t whole = widens ? t->columns - t->columns % c->kernels->lanes : 0;
-    for (ptrdiff_t r = 0; r < t->rows; r++) {
-        element_row to = row_of(t->at[0], types[0], r), from = row_of(t->at[1], types[1], r);
-        if (whole) {
-            narrow_matrix row = {
-                .values = {from.data, types[1] == ISO_F16 ? FLOAT16S : BFLOAT16S, 0}};
-            c->kernels->narrow->widen(to.data, &row, 0, whole, 0, 1);
-            to.data = (float *)to.data + whole;
-            from.data = (uint16_t *)from.data + whole;
-        }
-        iso_convert(to, from, t->columns - whole);
+stored_as iso_stored_as(iso_dtype dtype) {
+    static const uint8_t names[UINT4_TYPE + 1] = {
+        [ISO_BOOL] = AS_BOOL, [ISO_U8] = AS_U8,     [ISO_I8] = AS_I8,
+        [ISO_I32] = AS_I32,   [ISO_I64] = AS_I64,   [ISO_F32] = AS_F32,
+        [ISO_F16] = AS_F16,   [ISO_BF16] = AS_BF16, [ISO_F64] = AS_F64};
+    return (stored_as)names[dtype];
+}
+
+void iso_convert_row(const call *c, element_row to, element_row from, ptrdiff_t count) {
+    while (count >= TYPED_MULTIPLE && to.dtype != from.dtype && to.stride == 1 &&
+           from.stride == 1) {
+        ptrdiff_t part = smaller(count, TYPED_BLOCK) & -TYPED_MULTIPLE;
+        if (!c->kernels->typed->convert(to.data, iso_stored_as(to.dtype), from.data,
+                                        iso_stored_as(from.dtype), part))
+            break;
+        to = rest_of(to, part);
+        from = rest_of(from, part);
+        count -= part;
     }
+    if (count) iso_convert(to, from, count);
+}
+
+/* `job` lists the types of the target and the source. */
+static void convert_rows(const call *c, const area *given, const void *job) {
+    const iso_dtype *types = job;
+    const area t = with_long_rows(given);
+    for (ptrdiff_t r = 0; r < t.rows; r++)
+        iso_convert_row(c, row_of(t.at[0], types[0], r), row_of(t.at[1], types[1], r), t.columns);
 }
 
 void iso_copy_elements(const call *c, const iso_tensor *to, const iso_tensor *from) {

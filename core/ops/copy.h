@@ -2,7 +2,13 @@
 #ifndef ISO_OPS_COPY_H
 #define ISO_OPS_COPY_H
 
+#include "kernels/typed.h"
 #include "ops/operation.h"
+
+/* The kernels' name for a type. */
+stored_as iso_stored_as(iso_dtype dtype);
+/* For a computation: iso_convert, on vectors where it can be. */
+void iso_convert_row(const call *c, element_row to, element_row from, ptrdiff_t count);
 
 /* Its params are a `layout`. A view if the operand has that layout already. */
 extern const operation iso_relayout_op;

@@ -40,6 +40,15 @@ static inline iso_tensor line_starts(const iso_tensor *t, int axis) {
 /* One f32 that broadcasts to any shape. It borrows the value. */
 static inline iso_tensor scalar_at(float *value) { return (iso_tensor){.data = value}; }
 
+/* For a visit that pays for each row: turns an area whose rows are few elements long. */
+static inline area with_long_rows(const area *t) {
+    if (t->columns >= 16 || t->columns >= t->rows) return *t;
+    area turned = {.rows = t->columns, .columns = t->rows, .worker = t->worker};
+    for (int i = 0; i < MAX_WALKED; i++)
+        turned.at[i] = (grid){t->at[i].data, t->at[i].column, t->at[i].row};
+    return turned;
+}
+
 static inline element_row row_of(grid g, iso_dtype dtype, ptrdiff_t row) {
     return (element_row){dtype, (char *)g.data + row * g.row * dtype_size(dtype), g.column};
 }

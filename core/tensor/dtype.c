@@ -116,28 +116,30 @@ static void change_kind(scalar *x, ptrdiff_t count, const element_type *to) {
             x[i].real = (double)(to->size == 8 ? x[i].integer : with_sticky_bit(x[i].integer));
 }
 
+/* A constant size makes each copy one load and one store. */
+#define MOVE_EACH(size)                                                                            \
+    for (ptrdiff_t i = 0; i < count; i++)                                                          \
+    memcpy(target + i * to.stride * (size), source + i * from.stride * (size), size)
+
 static void move(element_row to, element_row from, ptrdiff_t count) {
-    ptrdiff_t size = dtype_size(to.dtype);
+    enum { LONG_ROW = 32 };
+    ptrdiff_t size = dtype_size(to.dtype), bytes = count * size;
     char *target = to.data;
     const char *source = from.data;
     if (to.stride == 1 && from.stride == 1) {
-        memmove(target, source, (size_t)(count * size));
-        return;
-    }
-    for (ptrdiff_t i = 0; i < count; i++) {
-        /* A constant size makes each copy one load and one store. */
+        memmove(target, source, (size_t)bytes);
+    } else if (to.stride == 1 && from.stride == 0 && count >= LONG_ROW) {
+        memmove(target, source, (size_t)size);
+        for (ptrdiff_t done = size; done < bytes; done *= 2)
+            memcpy(target + done, target, (size_t)(done < bytes - done ? done : bytes - done));
+    } else {
         switch (size) {
-        case 1: target[i * to.stride] = source[i * from.stride]; break;
-        case 2: memcpy(target + i * to.stride * 2, source + i * from.stride * 2, 2); break;
-        case 4: memcpy(target + i * to.stride * 4, source + i * from.stride * 4, 4); break;
-        default: memcpy(target + i * to.stride * 8, source + i * from.stride * 8, 8); break;
+        case 1: MOVE_EACH(1); break;
+        case 2: MOVE_EACH(2); break;
+        case 4: MOVE_EACH(4); break;
+        default: MOVE_EACH(8); break;
         }
     }
-}
-
-static element_row rest_of(element_row row, ptrdiff_t skipped) {
-    row.data = (char *)row.data + skipped * row.stride * dtype_size(row.dtype);
-    return row;
 }
 
 void iso_convert(element_row to, element_row from, ptrdiff_t count) {
@@ -147,6 +149,11 @@ void iso_convert(element_row to, element_row from, ptrdiff_t count) {
         return;
     }
     scalar scalars[BLOCK], adjacent[BLOCK];
+    if (from.stride == 0 && count > 1) {
+        iso_convert((element_row){to.dtype, scalars, 1}, from, 1);
+        move(to, (element_row){to.dtype, scalars, 0}, count);
+        return;
+    }
     for (ptrdiff_t done = 0; done < count; done += BLOCK) {
         ptrdiff_t part = count - done < BLOCK ? count - done : BLOCK;
         element_row source = rest_of(from, done), target = rest_of(to, done);

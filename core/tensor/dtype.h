@@ -81,6 +81,11 @@ typedef struct element_row {
     ptrdiff_t stride;
 } element_row;
 
+static inline element_row rest_of(element_row row, ptrdiff_t skipped) {
+    row.data = (char *)row.data + skipped * row.stride * dtype_size(row.dtype);
+    return row;
+}
+
 /* Copies a row, and casts it as iso_cast does. The thread must be in the library's float mode. */
 void iso_convert(element_row to, element_row from, ptrdiff_t count);
 /* Refuses adjacent u64 values unless each fits an i64, in which all integers are computed. */

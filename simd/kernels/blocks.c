@@ -167,6 +167,7 @@ static ALWAYS_INLINE void add_word(vec_bits dots[][PANEL_VECTORS], const char *c
                                    const ptrdiff_t block, const encoding e) {
     const int parts = parts_per_word(e);
     vec_bits words[PANEL_VECTORS], part_codes[PANEL_VECTORS];
+    if (rows == 1) fetch_ahead(codes, PANEL_WIDTH * sizeof(uint32_t));
     EACH_VECTOR words[v] = load_words(codes, v * LANES);
     UNROLLED
     for (int part = 0; part < parts; part++) {
@@ -216,6 +217,7 @@ static ALWAYS_INLINE void multiply_tile(tile *t, const int rows, const ptrdiff_t
         do {
             vec_bits dots[TALL_TILE][PANEL_VECTORS];
             left = hidden(left);
+            if (rows == 1) fetch_ahead(scales, PANEL_WIDTH * sizeof(float));
             dot_block(dots, hidden(codes), left, mask, rows, block, e);
             EACH_SUM {
                 const left_block *x = left_of(left, r, block);

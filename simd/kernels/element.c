@@ -175,6 +175,7 @@ static void sweep(const work *w) {
         CASE(FORMULA_SELECT);
         CASE(FORMULA_MADD);
 #undef CASE
+    default: break;
     }
 }
 

@@ -28,6 +28,12 @@ typedef enum formula {
     FORMULA_EQUAL,
     FORMULA_NOT_EQUAL,
     FORMULA_EXP_OF_DIFFERENCE, /* exp(a - b) */
+    /* These five are for integers, in typed.h. A shift by the type's width or more gives 0. */
+    FORMULA_AND,
+    FORMULA_OR,
+    FORMULA_XOR,
+    FORMULA_SHIFT_LEFT,
+    FORMULA_SHIFT_RIGHT,
     /* Only these read c. */
     FORMULA_SELECT, /* a ? b : c */
     FORMULA_MADD    /* a * b + c */

@@ -3,19 +3,28 @@
 #include "integer_vector.h"
 #include "kernel_set.h"
 
+/* Beside a dot product of any bytes, pairs run at half the rate on x86. Winograd then gains only on
+ * the large maps that layers of few channels have. NEON's pairs are too slow for it. */
 #if defined(QUADS_ARE_SIGNED)
 #define LARGEST_QUAD_WEIGHT 128
-#define EACH_FORM(X) X(QUADS_FORM) X(DEPTHWISE_FORM)
+#define MOST_WINOGRAD_CHANNELS (QUADS_ARE_SIGNED ? 0 : 128)
 #else
 #define QUADS_ARE_SIGNED 0
+#define MOST_WINOGRAD_CHANNELS INT32_MAX
 #define quads_dot quads_dot_small
 #ifdef HAS_PAIRWISE_QUADS
 #define LARGEST_QUAD_WEIGHT 64
-#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(QUADS_FORM) X(DEPTHWISE_FORM)
 #else
 #define LARGEST_QUAD_WEIGHT (-1)
-#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(DEPTHWISE_FORM)
 #endif
+#endif
+
+#if LARGEST_QUAD_WEIGHT < 0
+#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(DEPTHWISE_FORM)
+#elif MOST_WINOGRAD_CHANNELS
+#define EACH_FORM(X) X(PAIRS_FORM) X(WIDE_FORM) X(QUADS_FORM) X(DEPTHWISE_FORM)
+#else
+#define EACH_FORM(X) X(QUADS_FORM) X(DEPTHWISE_FORM)
 #endif
 
 /* A tile's sums, a word of the panel, a splat and a product must all fit in registers. Pairwise
@@ -63,7 +72,10 @@ static ALWAYS_INLINE const char *multiply_segment(vec_bits sums[][2], const tile
     const char *end = panel + t->product->segment_words * 2 * bytes, *left[MOST_ROWS];
     EACH_ROW left[r] = t->rows[r] + offset;
     for (ptrdiff_t remaining = t->product->segment_words;; remaining -= WORDS) {
-        vec_touch(*upcoming);
+        if (rows == 1 && VECTOR_PREFETCHES)
+            fetch_ahead(panel, WORDS * 2 * (int)bytes);
+        else
+            vec_touch(*upcoming);
         *upcoming += t->upcoming_stride;
         UNROLLED
         for (int k = 0; k < WORDS; k++) {
@@ -167,5 +179,5 @@ static void multiply(const integer_product *p) {
     }
 }
 
-const integer_product_kernels QUADS_TABLE(integer_product) = {LARGEST_QUAD_WEIGHT, QUADS_ARE_SIGNED,
-                                                              multiply};
+const integer_product_kernels QUADS_TABLE(integer_product) = {
+    LARGEST_QUAD_WEIGHT, MOST_WINOGRAD_CHANNELS, QUADS_ARE_SIGNED, multiply};

@@ -41,10 +41,11 @@ typedef struct integer_product {
 } integer_product;
 
 typedef struct integer_product_kernels {
-    /* QUADS_FORM is exact while no weight is further than this from zero. With 128, the back end
-     * has neither PAIRS_FORM nor WIDE_FORM; with -1, it has no QUADS_FORM. */
+    /* QUADS_FORM is exact while no weight is further than this from zero. With -1, the back end
+     * lacks that form. */
     int largest_quad_weight;
-    bool quads_are_signed; /* the left operand's */
+    int most_winograd_channels; /* with 0, it lacks PAIRS_FORM and WIDE_FORM */
+    bool quads_are_signed;      /* the left operand's */
     void (*multiply)(const integer_product *p);
 } integer_product_kernels;
 

@@ -253,6 +253,7 @@ static ALWAYS_INLINE void multiply_streams(float kept[STREAMS][PANEL_WIDTH], con
     EACH_SUM sums[r][v] = vec_load(kept[r] + v * LANES);
     for (const float *left = p->left, *end = left + p->depth; left < end; left++) {
         vec x = vec_load_splat(left);
+        EACH_ROW fetch_ahead(panel + r * apart, PANEL_WIDTH * (int)unit_bytes(e));
         EACH_SUM sums[r][v] = vec_madd(x, load_floats(panel + r * apart, v * LANES, e), sums[r][v]);
         panel += PANEL_WIDTH * unit_bytes(e);
     }

@@ -25,7 +25,11 @@ static inline vec_bits pairs_shift_right(vec_bits x, int count) {
     return _mm256_srli_epi16(x, count);
 }
 static inline vec_bits pairs_dot(vec_bits sum, vec_bits a, vec_bits b) {
+#if SIMD_QUADS && !defined(ISO_SIMDE) && !defined(WITHOUT_AVX_VNNI)
+    return _mm256_dpwssd_avx_epi32(sum, a, b);
+#else
     return bits_add(sum, _mm256_madd_epi16(a, b));
+#endif
 }
 
 #if SIMD_QUADS && !defined(WITHOUT_AVX_VNNI)

@@ -25,7 +25,11 @@ static inline vec_bits pairs_shift_right(vec_bits x, int count) {
     return _mm512_srl_epi16(x, _mm_cvtsi32_si128(count));
 }
 static inline vec_bits pairs_dot(vec_bits sum, vec_bits a, vec_bits b) {
+#if SIMD_QUADS && !defined(ISO_SIMDE)
+    return _mm512_dpwssd_epi32(sum, a, b);
+#else
     return bits_add(sum, _mm512_madd_epi16(a, b));
+#endif
 }
 
 #if SIMD_QUADS

@@ -1,6 +1,7 @@
 /* Operators that work element by element. */
-#include "onnx/lower/lowering.h"
-#include "ops/elementwise/scalar.h"
+#include "onnx/lower/functions.h"
+#include "ops/elementwise/binary.h"
+#include "ops/elementwise/typed.h"
 #include "ops/elementwise/unary.h"
 
 #include <float.h>
@@ -10,14 +11,30 @@ static iso_tensor *mapped(lowering *l) {
     return iso_map(operand(l, 0), (mapping){.function = (map_function)variant_of(l)});
 }
 
+static iso_tensor *as_type(iso_tensor *t, iso_dtype type) {
+    return iso_dtype_of(t) == type ? t : iso_cast(t, type);
+}
+
+iso_tensor *iso_node_combine(const lowering *l, formula f, iso_tensor *a, iso_tensor *b) {
+    const iso_dtype type = operand_type(l, 0), working = working_type(type);
+    /* A mask that a comparison of floats made stays f32, as `select` wants it. */
+    if (type == ISO_BOOL ? iso_dtype_of(a) == type : has_integers(l) && dtype_size(type) < 8)
+        return iso_combine_typed(f, type, a, b);
+    a = as_type(a, working);
+    b = as_type(b, working);
+    iso_tensor *t = f >= FORMULA_AND ? iso_combine_typed(f, working, a, b)
+                                     : iso_operate(&iso_binary_ops[f], NULL, ISO_TENSORS(a, b));
+    return is_comparison(f) ? t : wrapped(l, t);
+}
+
 /* For any number of operands, left to right. */
 static iso_tensor *combined(lowering *l) {
-    iso_tensor *result = operand(l, 0);
+    iso_tensor *t = l->node->input_count > 1 ? stored_operand(l, 0) : operand(l, 0);
     for (int i = 1; i < l->node->input_count; i++)
-        result = l->node->op->binary(result, operand(l, i));
-    return result;
+        t = iso_node_combine(l, (formula)variant_of(l), t, stored_operand(l, i));
+    return t;
 }
-static iso_tensor *arithmetic(lowering *l) { return wrapped(l, combined(l)); }
+
 static iso_tensor *mean(lowering *l) {
     return iso_div_scalar(combined(l), (float)l->node->input_count);
 }
@@ -48,11 +65,21 @@ static iso_tensor *power(lowering *l) {
 
 static iso_tensor *error_function(lowering *l) { return wrapped(l, iso_erf(operand(l, 0))); }
 
-static iso_tensor *negate(lowering *l) { return wrapped(l, iso_neg(operand(l, 0))); }
-static iso_tensor *absolute(lowering *l) { return wrapped(l, iso_abs(operand(l, 0))); }
+static iso_tensor *negate(lowering *l) {
+    if (!has_integers(l)) return iso_neg(operand(l, 0));
+    return iso_node_combine(l, FORMULA_SUB, integer_scalar(0), stored_operand(l, 0));
+}
+
+static iso_tensor *absolute(lowering *l) {
+    if (type_of(operand_type(l, 0))->kind != SIGNED_KIND) return wrapped(l, iso_abs(operand(l, 0)));
+    return iso_node_combine(l, FORMULA_MAXIMUM, stored_operand(l, 0), negate(l));
+}
+
+static iso_tensor *logical_not(lowering *l) {
+    return iso_node_combine(l, FORMULA_EQUAL, stored_operand(l, 0), iso_onnx_real(0));
+}
 
 static iso_tensor *is_nan(lowering *l) { return iso_not_equal(operand(l, 0), operand(l, 0)); }
-static iso_tensor *logical_not(lowering *l) { return iso_equal_scalar(operand(l, 0), 0); }
 static iso_tensor *reciprocal(lowering *l) { return iso_div(iso_ones(ISO_DIMS()), operand(l, 0)); }
 static iso_tensor *where(lowering *l) {
     return iso_select(operand(l, 0), operand(l, 1), operand(l, 2));
@@ -130,8 +157,8 @@ static iso_tensor *mish(lowering *l) { return iso_mul(operand(l, 0), iso_tanh(ma
 
 const onnx_operator iso_onnx_arithmetic[] = {
     {"Abs", "N>T", .lower = absolute},
-    {"Add", "NN>T", arithmetic, .binary = iso_add},
-    {"And", "BB>B", combined, .binary = iso_mul},
+    {"Add", "NN>T", combined, .variant = FORMULA_ADD},
+    {"And", "BB>B", combined, .variant = FORMULA_MUL},
     {"Cast", "A>C", cast, .attributes = {CAST_TO, CAST_SATURATE, CAST_ROUNDING}},
     {"CastLike", "AT>T", cast, .attributes = {CAST_SATURATE, CAST_ROUNDING}},
     {"Ceil", "F>T", mapped, .variant = MAP_CEIL},
@@ -139,29 +166,29 @@ const onnx_operator iso_onnx_arithmetic[] = {
     {"Cos", "F>T", mapped, .variant = MAP_COS},
     {"Div", "NN>T", .lower = divide},
     {"Elu", "F>T", elu, .attributes = {ALPHA}},
-    {"Equal", "TT>B", combined, .binary = iso_equal},
+    {"Equal", "TT>B", combined, .variant = FORMULA_EQUAL},
     {"Erf", "N>T", .lower = error_function},
     {"Exp", "F>T", mapped, .variant = MAP_EXP},
     {"Floor", "F>T", mapped, .variant = MAP_FLOOR},
     {"Gelu", "F>T", gelu, .attributes = {APPROXIMATE}},
-    {"Greater", "NN>B", combined, .binary = iso_greater},
-    {"GreaterOrEqual", "NN>B", combined, .binary = iso_greater_equal},
+    {"Greater", "NN>B", combined, .variant = FORMULA_GREATER},
+    {"GreaterOrEqual", "NN>B", combined, .variant = FORMULA_GREATER_EQUAL},
     {"HardSigmoid", "F>T", hard_sigmoid, .attributes = {ALPHA, BETA}},
     {"HardSwish", "F>T", mapped, .variant = MAP_HARD_SWISH},
     {"IsNaN", "F>B", .lower = is_nan},
     {"LeakyRelu", "F>T", leaky_relu, .attributes = {ALPHA}},
-    {"Less", "NN>B", combined, .binary = iso_less},
-    {"LessOrEqual", "NN>B", combined, .binary = iso_less_equal},
+    {"Less", "NN>B", combined, .variant = FORMULA_LESS},
+    {"LessOrEqual", "NN>B", combined, .variant = FORMULA_LESS_EQUAL},
     {"Log", "F>T", mapped, .variant = MAP_LOG},
-    {"Max", "N*>T", combined, .binary = iso_maximum},
-    {"Mean", "F*>T", mean, .binary = iso_add},
-    {"Min", "N*>T", combined, .binary = iso_minimum},
+    {"Max", "N*>T", combined, .variant = FORMULA_MAXIMUM},
+    {"Mean", "F*>T", mean, .variant = FORMULA_ADD},
+    {"Min", "N*>T", combined, .variant = FORMULA_MINIMUM},
     {"Mish", "F>T", mish, .variant = MAP_SOFTPLUS},
     {"Mod", "NN>T", modulo, .attributes = {FMOD}, .check = check_modulo},
-    {"Mul", "NN>T", arithmetic, .binary = iso_mul},
+    {"Mul", "NN>T", combined, .variant = FORMULA_MUL},
     {"Neg", "N>T", .lower = negate},
     {"Not", "B>B", .lower = logical_not},
-    {"Or", "BB>B", combined, .binary = iso_maximum},
+    {"Or", "BB>B", combined, .variant = FORMULA_MAXIMUM},
     {"Pow", "NA>T", .lower = power},
     {"PRelu", "NN>T", .lower = prelu},
     {"Reciprocal", "F>T", .lower = reciprocal},
@@ -172,9 +199,10 @@ const onnx_operator iso_onnx_arithmetic[] = {
     {"Sin", "F>T", mapped, .variant = MAP_SIN},
     {"Softplus", "F>T", mapped, .variant = MAP_SOFTPLUS},
     {"Sqrt", "F>T", mapped, .variant = MAP_SQRT},
-    {"Sub", "NN>T", arithmetic, .binary = iso_sub},
-    {"Sum", "F*>T", combined, .binary = iso_add},
+    {"Sub", "NN>T", combined, .variant = FORMULA_SUB},
+    {"Sum", "F*>T", combined, .variant = FORMULA_ADD},
     {"Tanh", "F>T", mapped, .variant = MAP_TANH},
     {"Where", "BTT>T", .lower = where},
+    {"Xor", "BB>B", combined, .variant = FORMULA_NOT_EQUAL},
     {0},
 };

@@ -1,7 +1,7 @@
 /* ONNX's Attention, ONNX Runtime's three, and rotary embeddings. */
 #include "ops/product/attention.h"
 #include "onnx/lower/lowering.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 #include "ops/layout/indexed.h"
 
 #include <float.h>

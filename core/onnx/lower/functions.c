@@ -76,20 +76,15 @@ static iso_tensor *shrink(lowering *l) {
 static iso_tensor *is_infinite(lowering *l) {
     const float high = int_attribute(l, DETECT_POSITIVE, 1) ? INFINITY : NAN;
     const float low = int_attribute(l, DETECT_NEGATIVE, 1) ? -INFINITY : NAN;
+    if (high == -low) return iso_equal_scalar(iso_abs(operand(l, 0)), high);
     return iso_add(iso_equal_scalar(operand(l, 0), high), iso_equal_scalar(operand(l, 0), low));
 }
 
-static iso_tensor *exclusive_or(lowering *l) { return iso_not_equal(operand(l, 0), operand(l, 1)); }
-
-enum { BIT_AND, BIT_OR, BIT_XOR, BIT_SHIFT };
-
 /* BitwiseNot is an exclusive or with all ones. */
 static iso_tensor *bitwise(lowering *l) {
-    static scalar_function *const functions[] = {iso_bitwise_and, iso_bitwise_or, iso_bitwise_xor,
-                                                 iso_shift_left, iso_shift_right};
-    iso_tensor *other = has_operand(l, 1) ? operand(l, 1) : integer_scalar(-1);
-    return wrapped(l, iso_combine_scalars(operand(l, 0), other,
-                                          functions[variant_of(l) + has_flag(l, SHIFT_DIRECTION)]));
+    const formula f = (formula)(variant_of(l) + has_flag(l, SHIFT_DIRECTION));
+    return iso_node_combine(l, f, stored_operand(l, 0),
+                            has_operand(l, 1) ? stored_operand(l, 1) : integer_scalar(-1));
 }
 
 static void check_shift(lowering *l) {
@@ -114,12 +109,12 @@ const onnx_operator iso_onnx_functions[] = {
     {"Atan", "F>T", rare, .variant = RARE_ATAN},
     {"Atanh", "F>T", rare, .variant = RARE_ATANH},
     {"BitCast", "A>C", bit_cast, .attributes = {CAST_TO}},
-    {"BitShift", "II>0", bitwise, .attributes = {SHIFT_DIRECTION}, .variant = BIT_SHIFT,
+    {"BitShift", "II>0", bitwise, .attributes = {SHIFT_DIRECTION}, .variant = FORMULA_SHIFT_LEFT,
      .check = check_shift},
-    {"BitwiseAnd", "II>0", bitwise, .variant = BIT_AND},
-    {"BitwiseNot", "I>0", bitwise, .variant = BIT_XOR},
-    {"BitwiseOr", "II>0", bitwise, .variant = BIT_OR},
-    {"BitwiseXor", "II>0", bitwise, .variant = BIT_XOR},
+    {"BitwiseAnd", "II>0", bitwise, .variant = FORMULA_AND},
+    {"BitwiseNot", "I>0", bitwise, .variant = FORMULA_XOR},
+    {"BitwiseOr", "II>0", bitwise, .variant = FORMULA_OR},
+    {"BitwiseXor", "II>0", bitwise, .variant = FORMULA_XOR},
     {"Celu", "F>T", activation, .attributes = {ALPHA}, .variant = NAMED_CELU},
     {"Cosh", "F>T", rare, .variant = RARE_COSH},
     {"IsInf", "F>B", is_infinite, .attributes = {DETECT_NEGATIVE, DETECT_POSITIVE}},
@@ -131,7 +126,6 @@ const onnx_operator iso_onnx_functions[] = {
     {"Tan", "F>T", .lower = tangent},
     {"ThresholdedRelu", "F>T", activation, .attributes = {ALPHA},
      .variant = NAMED_THRESHOLDED_RELU},
-    {"Xor", "BB>B", .lower = exclusive_or},
     {"com.microsoft.BiasGelu", "FF>T", biased_gelu, .variant = MAP_GELU},
     {"com.microsoft.FastGelu", "Ff>T", biased_gelu, .variant = MAP_GELU_TANH},
     {"com.microsoft.Gelu", "F>T", biased_gelu, .variant = MAP_GELU},

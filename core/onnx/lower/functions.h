@@ -2,7 +2,11 @@
 #ifndef ISO_ONNX_LOWER_FUNCTIONS_H
 #define ISO_ONNX_LOWER_FUNCTIONS_H
 
+#include "kernels/element.h"
 #include "onnx/lower/lowering.h"
+
+/* Uses up two operands that have the node's first type, however they are stored. Integers wrap. */
+iso_tensor *iso_node_combine(const lowering *l, formula f, iso_tensor *a, iso_tensor *b);
 
 /* In the order of the words of FUSED_ACTIVATION. */
 typedef enum named_activation {

@@ -73,8 +73,6 @@ bool iso_node_expect_shape(lowering *l, int index, iso_dims shape) {
 
 iso_tensor *iso_onnx_cast(iso_tensor *t, iso_dtype type) {
     if (iso_dtype_of(t) == type) return t;
-    /* Comparing is quicker than casting, and gives the working type. */
-    if (type == ISO_BOOL && iso_dtype_of(t) == ISO_F32) return iso_not_equal_scalar(t, 0);
     return iso_operate(&iso_cast_op, &type, ISO_TENSORS(t));
 }
 

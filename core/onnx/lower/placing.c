@@ -1,6 +1,6 @@
 /* Operators that put elements at positions which they work out. */
 #include "onnx/lower/lowering.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 #include "ops/layout/indexed.h"
 
 static iso_tensor *scatter_elements(lowering *l) {

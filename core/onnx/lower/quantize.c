@@ -2,7 +2,7 @@
  * dequantizing and quantizing, which a pass then joins as it does in any other graph. */
 #include "onnx/lower/quantized.h"
 #include "onnx/lower/windows.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layout/views.h"
 #include "ops/reduce/reduce.h"

@@ -1,6 +1,7 @@
 /* Operators along axes. */
 #include "onnx/lower/reductions.h"
 
+#include "ops/elementwise/typed.h"
 #include "ops/reduce/accumulate.h"
 #include "ops/reduce/rank.h"
 

@@ -1,6 +1,6 @@
 /* Operators that move elements about. */
 #include "onnx/lower/lowering.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 
 #include <stdlib.h>
 

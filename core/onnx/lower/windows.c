@@ -2,7 +2,7 @@
 #include "onnx/lower/windows.h"
 
 #include "ops/elementwise/quantize.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 #include "ops/vision/pool.h"
 #include "ops/vision/pool_indices.h"
 

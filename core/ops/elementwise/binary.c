@@ -1,72 +1,14 @@
 #include "ops/elementwise/binary.h"
 
 #include "kernel_set.h"
-#include "ops/elementwise/scalar.h"
+#include "ops/elementwise/typed.h"
 #include "ops/walk.h"
 
 #include <isotensor/arithmetic.h>
 
-static bool is_comparison(formula f) { return f >= FORMULA_LESS && f <= FORMULA_NOT_EQUAL; }
-
 /* Whether both are i64, or both f64. */
 static bool are_wide(const iso_tensor *a, const iso_tensor *b) {
     return a->dtype == b->dtype && a->dtype != ISO_F32;
-}
-
-/* Sums and products wrap. */
-static int64_t of_integers(formula f, int64_t a, int64_t b) {
-    switch (f) {
-    case FORMULA_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
-    case FORMULA_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
-    case FORMULA_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
-    case FORMULA_MAXIMUM: return a > b ? a : b;
-    case FORMULA_MINIMUM: return a < b ? a : b;
-    case FORMULA_LESS: return a < b;
-    case FORMULA_LESS_EQUAL: return a <= b;
-    case FORMULA_GREATER: return a > b;
-    case FORMULA_GREATER_EQUAL: return a >= b;
-    case FORMULA_EQUAL: return a == b;
-    default: return a != b;
-    }
-}
-
-static double of_reals(formula f, scalar a, scalar b) {
-    switch (f) {
-    case FORMULA_ADD: return a.real + b.real;
-    case FORMULA_SUB: return a.real - b.real;
-    case FORMULA_MUL: return a.real * b.real;
-    case FORMULA_DIV: return a.real / b.real;
-    case FORMULA_MAXIMUM: return larger_real(a.real, b.real);
-    case FORMULA_MINIMUM: return smaller_real(a.real, b.real);
-    case FORMULA_POW: return iso_real_power(a.real, b.real);
-    case FORMULA_LESS: return a.real < b.real;
-    case FORMULA_LESS_EQUAL: return a.real <= b.real;
-    case FORMULA_GREATER: return a.real > b.real;
-    case FORMULA_GREATER_EQUAL: return a.real >= b.real;
-    case FORMULA_EQUAL: return a.real == b.real;
-    default: return a.real != b.real;
-    }
-}
-
-/* For i64 and f64, which have no vector kernels. */
-static void combine_wide(const call *c, const area *t, const void *job) {
-    formula f = *(const formula *)job;
-    bool are_real = c->in[1]->dtype == ISO_F64;
-    for (ptrdiff_t r = 0; r < t->rows; r++)
-        for (ptrdiff_t i = 0; i < t->columns; i++) {
-            scalar x = *scalar_in(t->at[2], r, i);
-            if (f == FORMULA_SELECT)
-                x = *f32_at(t->at[1], r, i) != 0 ? x : *scalar_in(t->at[3], r, i);
-            else if (are_real)
-                x.real = of_reals(f, *scalar_in(t->at[1], r, i), x);
-            else
-                x.integer = of_integers(f, *i64_at(t->at[1], r, i), x.integer);
-            /* A comparison's 0 has no bit set, in either type. */
-            if (c->out.dtype == ISO_F32)
-                *f32_at(t->at[0], r, i) = (float)(x.integer != 0);
-            else
-                *scalar_in(t->at[0], r, i) = x;
-        }
 }
 
 static void combine_floats(const call *c, const area *t, const void *job) {
@@ -76,7 +18,7 @@ static void combine_floats(const call *c, const area *t, const void *job) {
 void iso_combine(const call *c, formula f, const iso_tensor *const *operands) {
     iso_walk(c,
              (walk){{&c->out, operands[0], operands[1], f >= FORMULA_SELECT ? operands[2] : NULL},
-                    operands[1]->dtype == ISO_F32 ? combine_floats : combine_wide,
+                    combine_floats,
                     &f,
                     .cost = f == FORMULA_POW ? 32 : 1});
 }
@@ -92,7 +34,13 @@ static iso_problem *binary_rule(call *c) {
 }
 
 static iso_problem *combine_two(const call *c) {
-    iso_combine(c, formula_of(c->operation), c->in);
+    const formula f = formula_of(c->operation);
+    typed_params p = {NULL, f, c->in[0]->dtype};
+    if (p.type == ISO_F64 && f == FORMULA_POW) p.function = iso_real_power;
+    if (p.type == ISO_F64 && (f == FORMULA_MAXIMUM || f == FORMULA_MINIMUM))
+        p.function = iso_scalar_function(f == FORMULA_MAXIMUM ? SCALAR_MAX : SCALAR_MIN, ISO_F64);
+    if (p.type != ISO_F32) return iso_compute_typed(c, p);
+    iso_combine(c, f, c->in);
     return NULL;
 }
 
@@ -182,8 +130,19 @@ static iso_problem *select_rule(call *c) {
     return iso_element_wise_rule(c);
 }
 
+static void select_wide(const call *c, const area *t, const void *job) {
+    (void)c, (void)job;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t i = 0; i < t->columns; i++)
+            *scalar_in(t->at[0], r, i) =
+                *scalar_in(t->at[2 + (*f32_at(t->at[1], r, i) == 0)], r, i);
+}
+
 static iso_problem *select_elements(const call *c) {
-    iso_combine(c, FORMULA_SELECT, c->in);
+    if (c->out.dtype == ISO_F32)
+        iso_combine(c, FORMULA_SELECT, c->in);
+    else
+        iso_walk(c, (walk){{&c->out, c->in[0], c->in[1], c->in[2]}, .visit = select_wide});
     return NULL;
 }
 

@@ -68,19 +68,6 @@ iso_tensor *iso_map_rare(iso_tensor *t, rare_function function) {
     return iso_operate(&map_op, &function, ISO_TENSORS(t));
 }
 
-#define BITWISE(name, result)                                                                      \
-    const char *name(scalar *x, scalar y) {                                                        \
-        const uint64_t a = (uint64_t)x->integer, b = (uint64_t)y.integer;                          \
-        x->integer = (int64_t)(result);                                                            \
-        return NULL;                                                                               \
-    }
-
-BITWISE(iso_bitwise_and, (a & b))
-BITWISE(iso_bitwise_or, a | b)
-BITWISE(iso_bitwise_xor, a ^ b)
-BITWISE(iso_shift_left, b < 64 ? a << b : 0)
-BITWISE(iso_shift_right, b < 64 ? a >> b : 0)
-
 static iso_problem *reinterpret_rule(call *c) {
     c->out.dtype = *(const iso_dtype *)c->params;
     c->out.shape = c->in[0]->shape;

@@ -2,7 +2,7 @@
 #ifndef ISO_OPS_ELEMENTWISE_RARE_H
 #define ISO_OPS_ELEMENTWISE_RARE_H
 
-#include "ops/elementwise/scalar.h"
+#include "ops/operation.h"
 
 typedef enum rare_function {
     RARE_ASIN,
@@ -17,9 +17,6 @@ typedef enum rare_function {
 
 /* Each f32 is worked out in double precision and rounded once. */
 iso_tensor *iso_map_rare(iso_tensor *t, rare_function function);
-
-/* For iso_combine_scalars, on integers. A shift by 64 bits or more gives 0. */
-scalar_function iso_bitwise_and, iso_bitwise_or, iso_bitwise_xor, iso_shift_left, iso_shift_right;
 
 /* Reads the bytes of each element as another type of the same size. */
 iso_tensor *iso_reinterpret(iso_tensor *t, iso_dtype dtype);

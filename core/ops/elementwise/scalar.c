@@ -1,40 +1,5 @@
 #include "ops/elementwise/scalar.h"
 
-static iso_problem *combine_rule(call *c) {
-    c->out.dtype = c->in[0]->dtype;
-    if (iso_broadcast_shapes(&c->in[0]->shape, &c->in[1]->shape, &c->out.shape)) return NULL;
-    return iso_refuse(c, ISO_SHAPE_MISMATCH, "shapes %s and %s do not broadcast",
-                      iso_dims_text(c->in[0]->shape).text, iso_dims_text(c->in[1]->shape).text);
-}
-
-static iso_problem *combine(const call *c) {
-    scalar_function *function = *(scalar_function *const *)c->params;
-    const iso_dims *shape = &c->out.shape;
-    const int last = shape->rank ? shape->rank - 1 : 0;
-    const ptrdiff_t length = iso_extent_product(shape, last, shape->rank);
-    ptrdiff_t strides[2][ISO_MAX_RANK] = {{0}};
-    for (int i = 0; i < 2; i++) iso_broadcast_strides(c->in[i], shape, strides[i]);
-
-    for (ptrdiff_t row = 0, rows = shape_count(shape) / length; row < rows; row++) {
-        const ptrdiff_t a = iso_offset_of(shape, strides[0], last, row);
-        const ptrdiff_t b = iso_offset_of(shape, strides[1], last, row);
-        for (ptrdiff_t i = 0; i < length; i++) {
-            scalar x = load_scalar(c->in[0], a + i * strides[0][last]);
-            const char *fault = function(&x, load_scalar(c->in[1], b + i * strides[1][last]));
-            if (fault) return iso_refuse(c, ISO_INVALID_ARGUMENT, "%s", fault);
-            store_scalar(&c->out, row * length + i, x);
-        }
-    }
-    return NULL;
-}
-
-static const operation combine_op = {"elementwise", sizeof(scalar_function *), .rule = combine_rule,
-                                     .compute = combine, .any_type = ALL_OPERANDS};
-
-iso_tensor *iso_combine_scalars(iso_tensor *a, iso_tensor *b, scalar_function *function) {
-    return iso_operate(&combine_op, (const void *)&function, ISO_TENSORS(a, b));
-}
-
 const char *iso_integer_quotient(scalar *x, scalar y) {
     if (y.integer == 0) return "integer division by zero";
     x->integer = y.integer == -1 ? (int64_t)(0 - (uint64_t)x->integer) : x->integer / y.integer;
@@ -70,7 +35,7 @@ const char *iso_integer_power(scalar *x, scalar y) {
 }
 
 /* Each bit of the exponent stands for a factor: x squared so many times, or rooted so many. */
-double iso_real_power(double x, double y) {
+static double real_power(double x, double y) {
     if (isnan(y)) return x == 1 ? 1 : y;
     /* From 2^63 on, every power is 0, 1 or infinite. */
     const double magnitude = fabs(y) < 0x1p63 ? fabs(y) : 0x1p63;
@@ -85,6 +50,11 @@ double iso_real_power(double x, double y) {
         if (fraction >= 1) result *= factor, fraction -= 1;
     }
     return y < 0 ? 1 / result : result;
+}
+
+const char *iso_real_power(scalar *x, scalar y) {
+    x->real = real_power(x->real, y.real);
+    return NULL;
 }
 
 #define SCALAR_FUNCTION(name, member, result)                                                      \

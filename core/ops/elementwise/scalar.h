@@ -1,5 +1,4 @@
-/* Applying a plain C function to one element at a time. This serves integer arithmetic and rare
- * operators, where exactness and a small download count for more than speed. */
+/* Functions of two elements, for what no kernel computes. */
 #ifndef ISO_OPS_ELEMENTWISE_SCALAR_H
 #define ISO_OPS_ELEMENTWISE_SCALAR_H
 
@@ -13,17 +12,13 @@ static inline double larger_real(double x, double y) {
 }
 static inline double smaller_real(double x, double y) { return -larger_real(-x, -y); }
 
-/* C's pow, from products and square roots alone, so that it has the same bits everywhere. */
-double iso_real_power(double x, double y);
-
 /* Combines y into *x. Gives NULL, or why it cannot. */
 typedef const char *scalar_function(scalar *x, scalar y);
 
-/* The operands broadcast, and are both floats or both integers. The result has the first's type. */
-iso_tensor *iso_combine_scalars(iso_tensor *a, iso_tensor *b, scalar_function *function);
-
 /* Integer division truncates. All but the real remainder fail on a division by zero. */
 scalar_function iso_integer_quotient, iso_integer_power, iso_real_remainder;
+/* C's pow, from products and square roots alone, so that it has the same bits everywhere. */
+scalar_function iso_real_power;
 /* The first has the sign of the dividend, and the second that of the divisor. */
 scalar_function iso_truncated_remainder, iso_floored_remainder;
 

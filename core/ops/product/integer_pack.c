@@ -221,9 +221,9 @@ static iso_problem *pack(const call *c) {
     pack_job job = {c, .packed = w};
     visit_all(&job, SURVEY);
 
-    const bool has_pairs = c->kernels->integer_product->largest_quad_weight < -INT8_MIN;
+    const bool pays = c->in[0]->shape.at[1] <= c->kernels->integer_product->most_winograd_channels;
     w->has_zero_points = job.has_zero_points;
-    w->suits_winograd = how->layout == WINOGRAD_WEIGHTS && has_pairs && !job.has_zero_points &&
+    w->suits_winograd = how->layout == WINOGRAD_WEIGHTS && pays && !job.has_zero_points &&
                         !job.is_too_large_for_winograd;
     w->form = how->layout == CHANNEL_WEIGHTS                    ? DEPTHWISE_FORM
               : w->suits_winograd || job.is_too_large_for_quads ? PAIRS_FORM

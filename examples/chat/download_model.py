@@ -1,6 +1,6 @@
 """Fetch SmolLM2-135M-Instruct and its vocabulary from Hugging Face, unless present.
 
-python examples/chat/download.py FOLDER
+python examples/chat/download_model.py FOLDER
 """
 
 import sys

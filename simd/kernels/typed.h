@@ -1,0 +1,39 @@
+/* Converting and combining adjacent elements of other types than float32. */
+#ifndef ISO_SIMD_KERNELS_TYPED_H
+#define ISO_SIMD_KERNELS_TYPED_H
+
+#include "kernels/element.h"
+
+#include <stdbool.h>
+
+/* A count is a multiple of the first, and at most the second. */
+enum { TYPED_MULTIPLE = 16, TYPED_BLOCK = 1024 };
+
+typedef enum stored_as {
+    AS_OTHER,
+    AS_BOOL,
+    AS_U8,
+    AS_I8,
+    AS_I32,
+    AS_I64,
+    AS_F32,
+    AS_F16,
+    AS_BF16,
+    AS_F64
+} stored_as;
+
+typedef struct typed_kernels {
+    /* Casts by way of 32 bits. Gives false, having written nothing, if the types or the values do
+     * not allow that. */
+    bool (*convert)(void *to, stored_as to_type, const void *from, stored_as from_type,
+                    ptrdiff_t count);
+    /* For u8, i32, i64 and f64. Integers wrap, and a comparison gives 0 or 1 of the same type.
+     * Neither takes a power, and integers do not divide. `to` is an operand or apart from it. */
+    void (*combine)(formula f, stored_as type, void *to, const void *a, const void *b,
+                    ptrdiff_t count);
+    /* For i64 and f64: TYPED_MULTIPLE adjacent columns of a row's product with a matrix. */
+    void (*multiply_row)(stored_as type, void *to, const void *row, ptrdiff_t spacing,
+                         const void *matrix, ptrdiff_t row_stride, ptrdiff_t depth);
+} typed_kernels;
+
+#endif
