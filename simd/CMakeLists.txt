@@ -7,6 +7,9 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c)
 # The set, and kernel_set.h's QUADS_FAMILIES.
 set(quads_sources kernels/set.c kernels/blocks.c kernels/integer_product.c)
 
+# Without this, gcc does not vectorise a loop that chooses between floats. It changes no value.
+set_source_files_properties(kernels/typed.c PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 function(add_kernels target backend arithmetic quads)
   target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${target} PUBLIC

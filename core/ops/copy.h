@@ -5,6 +5,13 @@
 #include "kernels/typed.h"
 #include "ops/operation.h"
 
+#include <string.h>
+
+/* For a loop that moves items of any size: the usual one then costs no call. */
+static inline void copy_item(void *to, const void *from, ptrdiff_t bytes) {
+    bytes == sizeof(float) ? memcpy(to, from, sizeof(float)) : memcpy(to, from, (size_t)bytes);
+}
+
 /* The kernels' name for a type. */
 stored_as iso_stored_as(iso_dtype dtype);
 /* For a computation: iso_convert, on vectors where it can be. */

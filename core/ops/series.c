@@ -10,8 +10,8 @@ circle_point iso_point_of_turn(int64_t part, int64_t whole) {
     const double angle = HALF_PI * (double)(4 * part - quarters * whole) / (double)whole;
     circle_point p = {1, 1};
     for (int n = 18; n; n -= 2) {
-        p.cosine = 1 - angle * angle / (n * (n - 1)) * p.cosine;
-        p.sine = 1 - angle * angle / (n * (n + 1)) * p.sine;
+        p.cosine = 1 - angle * angle * (1.0 / (n * (n - 1))) * p.cosine;
+        p.sine = 1 - angle * angle * (1.0 / (n * (n + 1))) * p.sine;
     }
     p.sine *= angle;
     for (int i = 0; i < quarters; i++) p = (circle_point){0 - p.sine, p.cosine};
@@ -30,8 +30,12 @@ double iso_series_log(double x) {
 }
 
 double iso_series_exp(double x) {
-    const double exponent = rint(x / LN_2), rest = x - exponent * LN_2;
+    const double exponent = x * (1 / LN_2) + 0x1.8p52 - 0x1.8p52, rest = x - exponent * LN_2;
     double sum = 1;
-    for (int n = 14; n; n--) sum = 1 + rest / n * sum;
-    return ldexp(sum, (int)exponent);
+    for (int n = 14; n; n--) sum = 1 + rest * (1.0 / n) * sum;
+    const union {
+        uint64_t bits;
+        double value;
+    } power = {(uint64_t)(int64_t)(exponent + 1023) << 52};
+    return sum * power.value;
 }

@@ -5,6 +5,7 @@
 #include "kernel_set.h"
 #include "vector.h"
 
+#include <math.h>
 #include <string.h>
 
 #ifdef __clang__
@@ -61,8 +62,16 @@ CONVERSION(bool_from_i32, uint8_t, int32_t, x != 0)
 CONVERSION(bool_from_f32, uint8_t, float, magnitude_of(x) != 0)
 CONVERSION(byte_from_i32, uint8_t, int32_t, x)
 CONVERSION(i64_from_i32, int64_t, int32_t, x)
-CONVERSION(f16_from_f32, uint16_t, float, float16_of(x))
 CONVERSION(f64_from_f32, double, float, x)
+
+#ifdef VECTOR_STORES_FLOAT16
+static void f16_from_f32(void *to, const void *from, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i += LANES)
+        vec_store_float16((uint16_t *)to + i, vec_load((const float *)from + i));
+}
+#else
+CONVERSION(f16_from_f32, uint16_t, float, float16_of(x))
+#endif
 
 static void f32_from_f16(void *to, const void *from, ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i += LANES)
@@ -186,11 +195,11 @@ static void combine(formula f, stored_as type, void *to, const void *a, const vo
 }
 
 #define MULTIPLY_ROW(type)                                                                         \
-    type sums[TYPED_MULTIPLE] = {0};                                                               \
+    type sums[TYPED_COLUMNS] = {0};                                                                \
     for (ptrdiff_t k = 0; k < depth; k++) {                                                        \
         const type x = ((const type *)row)[k * spacing],                                           \
                    *y = (const type *)matrix + k * row_stride;                                     \
-        INDEPENDENT for (int i = 0; i < TYPED_MULTIPLE; i++) sums[i] += x * y[i];                  \
+        INDEPENDENT for (int i = 0; i < TYPED_COLUMNS; i++) sums[i] += x * y[i];                   \
     }                                                                                              \
     memcpy(to, sums, sizeof sums)
 
@@ -203,4 +212,23 @@ static void multiply_row(stored_as type, void *to, const void *row, ptrdiff_t sp
     }
 }
 
-const typed_kernels KERNEL_TABLE(typed) = {convert, combine, multiply_row};
+/* Mirroring the point (x, y) in the diagonal, and measuring from there if that is nearer, leaves a
+ * tangent below 0.42 for the series. */
+static void angles(float *values, bool are_sines, bool gives_complement) {
+    const double diagonal = 0.7853981633974483;
+    INDEPENDENT for (int i = 0; i < TYPED_MULTIPLE; i++) {
+        const double y = fabs((double)values[i]) > 1e30 ? 1e30 : fabs((double)values[i]);
+        const double x = sqrt(1 - (are_sines ? y * y : 0));
+        const double low = y < x ? y : x, high = y < x ? x : y;
+        const double diagonals = low > 0.4142 * high ? 1 : 0;
+        const double t = (low - diagonals * high) / (high + diagonals * low);
+        double sum = 0;
+        UNROLLED
+        for (int n = 23; n > 0; n -= 2) sum = 1.0 / n - t * t * sum;
+        const double flat = diagonals * diagonal + t * sum;
+        const double angle = copysign(y < x ? flat : 2 * diagonal - flat, values[i]);
+        values[i] = (float)(gives_complement ? 2 * diagonal - angle : angle);
+    }
+}
+
+const typed_kernels KERNEL_TABLE(typed) = {convert, combine, multiply_row, angles};

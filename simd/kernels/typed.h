@@ -8,6 +8,7 @@
 
 /* A count is a multiple of the first, and at most the second. */
 enum { TYPED_MULTIPLE = 16, TYPED_BLOCK = 1024 };
+enum { TYPED_COLUMNS = 32 };
 
 typedef enum stored_as {
     AS_OTHER,
@@ -31,9 +32,12 @@ typedef struct typed_kernels {
      * Neither takes a power, and integers do not divide. `to` is an operand or apart from it. */
     void (*combine)(formula f, stored_as type, void *to, const void *a, const void *b,
                     ptrdiff_t count);
-    /* For i64 and f64: TYPED_MULTIPLE adjacent columns of a row's product with a matrix. */
+    /* For i64 and f64: TYPED_COLUMNS adjacent columns of a row's product with a matrix. */
     void (*multiply_row)(stored_as type, void *to, const void *row, ptrdiff_t spacing,
                          const void *matrix, ptrdiff_t row_stride, ptrdiff_t depth);
+    /* Replaces TYPED_MULTIPLE tangents, or sines, by their angles or what those lack of a right
+     * angle. It works in f64, and rounds once. */
+    void (*angles)(float *values, bool are_sines, bool gives_complement);
 } typed_kernels;
 
 #endif

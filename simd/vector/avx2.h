@@ -26,6 +26,10 @@ static inline vec vec_load_bfloat16(const uint16_t *p) {
     __m256i halves = _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)p));
     return _mm256_castsi256_ps(_mm256_slli_epi32(halves, 16));
 }
+#define VECTOR_STORES_FLOAT16
+static inline void vec_store_float16(uint16_t *p, vec v) {
+    _mm_storeu_si128((__m128i *)p, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
 static inline vec vec_load_float16(const uint16_t *p) {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)p));
 }

@@ -31,6 +31,12 @@ static inline vec vec_load_bfloat16(const uint16_t *p) {
     __m512i halves = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)p));
     return _mm512_castsi512_ps(_mm512_slli_epi32(halves, 16));
 }
+#ifndef ISO_SIMDE
+#define VECTOR_STORES_FLOAT16
+static inline void vec_store_float16(uint16_t *p, vec v) {
+    _mm256_storeu_si256((__m256i *)p, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
 static inline vec vec_load_float16(const uint16_t *p) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)p));
 }

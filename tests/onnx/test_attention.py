@@ -39,6 +39,10 @@ SPELLINGS = {
     "additive": ("float[2, 1, Q, K] bias", "edited = Add(s, bias)"),
     "boolean": ("bool[Q, K] seen", "m = Where(seen, zero, hidden)  edited = Add(s, m)"),
     "masked_fill": ("bool[Q, K] seen", "m = Not(seen)  edited = Where(m, lowest, s)"),
+    "both masks": (
+        "bool[Q, K] seen, bool[1, K] real",
+        "m = And(seen, real)  edited = Where(m, s, hidden)",
+    ),
     "bias and mask": (
         "float[6, 1, K] bias, bool[Q, K] seen",
         "b = Add(bias, s)  edited = Where(seen, b, hidden)",

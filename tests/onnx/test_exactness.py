@@ -21,6 +21,61 @@ def minus(expected, model, inputs):
     return model, inputs
 
 
+class LongRows(ModelTest):
+    """Sizes at which an operator leaves its plain loop for a kernel or another method."""
+
+    def assert_all(self, *cases):
+        """Each case is the exact answer, a model and its inputs."""
+        with run([Case(*case[1:]) for case in cases], HOST) as results:
+            for (expected, model, _), result in zip(cases, results, strict=True):
+                with self.subTest(str(model.graph.node[-1])):
+                    self.assert_outputs(result, [expected], 0)
+
+    def test_integers_and_bools(self):
+        random, cases = np.random.default_rng(0), []
+        formulas = {"Add": np.add, "Mul": np.multiply, "Max": np.maximum, "Less": np.less}
+        for dtype in (np.uint8, np.int8, np.int16, np.int32, np.int64):
+            limits = np.iinfo(dtype)
+            x, z = random.integers(limits.min, limits.max, (2, 3, 1100), dtype)
+            cases += [(f(x, z), *one_node(name, [x, z])) for name, f in formulas.items()]
+            cases += [(np.abs(x), *one_node("Abs", [x])), (~x, *one_node("BitwiseNot", [x]))]
+            cases += [(x.astype(np.float32), *one_node("Cast", [x], to=1))]
+        x, z = random.random((2, 1100)) < 0.5
+        formulas = {"And": x & z, "Or": x | z, "Xor": x ^ z}
+        cases += [(answer, *one_node(name, [x, z])) for name, answer in formulas.items()]
+        self.assert_all(*cases, (~x, *one_node("Not", [x])))
+
+    def test_rounding_to_float16(self):
+        steps = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+        ties = (steps[1:] + steps[:-1]) / 2
+        x = np.concatenate([ties, -np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+        self.assert_all((x.astype(np.float16), *one_node("Cast", [x], to=10)))
+
+    def test_a_whole_sort_keeps_ties_in_order(self):
+        cases = []
+        for x in (noise(2, 3000).round(1), (noise(2, 3000).round(1) * 2.0**50).astype(np.int64)):
+            for largest in (0, 1):
+                model, inputs = one_node("TopK", [x], [[2000]], largest=largest)
+                model.graph.node[0].output.insert(0, "values")
+                order = np.argsort(-x if largest else x, kind="stable")
+                cases.append((order[:, :2000], model, inputs))
+        self.assert_all(*cases)
+
+    def test_chains(self):
+        x, whole = noise(40, 50), (noise(5, 70) * 2.0**40).astype(np.int64)
+        self.assert_all(
+            *[(np.cumsum(x, axis), *one_node("CumSum", [x], [axis])) for axis in (0, 1)],
+            (whole.T @ whole, *one_node("MatMul", [whole.T.copy(), whole])),
+        )
+
+    def test_inverse_trigonometry_is_rounded_once(self):
+        x = np.linspace(-1, 1, 4001, dtype=np.float32)
+        cases = [("Asin", np.arcsin, x), ("Acos", np.arccos, x), ("Atan", np.arctan, x * 9)]
+        self.assert_all(
+            *[(f(np.float64(v)).astype(np.float32), *one_node(name, [v])) for name, f, v in cases]
+        )
+
+
 class Float64(ModelTest):
     def assert_within(self, tolerance, *cases):
         """Each case is the float64 answer, a model and its inputs."""

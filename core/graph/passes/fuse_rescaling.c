@@ -4,6 +4,7 @@
 #include "ops/copy.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/quantize.h"
+#include "ops/elementwise/typed.h"
 #include "ops/layout/views.h"
 
 /* The operand of a cast to that type, if one node reads the cast. */
@@ -34,16 +35,15 @@ static bool follows_columns(const compiler *cx, int index, int layer, const fuse
                                      shape_count(shape) == shape->at[own]));
 }
 
-/* A convolution's bias is added to the sums. Integers are added as i64, and cast back. */
+/* A convolution's bias is added to the sums. */
 static void fuse_integer_bias(compiler *cx, int index) {
-    const int sum = iso_operand_of(cx, index, &iso_cast_op, 0);
-    const operation *add = &iso_binary_ops[FORMULA_ADD];
-    const int layer = cast_operand(cx, iso_operand_of(cx, sum, add, 0), ISO_I64),
-              bias = iso_operand_of(cx, sum, add, 1);
+    const int layer = iso_operand_of(cx, index, &iso_typed_op, 0),
+              bias = iso_operand_of(cx, index, &iso_typed_op, 1);
     fused_node f;
     if (!read_sums(cx, layer, &f) || f.operands[BIAS] != NO_NODE) return;
     const iso_tensor *result = &node_at(cx, index)->value, *addend = &node_at(cx, bias)->value;
-    if (result->dtype != ISO_I32 || addend->dtype != ISO_I64 || node_at(cx, sum)->uses > 1 ||
+    if (result->dtype != ISO_I32 || !is_integer_type(addend->dtype) ||
+        ((const typed_params *)node_at(cx, index)->params)->formula != FORMULA_ADD ||
         !follows_columns(cx, bias, layer, &f) ||
         shape_count(&addend->shape) != result->shape.at[column_axis(&f, result->shape.rank)])
         return;

@@ -4,6 +4,7 @@
 #include "graph/passes/pass.h"
 #include "ops/copy.h"
 #include "ops/elementwise/binary.h"
+#include "ops/elementwise/typed.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layout/views.h"
 #include "ops/product/attention.h"
@@ -72,6 +73,7 @@ static int add_term(match *m, int index) {
 /* Whether an edit can do the node's work. */
 static bool is_edit(const node *n) {
     const operation *op = n->operation;
+    if (op == &iso_typed_op) return ((const typed_params *)n->params)->type == ISO_BOOL;
     return n->value.dtype == ISO_F32 &&
            (is_binary(op) || op == &iso_select_op || op == &iso_unary_ops[MAP_TANH] ||
             op == &iso_unary_ops[MAP_NEG] || op == &iso_unary_ops[MAP_ABS]);
@@ -92,9 +94,10 @@ static int add_node(match *m, const node *n, int scores, int depth) {
         values[0] = add_edit(m, EDIT_ORDER, 0, values[0], values[1], values[2]);
         values[1] = values[2] = THE_ZERO;
     }
-    int function = !last       ? (int)((const mapping *)n->params)->function
-                   : last == 1 ? (int)formula_of(n->operation)
-                               : FORMULA_SELECT;
+    int function = FORMULA_SELECT;
+    if (!last) function = (int)((const mapping *)n->params)->function;
+    if (is_binary(n->operation)) function = (int)formula_of(n->operation);
+    if (n->operation == &iso_typed_op) function = (int)((const typed_params *)n->params)->formula;
     return add_edit(m, last ? EDIT_COMBINE : EDIT_MAP, function, values[0], values[1], values[2]);
 }
 

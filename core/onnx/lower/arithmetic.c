@@ -17,8 +17,11 @@ static iso_tensor *as_type(iso_tensor *t, iso_dtype type) {
 
 iso_tensor *iso_node_combine(const lowering *l, formula f, iso_tensor *a, iso_tensor *b) {
     const iso_dtype type = operand_type(l, 0), working = working_type(type);
-    /* A mask that a comparison of floats made stays f32, as `select` wants it. */
-    if (type == ISO_BOOL ? iso_dtype_of(a) == type : has_integers(l) && dtype_size(type) < 8)
+    /* Attention reads a mask that compares a row of positions with a column, if they are i64. */
+    const iso_dims left = iso_shape(a), right = iso_shape(b);
+    const bool makes_mask = is_comparison(f) && iso_count(b) > 1 && !iso_same_dims(&left, &right);
+    const bool is_narrow = has_integers(l) && dtype_size(type) < 8 && !makes_mask;
+    if (is_narrow || (type == ISO_BOOL && iso_dtype_of(a) == type))
         return iso_combine_typed(f, type, a, b);
     a = as_type(a, working);
     b = as_type(b, working);

@@ -1,5 +1,6 @@
 /* Operators that put elements at positions which they work out. */
 #include "onnx/lower/lowering.h"
+#include "ops/composed/selecting.h"
 #include "ops/elementwise/typed.h"
 #include "ops/layout/indexed.h"
 
@@ -63,10 +64,11 @@ static iso_tensor *hardmax(lowering *l) {
 static iso_tensor *eye_like(lowering *l) {
     const iso_dims shape = operand_shape(l, 0);
     if (shape.rank != 2) return iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it needs a matrix");
-    iso_tensor *diagonal =
-        iso_sub(iso_onnx_positions(l, shape.at[1], 1, 2), iso_onnx_positions(l, shape.at[0], 0, 2));
-    return iso_onnx_cast(iso_equal(diagonal, integer_scalar(int_attribute(l, DIAGONAL, 0))),
-                         result_type(l));
+    const iso_dtype type = type_for_comparing(shape.at[0] + shape.at[1]);
+    const int64_t first = clamp_integer(int_attribute(l, DIAGONAL, 0), -shape.at[0], shape.at[1]);
+    iso_tensor *ones = iso_onnx_along(iso_onnx_count_from(l, first, shape.at[0]), 0, 2);
+    iso_tensor *columns = iso_onnx_positions(l, shape.at[1], 1, 2);
+    return iso_onnx_cast(iso_equal(iso_cast(ones, type), iso_cast(columns, type)), result_type(l));
 }
 
 static iso_tensor *reverse_sequence(lowering *l) {

@@ -2,6 +2,7 @@
 #include "onnx/lower/reductions.h"
 
 #include "ops/elementwise/typed.h"
+#include "ops/layout/indexed.h"
 #include "ops/reduce/accumulate.h"
 #include "ops/reduce/rank.h"
 
@@ -82,9 +83,10 @@ static iso_tensor *top_k(lowering *l) {
                             .axis = iso_node_axis(l, -1, operand_shape(l, 0).rank),
                             .smallest = !int_attribute(l, LARGEST, 1)};
     if (l->problem) return NULL;
-    if (has_output(l, 1))
-        iso_node_set_output(l, 1, iso_operate(&iso_arg_top_k_op, &p, ISO_TENSORS(operand(l, 0))));
-    return iso_operate(&iso_top_k_op, &p, ISO_TENSORS(operand(l, 0)));
+    if (!has_output(l, 1)) return iso_operate(&iso_top_k_op, &p, ISO_TENSORS(operand(l, 0)));
+    iso_tensor *indices = iso_operate(&iso_arg_top_k_op, &p, ISO_TENSORS(operand(l, 0)));
+    iso_node_set_output(l, 1, iso_copy(indices));
+    return iso_operate(&iso_gather_elements_op, &p.axis, ISO_TENSORS(operand(l, 0), indices));
 }
 
 static iso_tensor *cumulative(lowering *l) {

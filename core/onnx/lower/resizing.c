@@ -117,9 +117,12 @@ static iso_tensor *resize(lowering *l) {
                 : iso_resize(t, down->to, across->to,
                              down->mode == LINEAR ? ISO_BILINEAR : ISO_NEAREST);
     }
-    for (int axis = rank - 1; axis >= 0; axis--)
-        if (!changes_nothing(&all[axis]))
-            t = iso_operate(&iso_resample_op, &all[axis], ISO_TENSORS(t));
+    /* Dropping whole rows is cheap, so the nearest mode does that first. */
+    const bool starts_outside = rank && all[0].mode == NEAREST && all[rank - 1].scale < 1;
+    for (int i = 0; i < rank; i++) {
+        const resampling *r = &all[starts_outside ? i : rank - 1 - i];
+        if (!changes_nothing(r)) t = iso_operate(&iso_resample_op, r, ISO_TENSORS(t));
+    }
     return t;
 }
 

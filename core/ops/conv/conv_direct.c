@@ -3,6 +3,7 @@
  * copied, padded and channels-last, so that every window is the same list of segments and the
  * kernels never meet an edge. */
 #include "kernels/depthwise.h"
+#include "kernels/element.h"
 #include "kernels/move.h"
 #include "ops/conv/conv.h"
 #include "ops/conv/conv_pack.h"
@@ -257,6 +258,30 @@ static void convolve_channels(const conv_job *job, const product *whole) {
     }
 }
 
+/* One channel in and out would leave all lanes but one idle, so they run along the lines. */
+static void convolve_plane(const conv_job *job, const product *whole) {
+    const kernel_set *k = job->call->kernels;
+    const left_rows *in = &whole->left;
+    for (ptrdiff_t y = 0; y < in->count / in->line_length; y++) {
+        const grid sums = {whole->out + y * in->line_length, 0, 1};
+        clear(sums.data, in->line_length);
+        for (ptrdiff_t tap = 0; tap < job->depth; tap++) {
+            const float *under = in->data + y * in->line_stride + tap % in->segment_length +
+                                 job->segment_offsets[tap / in->segment_length];
+            const float *weight = whole->right.data + tap * k->lanes;
+            const grid at[] = {sums, {(float *)under, 0, 1}, {(float *)weight, 0, 0}, sums};
+            k->element->combine(FORMULA_MADD, at, 1, in->line_length);
+        }
+    }
+    k->product->finish(&whole->finish, whole->out, 1, in->count, 1);
+}
+
+static bool is_one_plane(const conv_job *job, const product *p) {
+    return job->shape.channels == 1 && p->out_stride == 1 && p->left.row_stride == 1 &&
+           p->left.line_length >= 64 && !is_narrow(fused_operand(job->call, PACKED)) &&
+           p->finish.residual != p->out;
+}
+
 static const float *own_copy(const conv_job *job, block b, int worker) {
     const call *c = job->call;
     float *copy = scratch_of(c, worker);
@@ -287,6 +312,8 @@ static void convolve_band(void *context, block b, int worker) {
         convolve_channels(job, &p);
     else if (job->packing.place == OWN_SHEET)
         multiply_sheets(job, &p, scratch_of(c, worker));
+    else if (is_one_plane(job, &p))
+        convolve_plane(job, &p);
     else
         multiply_groups(job, &p, scratch_of(c, worker));
 }

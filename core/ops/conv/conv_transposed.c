@@ -1,6 +1,7 @@
 /* Transposed convolution, a stretch of an output line at a time. Each tap is a product of input
  * pixels that carries on the chains of every stride-th output, so no zeros are inserted or
  * multiplied. */
+#include "kernels/element.h"
 #include "ops/conv/conv.h"
 #include "ops/product/division.h"
 #include "ops/product/matmul.h"
@@ -77,6 +78,23 @@ static ptrdiff_t landing_from(const transposed_job *job, int64_t output) {
     return (ptrdiff_t)clamp_integer((output + stride - 1) / stride, 0, job->shape.input[1]);
 }
 
+/* With one channel in each group, lanes run across the groups. `at` has the result and the input.
+ */
+static void add_to_channels(const transposed_job *job, const grid *at, ptrdiff_t pixels,
+                            ptrdiff_t tap) {
+    enum { PIECE = 256 };
+    const ptrdiff_t groups = job->params->groups;
+    const float *packed = (const float *)job->weights.data + tap * groups * job->tap_floats;
+    float weights[PIECE];
+    for (ptrdiff_t first = 0; first < groups; first += PIECE) {
+        const ptrdiff_t count = smaller(PIECE, groups - first);
+        for (ptrdiff_t i = 0; i < count; i++) weights[i] = packed[(first + i) * job->tap_floats];
+        const grid sums = {at[0].data + first, at[0].row, 1};
+        const grid operands[] = {sums, {at[1].data + first, at[1].row, 1}, {weights, 0, 1}, sums};
+        job->call->kernels->element->combine(FORMULA_MADD, operands, pixels, count);
+    }
+}
+
 static void add_tap(const transposed_job *job, const stretch *to, const float *in, ptrdiff_t tap) {
     const call *c = job->call;
     const conv_params *p = job->params;
@@ -84,18 +102,25 @@ static void add_tap(const transposed_job *job, const stretch *to, const float *i
     ptrdiff_t first = landing_from(job, to->first - shift),
               end = landing_from(job, to->end - shift);
     ptrdiff_t in_stride = iso_pixel_stride(c->in[INPUT]), out_stride = iso_pixel_stride(&c->out);
-    for (ptrdiff_t group = 0; first < end && group < p->groups; group++) {
+    if (first >= end) return;
+    const grid at[] = {{to->line + ((int64_t)first * p->stride[1] + shift) * out_stride,
+                        saturating_mul(out_stride, p->stride[1]), 1},
+                       {(float *)in + first * in_stride, in_stride, 1}};
+    if (job->channels == 1 && job->outputs == 1 && job->weights.dtype == ISO_F32) {
+        add_to_channels(job, at, end - first, tap);
+        return;
+    }
+    for (ptrdiff_t group = 0; group < p->groups; group++) {
         ptrdiff_t skipped = (tap * p->groups + group) * job->tap_floats;
         narrow_matrix narrow;
-        product part = {matrix_rows(in + first * in_stride + group * job->channels, end - first,
-                                    in_stride, job->channels),
-                        iso_packed_right(&job->weights, skipped, &narrow),
-                        to->block.first_column,
-                        to->block.end_column,
-                        .out = to->line + ((int64_t)first * p->stride[1] + shift) * out_stride +
-                               group * job->outputs,
-                        .out_stride = saturating_mul(out_stride, p->stride[1]),
-                        .resumes = true};
+        product part = {
+            matrix_rows(at[1].data + group * job->channels, end - first, in_stride, job->channels),
+            iso_packed_right(&job->weights, skipped, &narrow),
+            to->block.first_column,
+            to->block.end_column,
+            .out = at[0].data + group * job->outputs,
+            .out_stride = at[0].row,
+            .resumes = true};
         iso_multiply(c->kernels, &part, to->scratch);
     }
 }

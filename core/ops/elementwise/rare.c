@@ -1,20 +1,12 @@
 #include "ops/elementwise/rare.h"
 
+#include "kernel_set.h"
+#include "kernels/typed.h"
 #include "ops/series.h"
 #include "ops/walk.h"
 
 #include <math.h>
 #include <string.h>
-
-/* For x of 0 or more. Two halvings of the angle leave a tangent below 0.2 for the series. */
-static double arctangent(double x) {
-    const bool is_steep = x > 1;
-    if (is_steep) x = 1 / x;
-    for (int i = 0; i < 2; i++) x /= 1 + sqrt(1 + x * x);
-    double sum = 0;
-    for (int n = 15; n > 0; n -= 2) sum = 1.0 / n - x * x * sum;
-    return is_steep ? 1.5707963267948966 - 4 * x * sum : 4 * x * sum;
-}
 
 static double logarithm(double x) { return x <= 0 ? NAN : isfinite(x) ? iso_series_log(x) : x; }
 
@@ -26,8 +18,6 @@ static double odd_function(rare_function function, double x) {
     /* Here each of them rounds to x, and its formula would cancel. */
     if (x < 0x1p-13) return x;
     switch (function) {
-    case RARE_ASIN: return arctangent(x / sqrt(1 - x * x));
-    case RARE_ATAN: return arctangent(x);
     case RARE_SINH: x = exponential(x); return (x - 1 / x) / 2;
     case RARE_ASINH: return logarithm(x + sqrt(x * x + 1));
     default: return logarithm((1 + x) / (1 - x)) / 2;
@@ -36,7 +26,6 @@ static double odd_function(rare_function function, double x) {
 
 static double evaluate(rare_function function, double x) {
     switch (function) {
-    case RARE_ACOS: return 2 * arctangent(sqrt((1 - x) / (1 + x)));
     case RARE_COSH: x = exponential(fabs(x)); return (x + 1 / x) / 2;
     case RARE_ACOSH: return x < 1 ? NAN : logarithm(x + sqrt(x * x - 1));
     default: return copysign(odd_function(function, fabs(x)), x);
@@ -45,10 +34,18 @@ static double evaluate(rare_function function, double x) {
 
 static void map_area(const call *c, const area *t, const void *job) {
     (void)job;
+    const rare_function function = *(const rare_function *)c->params;
     for (ptrdiff_t r = 0; r < t->rows; r++)
-        for (ptrdiff_t i = 0; i < t->columns; i++)
-            *f32_at(t->at[0], r, i) =
-                (float)evaluate(*(const rare_function *)c->params, *f32_at(t->at[1], r, i));
+        for (ptrdiff_t first = 0; first < t->columns; first += TYPED_MULTIPLE) {
+            const ptrdiff_t count = smaller(t->columns - first, TYPED_MULTIPLE);
+            float x[TYPED_MULTIPLE] = {0};
+            for (ptrdiff_t i = 0; i < count; i++) x[i] = *f32_at(t->at[1], r, first + i);
+            if (function <= RARE_ATAN)
+                c->kernels->typed->angles(x, function != RARE_ATAN, function == RARE_ACOS);
+            else
+                for (ptrdiff_t i = 0; i < count; i++) x[i] = (float)evaluate(function, x[i]);
+            for (ptrdiff_t i = 0; i < count; i++) *f32_at(t->at[0], r, first + i) = x[i];
+        }
 }
 
 static iso_problem *map_rule(call *c) {

@@ -79,3 +79,25 @@ scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype) {
                                                     {keep_smaller_real, keep_smaller_integer}};
     return functions[which][!is_float_type(dtype)];
 }
+
+#define CHAIN(type, member, next)                                                                  \
+    do {                                                                                           \
+        type sum = (type)total.member;                                                             \
+        for (ptrdiff_t at = 0; length--; at += row.stride) {                                       \
+            const type x = ((const type *)row.data)[at];                                           \
+            sum = (next);                                                                          \
+            if (totals) ((type *)totals)[at] = sum;                                                \
+        }                                                                                          \
+        return (scalar){.member = sum};                                                            \
+    } while (0)
+
+scalar iso_chain(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
+                 void *totals) {
+    const bool adds = which == SCALAR_ADD, grows = which == SCALAR_MAX;
+    if (row.dtype == ISO_F32) CHAIN(float, real, adds ? sum + x : sum *x);
+    if (which <= SCALAR_MUL && row.dtype == ISO_F64) CHAIN(double, real, adds ? sum + x : sum *x);
+    if (which <= SCALAR_MUL) CHAIN(uint64_t, integer, adds ? sum + x : sum *x);
+    if (row.dtype == ISO_F64)
+        CHAIN(double, real, grows ? larger_real(sum, x) : smaller_real(sum, x));
+    CHAIN(int64_t, integer, grows ? (x > sum ? x : sum) : (x < sum ? x : sum));
+}

@@ -27,4 +27,9 @@ typedef enum scalar_operation { SCALAR_ADD, SCALAR_MUL, SCALAR_MAX, SCALAR_MIN }
 /* Integers wrap. A result that is stored as f32 has the bits that f32 arithmetic gives. */
 scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype);
 
+/* Combines `length` elements into the total, one after another. They are f32, i64 or f64, and f32
+ * only adds and multiplies. `totals` is NULL, or gets each new total at the row's stride. */
+scalar iso_chain(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
+                 void *totals);
+
 #endif

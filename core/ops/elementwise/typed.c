@@ -91,14 +91,14 @@ static iso_problem *compute(const call *c) {
     return iso_compute_typed(c, *(const typed_params *)c->params);
 }
 
-static const operation typed_op = {"elementwise", sizeof(typed_params), .rule = typed_rule,
-                                   .compute = compute, .any_type = ALL_OPERANDS};
+const operation iso_typed_op = {"elementwise", sizeof(typed_params), .rule = typed_rule,
+                                .compute = compute, .any_type = ALL_OPERANDS};
 
 iso_tensor *iso_combine_typed(formula f, iso_dtype type, iso_tensor *a, iso_tensor *b) {
-    return iso_operate(&typed_op, &(typed_params){NULL, f, type}, ISO_TENSORS(a, b));
+    return iso_operate(&iso_typed_op, &(typed_params){NULL, f, type}, ISO_TENSORS(a, b));
 }
 
 iso_tensor *iso_combine_scalars(iso_tensor *a, iso_tensor *b, scalar_function *function) {
     const typed_params p = {function, .type = iso_dtype_of(a)};
-    return iso_operate(&typed_op, &p, ISO_TENSORS(a, b));
+    return iso_operate(&iso_typed_op, &p, ISO_TENSORS(a, b));
 }

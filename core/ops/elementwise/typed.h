@@ -13,6 +13,8 @@ typedef struct typed_params {
     iso_dtype type; /* that holds the values of both operands, however they are stored */
 } typed_params;
 
+extern const operation iso_typed_op;
+
 /* For a computation: fills the call's result from its first two operands. */
 iso_problem *iso_compute_typed(const call *c, typed_params p);
 

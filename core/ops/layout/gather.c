@@ -1,10 +1,10 @@
 #include "ops/layout/gather.h"
 
 #include "ops/axis.h"
+#include "ops/copy.h"
 #include "runtime/parallel.h"
 
 #include <isotensor/shaping.h>
-#include <string.h>
 
 iso_dims iso_gathered_shape(const iso_dims *from, const iso_dims *indices, int axis) {
     iso_dims shape = {.rank = from->rank - 1 + indices->rank};
@@ -48,18 +48,14 @@ typedef struct gathering {
 static void gather_items(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
     (void)worker;
     gathering g = *(const gathering *)job;
-    ptrdiff_t outer = begin / g.index_count, i = begin % g.index_count;
-    for (ptrdiff_t item = begin; item < end; item++) {
-        ptrdiff_t index = (ptrdiff_t)g.indices[i] + (g.indices[i] < 0 ? g.extent : 0);
-        char *to = g.to + item * g.item_bytes;
-        const char *from = g.from + (outer * g.extent + index) * g.item_bytes;
-        if (g.item_bytes == sizeof(float))
-            memcpy(to, from, sizeof(float));
-        else
-            memcpy(to, from, (size_t)g.item_bytes);
-        if (++i < g.index_count) continue;
-        i = 0;
-        outer++;
+    for (ptrdiff_t outer = begin / g.index_count; begin < end; outer++) {
+        const char *from = g.from + outer * g.extent * g.item_bytes;
+        const ptrdiff_t first = outer * g.index_count, stop = smaller(end, first + g.index_count);
+        for (; begin < stop; begin++) {
+            const ptrdiff_t index = (ptrdiff_t)g.indices[begin - first];
+            copy_item(g.to + begin * g.item_bytes,
+                      from + (index < 0 ? index + g.extent : index) * g.item_bytes, g.item_bytes);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 #include "ops/layout/indexed.h"
 
+#include "ops/copy.h"
 #include "ops/elementwise/scalar.h"
 
 #include <string.h>
@@ -17,14 +18,15 @@ static void take_row_major(call *c, const iso_dims *gathered) {
     for (int i = 0; i < c->count; i++) c->needs_layout[i] = ROW_MAJOR;
 }
 
-/* The index at offset `item`, as a position along an axis of the data. */
-static iso_problem *read_index(const call *c, ptrdiff_t item, int axis, ptrdiff_t *position) {
-    const int64_t index = load_scalar(c->in[1], item).integer, extent = c->in[0]->shape.at[axis];
-    if (index < -extent || index >= extent)
-        return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS, "index %lld is outside axis %d of %s",
-                          (long long)index, axis, iso_dims_text(c->in[0]->shape).text);
-    *position = (ptrdiff_t)(index < 0 ? index + extent : index);
-    return NULL;
+/* Counts a negative index from the end. Out of bounds, it gives a number that is negative. */
+static inline ptrdiff_t position_of(int64_t index, int64_t extent) {
+    if (index < 0) index += extent;
+    return (uint64_t)index < (uint64_t)extent ? (ptrdiff_t)index : -1;
+}
+
+static iso_problem *out_of_bounds(const call *c, int64_t index, int axis) {
+    return iso_refuse(c, ISO_INDEX_OUT_OF_BOUNDS, "index %lld is outside axis %d of %s",
+                      (long long)index, axis, iso_dims_text(c->in[0]->shape).text);
 }
 
 static iso_problem *check_updates(const call *c, const iso_dims *wanted) {
@@ -33,28 +35,52 @@ static iso_problem *check_updates(const call *c, const iso_dims *wanted) {
                       iso_dims_text(c->in[2]->shape).text, iso_dims_text(*wanted).text);
 }
 
-/* Moves `size` elements between the data at `place`, and the updates or the result at `item`. */
-static void move_block(const call *c, int reduction, ptrdiff_t place, ptrdiff_t item,
-                       ptrdiff_t size) {
-    const size_t bytes = (size_t)(size * dtype_size(c->out.dtype));
-    if (c->count < 3) {
-        memcpy(element_at(&c->out, item), element_at(c->in[0], place), bytes);
-    } else if (!reduction && c->in[2]->dtype == c->out.dtype) {
-        memcpy(element_at(&c->out, place), element_at(c->in[2], item), bytes);
-    } else {
-        for (ptrdiff_t i = 0; i < size; i++) {
-            const scalar update = load_scalar(c->in[2], item + i);
-            scalar x = reduction ? load_scalar(&c->out, place + i) : update;
-            if (reduction) iso_scalar_function(reduction - 1, c->out.dtype)(&x, update);
-            store_scalar(&c->out, place + i, x);
-        }
+/* Moves blocks between places in the data, and the updates or the result in their order. */
+typedef struct mover {
+    const call *call;
+    char *data, *items;
+    ptrdiff_t size, element_bytes; /* a block has `size` elements */
+    bool scatters, only_copies;
+    int reduction;
+} mover;
+
+/* A scatter starts from the data. */
+static mover start_moving(const call *c, int reduction, ptrdiff_t size) {
+    const bool scatters = c->count == 3;
+    if (scatters && c->out.data != c->in[0]->data)
+        memcpy(c->out.data, c->in[0]->data, (size_t)byte_count(&c->out));
+    return (mover){c,
+                   scatters ? c->out.data : c->in[0]->data,
+                   scatters ? c->in[2]->data : c->out.data,
+                   size,
+                   dtype_size(c->out.dtype),
+                   scatters,
+                   !scatters || (!reduction && c->in[2]->dtype == c->out.dtype),
+                   reduction};
+}
+
+static void update_block(const call *c, int reduction, ptrdiff_t place, ptrdiff_t item,
+                         ptrdiff_t size) {
+    if (reduction == 1 + SCALAR_ADD && c->out.dtype == ISO_F32 && c->in[2]->dtype == ISO_F32) {
+        float *sums = (float *)c->out.data + place;
+        for (ptrdiff_t i = 0; i < size; i++) sums[i] += ((const float *)c->in[2]->data)[item + i];
+        return;
+    }
+    for (ptrdiff_t i = 0; i < size; i++) {
+        const scalar update = load_scalar(c->in[2], item + i);
+        scalar x = reduction ? load_scalar(&c->out, place + i) : update;
+        if (reduction) iso_scalar_function(reduction - 1, c->out.dtype)(&x, update);
+        store_scalar(&c->out, place + i, x);
     }
 }
 
-/* A scatter starts from the data. */
-static void copy_data(const call *c) {
-    if (c->count == 3 && c->out.data != c->in[0]->data)
-        memcpy(c->out.data, c->in[0]->data, (size_t)byte_count(&c->out));
+static inline void move_block(const mover *m, ptrdiff_t place, ptrdiff_t block) {
+    const ptrdiff_t bytes = m->size * m->element_bytes;
+    char *in_data = m->data + place * m->element_bytes, *item = m->items + block * bytes;
+    if (m->only_copies)
+        copy_item(m->scatters ? in_data : item, m->scatters ? item : in_data, bytes);
+    else
+        update_block(m->call, m->reduction, place, block * m->size, m->size);
 }
 
 static iso_problem *elements_rule(call *c) {
@@ -83,15 +109,19 @@ static iso_problem *visit_elements(const call *c) {
     while (rank - 1 > axis && shape->at[rank - 1] == data.shape.at[rank - 1] &&
            (shape->at[rank - 1] == 1 || !indices->strides[rank - 1]))
         rank--;
-    const ptrdiff_t size = iso_extent_product(shape, rank, shape->rank);
-    copy_data(c);
-    for (ptrdiff_t i = 0, count = iso_extent_product(shape, 0, rank); i < count; i++) {
-        ptrdiff_t position = 0;
-        iso_problem *problem =
-            read_index(c, iso_offset_of(shape, indices->strides, rank, i), axis, &position);
-        if (problem) return problem;
-        move_block(c, reduction, iso_offset_of(shape, data.strides, rank, i) + position * spacing,
-                   i * size, size);
+    const mover m = start_moving(c, reduction, iso_extent_product(shape, rank, shape->rank));
+    const int last = rank - 1;
+    const ptrdiff_t length = (ptrdiff_t)shape->at[last], extent = (ptrdiff_t)data.shape.at[axis];
+    const ptrdiff_t index_stride = indices->strides[last], data_stride = data.strides[last];
+    for (ptrdiff_t first = 0; first < iso_extent_product(shape, 0, rank); first += length) {
+        const int64_t *row = (const int64_t *)indices->data +
+                             iso_offset_of(shape, indices->strides, last, first / length);
+        const ptrdiff_t start = iso_offset_of(shape, data.strides, last, first / length);
+        for (ptrdiff_t i = 0; i < length; i++) {
+            const ptrdiff_t position = position_of(row[i * index_stride], extent);
+            if (position < 0) return out_of_bounds(c, row[i * index_stride], axis);
+            move_block(&m, start + i * data_stride + position * spacing, first + i);
+        }
     }
     return NULL;
 }
@@ -119,19 +149,17 @@ static iso_problem *visit_blocks(const call *c) {
     const int last = indices->rank - 1, length = (int)indices->at[last];
     const ptrdiff_t size = iso_extent_product(&data->shape, batch_dims + length, data->shape.rank);
     const ptrdiff_t per_batch = iso_extent_product(indices, batch_dims, last);
-    copy_data(c);
-
+    const mover m = start_moving(c, ((const tuple_params *)c->params)->reduction, size);
+    const int64_t *index = c->in[1]->data;
     for (ptrdiff_t tuple = 0, count = iso_extent_product(indices, 0, last); tuple < count;
          tuple++) {
-        ptrdiff_t block = tuple / per_batch;
-        for (int i = 0; i < length; i++) {
-            ptrdiff_t position = 0;
-            iso_problem *problem = read_index(c, tuple * length + i, batch_dims + i, &position);
-            if (problem) return problem;
-            block = block * (ptrdiff_t)data->shape.at[batch_dims + i] + position;
+        ptrdiff_t block = batch_dims ? tuple / per_batch : 0;
+        for (int axis = batch_dims; axis < batch_dims + length; axis++, index++) {
+            const ptrdiff_t position = position_of(*index, data->shape.at[axis]);
+            if (position < 0) return out_of_bounds(c, *index, axis);
+            block = block * (ptrdiff_t)data->shape.at[axis] + position;
         }
-        move_block(c, ((const tuple_params *)c->params)->reduction, block * size, tuple * size,
-                   size);
+        move_block(&m, block * size, tuple);
     }
     return NULL;
 }

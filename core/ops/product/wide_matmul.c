@@ -1,6 +1,8 @@
 #include "ops/product/wide_matmul.h"
 
+#include "kernel_set.h"
 #include "ops/axis.h"
+#include "ops/copy.h"
 #include "ops/walk.h"
 
 #include <isotensor.h>
@@ -27,10 +29,17 @@ static void multiply_area(const call *c, const area *t, const void *job) {
     const ptrdiff_t left = c->in[0]->strides[c->in[0]->shape.rank - 1];
     const ptrdiff_t right = c->in[1]->strides[c->in[1]->shape.rank - 2];
     const bool are_real = c->out.dtype == ISO_F64;
-    for (ptrdiff_t r = 0; r < t->rows; r++) {
-        for (ptrdiff_t i = 0; i < t->columns; i++) *scalar_in(t->at[0], r, i) = (scalar){0};
+    const bool is_plain = t->at[0].column == 1 && !t->at[1].column && t->at[2].column == 1;
+    const ptrdiff_t whole = is_plain && depth ? t->columns & -TYPED_COLUMNS : 0;
+    for (ptrdiff_t i = 0; i < whole; i += TYPED_COLUMNS)
+        for (ptrdiff_t r = 0; r < t->rows; r++)
+            c->kernels->typed->multiply_row(iso_stored_as(c->out.dtype), scalar_in(t->at[0], r, i),
+                                            scalar_in(t->at[1], r, i), left,
+                                            scalar_in(t->at[2], r, i), right, depth);
+    for (ptrdiff_t r = 0; r < t->rows && whole < t->columns; r++) {
+        for (ptrdiff_t i = whole; i < t->columns; i++) *scalar_in(t->at[0], r, i) = (scalar){0};
         for (ptrdiff_t k = 0; k < depth; k++)
-            for (ptrdiff_t i = 0; i < t->columns; i++) {
+            for (ptrdiff_t i = whole; i < t->columns; i++) {
                 const scalar a = scalar_in(t->at[1], r, i)[k * left];
                 const scalar b = scalar_in(t->at[2], r, i)[k * right];
                 scalar *sum = scalar_in(t->at[0], r, i);
@@ -45,7 +54,8 @@ static void multiply_area(const call *c, const area *t, const void *job) {
 static iso_problem *wide_matmul(const call *c) {
     const ptrdiff_t depth = (ptrdiff_t)iso_dim(c->in[0], -1);
     const iso_tensor rows = starts_of(c, 0), columns = starts_of(c, 1);
-    iso_walk(c, (walk){{&c->out, &rows, &columns}, multiply_area, &depth, depth, .area_size = 512});
+    iso_walk(c,
+             (walk){{&c->out, &rows, &columns}, multiply_area, &depth, depth, .area_size = 4096});
     return NULL;
 }
 

@@ -1,5 +1,8 @@
 #include "ops/reduce/accumulate.h"
 
+#include "kernel_set.h"
+#include "ops/walk.h"
+
 #include <isotensor/reductions.h>
 
 static iso_problem *accumulate_rule(call *c) {
@@ -11,31 +14,56 @@ static iso_problem *accumulate_rule(call *c) {
     return NULL;
 }
 
+static void accumulate_lines(const call *c, const area *t, const void *job) {
+    const accumulate_params *p = job;
+    const iso_dtype dtype = c->out.dtype;
+    const int start = p->which == SCALAR_MUL;
+    const scalar first = dtype == ISO_I64 ? (scalar){start} : (scalar){.real = start};
+    const ptrdiff_t length = (ptrdiff_t)c->in[0]->shape.at[p->axis];
+    const ptrdiff_t spacing = iso_extent_product(&c->out.shape, p->axis + 1, c->out.shape.rank);
+    const bool lags = p->kind == TOTALS_BEFORE;
+    for (ptrdiff_t r = 0; r < t->rows; r++)
+        for (ptrdiff_t n = 0; n < t->columns; n++) {
+            element_row to = rest_of(row_of(t->at[0], dtype, r), n);
+            element_row from = rest_of(row_of(t->at[1], dtype, r), n);
+            to.stride = from.stride = spacing;
+            const scalar last = iso_chain(p->which, first, from, length - lags,
+                                          p->kind == LAST_TOTAL ? NULL : rest_of(to, lags).data);
+            if (p->kind != TOTALS_AFTER) type_of(dtype)->narrow(to.data, lags ? &first : &last, 1);
+        }
+}
+
+/* Lines of f32 that lie side by side move on together, on vectors. */
+static void accumulate_rows(const call *c, const area *t, const void *job) {
+    const accumulate_params *p = job;
+    float start = p->which == SCALAR_MUL ? 1 : 0;
+    grid at[] = {t->at[0], {&start, 0, 0}, t->at[1]};
+    for (int64_t i = 0; i < c->out.shape.at[p->axis]; i++) {
+        at[0].data = t->at[0].data + i * c->out.strides[p->axis];
+        at[2].data = t->at[1].data + i * c->out.strides[p->axis];
+        c->kernels->element->combine(start ? FORMULA_MUL : FORMULA_ADD, at, t->rows, t->columns);
+        at[1] = at[0];
+    }
+}
+
 static iso_problem *accumulate(const call *c) {
     const accumulate_params *p = c->params;
-    const iso_tensor *t = c->in[0];
-    scalar_function *combine = iso_scalar_function(p->which, t->dtype);
-    const int start = p->which == SCALAR_MUL;
-    const ptrdiff_t length = (ptrdiff_t)t->shape.at[p->axis];
-    const ptrdiff_t inner = iso_extent_product(&t->shape, p->axis + 1, t->shape.rank);
-    const ptrdiff_t lines = iso_extent_product(&t->shape, 0, p->axis) * inner;
-    for (ptrdiff_t line = 0; line < lines; line++) {
-        scalar total = is_float_type(t->dtype) ? (scalar){.real = start} : (scalar){start};
-        ptrdiff_t at = line / inner * length * inner + line % inner;
-        for (ptrdiff_t i = 0; i < length; i++, at += inner) {
-            if (p->kind == TOTALS_BEFORE) store_scalar(&c->out, at, total);
-            combine(&total, load_scalar(t, at));
-            if (t->dtype == ISO_F32) total.real = (float)total.real;
-            if (p->kind == TOTALS_AFTER) store_scalar(&c->out, at, total);
-        }
-        if (p->kind == LAST_TOTAL) store_scalar(&c->out, line, total);
-    }
+    const ptrdiff_t length = (ptrdiff_t)c->in[0]->shape.at[p->axis];
+    const iso_tensor to = line_starts(&c->out, p->axis);
+    const iso_tensor from = length ? line_starts(c->in[0], p->axis) : to;
+    const bool are_rows =
+        to.dtype == ISO_F32 && p->kind == TOTALS_AFTER && to.strides[p->axis] >= 16;
+    iso_walk(c, (walk){{&to, &from},
+                       are_rows ? accumulate_rows : accumulate_lines,
+                       p,
+                       length,
+                       .area_size = are_rows ? 1024 : 16});
     return NULL;
 }
 
 const operation iso_accumulate_op = {"accumulate", sizeof(accumulate_params),
                                      .rule = accumulate_rule, .compute = accumulate,
-                                     .any_type = OPERAND(0)};
+                                     .keeps_f64 = OPERAND(0)};
 
 iso_tensor *iso_accumulate(iso_tensor *t, int axis, scalar_operation which, accumulation kind) {
     return iso_operate(&iso_accumulate_op, &(accumulate_params){axis, which, kind}, ISO_TENSORS(t));

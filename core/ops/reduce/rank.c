@@ -160,6 +160,30 @@ static void find_best(const line *l, entry *heap, ptrdiff_t k) {
     }
 }
 
+/* Where most of a long line is wanted, sorting all of it beats the heap. */
+static bool sorts_whole(int64_t k, int64_t length) { return k > 256 && k > length / 16; }
+
+/* A radix sort, best first, which keeps equal elements in order. It needs room for the line twice.
+ */
+static void sort_line(const line *l, entry *from) {
+    const int bits = l->dtype == ISO_F32 ? 32 : 64;
+    entry *to = from + l->length;
+    for (ptrdiff_t i = 0; i < l->length; i++) {
+        const int64_t merit = merit_at(l, i), best = INT64_MAX >> (64 - bits);
+        from[i] = (entry){(int64_t)((uint64_t)best - (uint64_t)(merit < ~best ? ~best : merit)), i};
+    }
+    for (int shift = 0; shift < bits; shift += 8) {
+        ptrdiff_t starts[257] = {0};
+        for (ptrdiff_t i = 0; i < l->length; i++) starts[(from[i].merit >> shift & 255) + 1]++;
+        for (int digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
+        for (ptrdiff_t i = 0; i < l->length; i++)
+            to[starts[from[i].merit >> shift & 255]++] = from[i];
+        entry *sorted = to;
+        to = from;
+        from = sorted;
+    }
+}
+
 static iso_problem *top_k_rule(call *c) {
     const top_k_params *p = c->params;
     int axis = 0;
@@ -172,7 +196,10 @@ static iso_problem *top_k_rule(call *c) {
                           (long long)c->out.shape.at[axis]);
     c->out.shape.at[axis] = p->k;
     c->out.dtype = c->operation == &iso_arg_top_k_op ? ISO_I64 : c->in[0]->dtype;
-    c->worker_scratch_bytes = saturating_mul((ptrdiff_t)p->k, sizeof(entry));
+    const ptrdiff_t length = (ptrdiff_t)c->in[0]->shape.at[axis];
+    c->worker_scratch_bytes = sorts_whole(p->k, length)
+                                  ? saturating_mul(length, 2 * sizeof(entry))
+                                  : saturating_mul((ptrdiff_t)p->k, sizeof(entry));
     return NULL;
 }
 
@@ -184,7 +211,8 @@ static void top_k_area(const call *c, const area *t, const void *job) {
     for (ptrdiff_t r = 0; r < t->rows; r++)
         for (ptrdiff_t n = 0; n < t->columns; n++) {
             start_line(&l, t->at[0], r, n);
-            find_best(&l, best, (ptrdiff_t)p->k);
+            sorts_whole(p->k, l.length) ? sort_line(&l, best)
+                                        : find_best(&l, best, (ptrdiff_t)p->k);
             for (ptrdiff_t i = 0; i < p->k; i++) {
                 ptrdiff_t to = i * c->out.strides[axis], from = best[i].index * l.spacing;
                 if (c->operation == &iso_arg_top_k_op)

@@ -86,12 +86,11 @@ static void reduce_wide(const call *c, const area *t, const void *job) {
                  [REDUCE_MIN] = {SCALAR_MIN, {INT64_MAX}, {.real = INFINITY}}};
     const reducing *f = job;
     reduction kind = reduction_of(c->operation);
-    scalar_function *combine = iso_scalar_function(kinds[kind].which, c->out.dtype);
     for (ptrdiff_t r = 0; r < t->rows; r++)
         for (ptrdiff_t n = 0; n < t->columns; n++) {
             scalar total = c->out.dtype == ISO_F64 ? kinds[kind].real : kinds[kind].integer;
-            for (ptrdiff_t i = 0; i < f->length; i++)
-                combine(&total, scalar_in(t->at[0], r, n)[i * f->spacing]);
+            element_row line = {c->out.dtype, scalar_in(t->at[0], r, n), f->spacing};
+            total = iso_chain(kinds[kind].which, total, line, f->length, NULL);
             if (kind == REDUCE_MEAN) total.real /= (double)f->length;
             *scalar_in(t->at[1], r, n) = total;
         }

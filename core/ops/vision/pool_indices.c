@@ -39,7 +39,9 @@ static int64_t index_of_largest(const call *c, int64_t channel, const taps *alon
         for (int64_t j = b.first; j < b.end; j += b.gap)
             for (int64_t k = d.first; k < d.end; k += d.gap) {
                 const int64_t at = ((channel * a.extent + i) * b.extent + j) * d.extent + k;
-                const scalar x = load_scalar(c->in[0], (ptrdiff_t)at);
+                const scalar x = c->in[0]->dtype == ISO_F32
+                                     ? (scalar){.real = ((const float *)c->in[0]->data)[at]}
+                                     : load_scalar(c->in[0], (ptrdiff_t)at);
                 if (index >= 0 && !beats(c->in[0]->dtype, x, best)) continue;
                 best = x;
                 index =
@@ -52,13 +54,17 @@ static iso_problem *pool_indices(const call *c) {
     const pool_indices_params *p = c->params;
     const iso_dims *shape = &c->in[0]->shape;
     taps along[MAX_POOLED_AXES] = {{0, 1, 1, 1}, {0, 1, 1, 1}, {0, 1, 1, 1}};
-    for (ptrdiff_t i = 0, count = shape_count(&c->out.shape); i < count; i++) {
-        int64_t rest = i;
-        for (int axis = shape->rank - 3; axis >= 0; rest /= p->at[axis--].windows)
-            along[axis] = taps_of(&p->at[axis], rest % p->at[axis].windows, shape->at[2 + axis]);
-        const int64_t index = index_of_largest(c, rest, along);
-        if (index < 0) return iso_refuse(c, ISO_INVALID_ARGUMENT, "a window holds only padding");
-        ((int64_t *)c->out.data)[i] = index;
+    const int last = shape->rank - 3;
+    int64_t *to = c->out.data;
+    for (int64_t row = 0; row < iso_extent_product(&c->out.shape, 0, 2 + last); row++) {
+        int64_t channel = row;
+        for (int axis = last - 1; axis >= 0; channel /= p->at[axis--].windows)
+            along[axis] = taps_of(&p->at[axis], channel % p->at[axis].windows, shape->at[2 + axis]);
+        for (int64_t x = 0; x < p->at[last].windows; x++) {
+            along[last] = taps_of(&p->at[last], x, shape->at[2 + last]);
+            if ((*to++ = index_of_largest(c, channel, along)) < 0)
+                return iso_refuse(c, ISO_INVALID_ARGUMENT, "a window holds only padding");
+        }
     }
     return NULL;
 }

@@ -1,7 +1,10 @@
 #include "ops/vision/resample.h"
 
+#include "kernel_set.h"
+#include "ops/copy.h"
+#include "runtime/parallel.h"
+
 #include <math.h>
-#include <string.h>
 
 static double source_of(const resampling *r, double x) {
     const double last = (double)r->from - 1, centred = (x + 0.5) / r->scale - 0.5;
@@ -35,58 +38,85 @@ static double filter(const resampling *r, double d) {
     return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
 }
 
-/* Output position `to` of every line along the axis. */
-typedef struct lines {
-    const call *c;
-    ptrdiff_t outer, inner, to;
-} lines;
+/* Each output position has a list of taps, which ends with a weight of 0. An empty list stands for
+ * the value outside. */
+typedef struct tap {
+    ptrdiff_t source;
+    float weight;
+} tap;
 
-/* Adds weight * input[from] to them; or sets them to it, for the first tap. */
-static void add_tap(const lines *l, double from, float weight, bool is_first) {
-    const resampling *r = l->c->params;
-    const ptrdiff_t source = (ptrdiff_t)fmin(fmax(from, 0), (double)r->from - 1);
-    const ptrdiff_t bytes = dtype_size(l->c->out.dtype);
-    for (ptrdiff_t line = 0; line < l->outer; line++) {
-        void *in = (char *)l->c->in[0]->data + (line * r->from + source) * l->inner * bytes;
-        void *out = (char *)l->c->out.data + (line * r->to + l->to) * l->inner * bytes;
-        if (r->mode == NEAREST) {
-            memcpy(out, in, (size_t)(l->inner * bytes));
-            continue;
-        }
-        for (ptrdiff_t i = 0; i < l->inner; i++)
-            ((float *)out)[i] = (is_first ? -0.0F : ((float *)out)[i]) + weight * ((float *)in)[i];
-    }
+static double narrowing_of(const resampling *r) {
+    return r->antialiases && r->scale < 1 ? r->scale : 1;
 }
 
-static void interpolate(const lines *l, double x) {
-    const resampling *r = l->c->params;
-    const double last = (double)r->from - 1;
-    const double narrowing = r->antialiases && r->scale < 1 ? r->scale : 1;
-    const double radius = (r->mode == CUBIC ? 2 : 1) / narrowing;
-    int64_t begin = (int64_t)ceil(x - radius), end = (int64_t)floor(x + radius) + 1;
+static double radius_of(const resampling *r) {
+    return (r->mode == CUBIC ? 2 : 1) / narrowing_of(r);
+}
+
+static ptrdiff_t list_length(const resampling *r) {
+    return r->mode == NEAREST ? 2
+                              : (ptrdiff_t)fmin(2 * radius_of(r) + 4, (double)(PTRDIFF_MAX / 2));
+}
+
+static tap tap_at(const resampling *r, double source, float weight) {
+    return (tap){(ptrdiff_t)fmin(fmax(source, 0), (double)r->from - 1), weight};
+}
+
+static void list_taps(const resampling *r, double x, tap *list) {
+    const double last = (double)r->from - 1, narrowing = narrowing_of(r);
+    list[0].weight = list[1].weight = 0;
+    if (r->coordinates == TF_CROP && !(x >= 0 && x <= last)) return;
+    list[0] = tap_at(r, r->mode == NEAREST ? nearest_to(r, x) : x, 1);
+    if (r->mode == NEAREST) return;
+
+    int64_t begin = (int64_t)ceil(x - radius_of(r)), end = (int64_t)floor(x + radius_of(r)) + 1;
     if (r->excludes_outside) {
         begin = clamp_integer(begin, 0, (int64_t)last);
         end = clamp_integer(end, begin + 1, r->from);
     }
     double total = 0;
     for (int64_t i = begin; i < end; i++) total += filter(r, fabs((double)i - x) * narrowing);
-    bool is_first = true;
     for (int64_t i = begin; i < end; i++) {
         const double weight = filter(r, fabs((double)i - x) * narrowing);
         if (weight == 0) continue;
-        add_tap(l, (double)i, (float)(weight / total), is_first);
-        is_first = false;
+        *list++ = tap_at(r, (double)i, (float)(weight / total));
+        list->weight = 0;
     }
-    if (is_first) add_tap(l, x, 1, true);
 }
 
-static void fill_outside(const lines *l) {
-    const resampling *r = l->c->params;
-    float value = r->outside_value;
-    for (ptrdiff_t line = 0; line < l->outer; line++) {
-        void *out = element_at(&l->c->out, (ptrdiff_t)(line * r->to + l->to) * l->inner);
-        iso_convert((element_row){l->c->out.dtype, out, 1}, (element_row){ISO_F32, &value, 0},
-                    l->inner);
+/* Makes the `inner` adjacent elements of one position, from the line that they lie in. */
+static inline void resample_position(const call *c, const tap *list, void *to, const void *line,
+                                     ptrdiff_t inner, ptrdiff_t bytes) {
+    const resampling *r = c->params;
+    float *sums = to, sum = -0.0F;
+    if (list->weight == 0) {
+        sum = r->outside_value;
+        iso_convert((element_row){c->out.dtype, to, 1}, (element_row){ISO_F32, &sum, 0}, inner);
+    } else if (r->mode == NEAREST) {
+        copy_item(to, (const char *)line + list->source * bytes, bytes);
+    } else if (inner == 1) {
+        for (; list->weight != 0; list++) sum += list->weight * ((const float *)line)[list->source];
+        *sums = sum;
+    } else {
+        for (ptrdiff_t i = 0; i < inner; i++) sums[i] = sum;
+        for (; list->weight != 0; list++)
+            c->kernels->element->blend(sums, sums, 1, (const float *)line + list->source * inner,
+                                       list->weight, inner);
+    }
+}
+
+static void resample_lines(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
+    (void)worker;
+    const call *c = job;
+    const resampling *r = c->params;
+    const ptrdiff_t inner = iso_extent_product(&c->out.shape, r->axis + 1, c->out.shape.rank);
+    const ptrdiff_t bytes = inner * dtype_size(c->out.dtype), length = list_length(r);
+    char *to = (char *)c->out.data + begin * r->to * bytes;
+    for (; begin < end; begin++) {
+        const char *line = (const char *)c->in[0]->data + begin * r->from * bytes;
+        const tap *list = c->shared_scratch;
+        for (int64_t n = r->to; n; n--, list += length, to += bytes)
+            resample_position(c, list, to, line, inner, bytes);
     }
 }
 
@@ -99,24 +129,20 @@ static iso_problem *resample_rule(call *c) {
     c->out.shape = c->in[0]->shape;
     c->out.shape.at[r->axis] = r->to;
     c->needs_layout[0] = ROW_MAJOR;
+    const ptrdiff_t positions = (ptrdiff_t)clamp_integer(r->to, 0, PTRDIFF_MAX);
+    c->shared_scratch_bytes =
+        saturating_mul(saturating_mul(positions, list_length(r)), sizeof(tap));
     return NULL;
 }
 
 static iso_problem *resample(const call *c) {
     const resampling *r = c->params;
-    const iso_dims *shape = &c->out.shape;
-    lines l = {c, iso_extent_product(shape, 0, r->axis),
-               iso_extent_product(shape, r->axis + 1, shape->rank), 0};
-    for (; l.to < r->to; l.to++) {
-        const double x = source_of(r, (double)l.to);
-        if (r->coordinates == TF_CROP && !(x >= 0 && x <= (double)r->from - 1)) {
-            fill_outside(&l);
-        } else if (r->mode == NEAREST) {
-            add_tap(&l, nearest_to(r, x), 1, true);
-        } else {
-            interpolate(&l, x);
-        }
-    }
+    for (ptrdiff_t x = 0; x < r->to; x++)
+        list_taps(r, source_of(r, (double)x), (tap *)c->shared_scratch + x * list_length(r));
+    const ptrdiff_t lines = iso_extent_product(&c->out.shape, 0, r->axis);
+    iso_parallel_ranges(c->threads, lines, 1,
+                        saturating_mul(shape_count(&c->out.shape) / lines, list_length(r)),
+                        resample_lines, (void *)c);
     return NULL;
 }
 
