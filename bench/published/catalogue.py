@@ -59,6 +59,7 @@ RECIPES = {
     "silero_vad": Recipe(silero("silero_vad.onnx"), inputs.audio_frame),
     "silero_vad_sequence": Recipe(silero("silero_vad_16k_sequence.onnx"), inputs.audio_frames),
     "gru": Recipe(sources.export_recurrent, inputs.spectra),
+    "faster_rcnn": Recipe(sources.export_detector, inputs.picture),
     "piper": Recipe(hub(*PIPER), inputs.piper_phonemes),
     "kokoro": Recipe(hub(KOKORO, "onnx/model.onnx"), inputs.kokoro_phonemes),
     "kokoro_q8": Recipe(hub(KOKORO, "onnx/model_quantized.onnx"), inputs.kokoro_phonemes),

@@ -50,6 +50,24 @@ def export_recurrent(target: Path) -> None:
     )  # fmt: skip
 
 
+def export_detector(target: Path) -> None:
+    """torchvision's Faster R-CNN, with seeded weights."""
+    import torch
+    from networks import calibrate, image
+    from torchvision.models.detection import fasterrcnn_resnet50_fpn
+
+    torch.manual_seed(0)
+    network = fasterrcnn_resnet50_fpn(
+        weights_backbone=None, num_classes=5, min_size=224, max_size=224, rpn_post_nms_top_n_test=50
+    )
+    with torch.no_grad():
+        calibrate(network.backbone, lambda: network.transform.normalize(image(224)()))
+    torch.onnx.export(
+        network.eval(), (image(224)(),), target, input_names=["input"],
+        output_names=["boxes", "labels", "scores"], opset_version=17, dynamo=False,
+    )  # fmt: skip
+
+
 def optimize(source: Path, target: Path, kind: str) -> None:
     """Replaces attention and other patterns with ONNX Runtime's own operators."""
     from onnxruntime.transformers.optimizer import optimize_model

@@ -6,17 +6,18 @@ enum { MOST_PIXELS = VECTOR_REGISTERS >= 32 ? 7 : 4 };
 
 #define EACH_PIXEL UNROLLED for (int p = 0; p < pixels; p++)
 
-/* A kernel row of three taps, where windows that are `stride` taps apart share their loads. */
-static ALWAYS_INLINE void add_three_taps(vec *sums, const depthwise_line *l, const float *in,
-                                         const float *weights, const int pixels, const int stride) {
-    vec taps[3];
+/* A kernel row of `width` taps, where windows that are `stride` taps apart share their loads. */
+static ALWAYS_INLINE void add_shared_taps(vec *sums, const depthwise_line *l, const float *in,
+                                          const float *weights, const int pixels, const int width,
+                                          const int stride) {
+    vec taps[5];
     UNROLLED
-    for (int x = 0; x < 3; x++) taps[x] = vec_load(weights + x * l->weights_stride);
+    for (int x = 0; x < width; x++) taps[x] = vec_load(weights + x * l->weights_stride);
     UNROLLED
-    for (int i = 0; i < (pixels - 1) * stride + 3; i++, in += l->tap_spacing) {
+    for (int i = 0; i < (pixels - 1) * stride + width; i++, in += l->tap_spacing) {
         vec value = vec_load(in);
         UNROLLED
-        for (int x = 0; x < 3; x++) {
+        for (int x = 0; x < width; x++) {
             int p = (i - x) / stride;
             if (i >= x && (i - x) % stride == 0 && p < pixels)
                 sums[p] = vec_madd(value, taps[x], sums[p]);
@@ -37,7 +38,7 @@ static ALWAYS_INLINE void add_any_taps(vec *sums, const depthwise_line *l, const
  * it, rather than being smaller. A `stride` of 0 stands for any kernel. */
 static ALWAYS_INLINE void convolve_groups(const depthwise_line *l, const register_epilogue *e,
                                           ptrdiff_t begin, ptrdiff_t end, const int pixels,
-                                          const int stride) {
+                                          const int width, const int stride) {
     for (ptrdiff_t next = 0; next < l->pixels; next += pixels) {
         ptrdiff_t first = next + pixels <= l->pixels ? next : l->pixels - pixels;
         for (ptrdiff_t c = begin; c < end; c += LANES) {
@@ -47,7 +48,7 @@ static ALWAYS_INLINE void convolve_groups(const depthwise_line *l, const registe
             for (ptrdiff_t y = 0; y < l->kernel[0]; y++) {
                 const float *in = l->in + first * l->window_spacing + l->line_offsets[y] + c;
                 const float *weights = l->weights + y * l->kernel[1] * l->weights_stride + c;
-                stride ? add_three_taps(sums, l, in, weights, pixels, stride)
+                stride ? add_shared_taps(sums, l, in, weights, pixels, width, stride)
                        : add_any_taps(sums, l, in, weights, lanes, pixels);
             }
             if (e->bias) {
@@ -66,15 +67,16 @@ static ALWAYS_INLINE void convolve_groups(const depthwise_line *l, const registe
 typedef void group_loop(const depthwise_line *l, const register_epilogue *e, ptrdiff_t begin,
                         ptrdiff_t end);
 
-#define GROUP_LOOP(name, pixels, stride)                                                           \
+#define GROUP_LOOP(name, pixels, width, stride)                                                    \
     static NEVER_INLINE void name(const depthwise_line *l, const register_epilogue *e,             \
                                   ptrdiff_t begin, ptrdiff_t end) {                                \
-        convolve_groups(l, e, begin, end, pixels, stride);                                         \
+        convolve_groups(l, e, begin, end, pixels, width, stride);                                  \
     }
-GROUP_LOOP(three_wide_at_stride_1, MOST_PIXELS, 1)
-GROUP_LOOP(three_wide_at_stride_2, MOST_PIXELS, 2)
-GROUP_LOOP(any_kernel, MOST_PIXELS, 0)
-GROUP_LOOP(any_channels, 1, 0)
+GROUP_LOOP(three_wide_at_stride_1, MOST_PIXELS, 3, 1)
+GROUP_LOOP(three_wide_at_stride_2, MOST_PIXELS, 3, 2)
+GROUP_LOOP(five_wide_at_stride_1, MOST_PIXELS, 5, 1)
+GROUP_LOOP(any_kernel, MOST_PIXELS, 0, 0)
+GROUP_LOOP(any_channels, 1, 0, 0)
 
 extern const product_kernels KERNEL_TABLE(product);
 
@@ -82,6 +84,8 @@ static void convolve(const depthwise_line *l) {
     group_loop *loop = any_kernel;
     if (l->kernel[1] == 3 && l->window_spacing == l->tap_spacing) loop = three_wide_at_stride_1;
     if (l->kernel[1] == 3 && l->window_spacing == 2 * l->tap_spacing) loop = three_wide_at_stride_2;
+    if (l->kernel[1] == 5 && l->window_spacing == l->tap_spacing && VECTOR_REGISTERS >= 32)
+        loop = five_wide_at_stride_1;
 
     /* A residual is rare here, and leaves the whole epilogue to a pass of its own. */
     register_epilogue e = l->finish.residual ? (register_epilogue){0} : register_half(&l->finish);

@@ -107,6 +107,7 @@ MODELS = [
     Model("smollm2_q4", within_noise(0.2), max_memory=GIB // 2),
     Model("whisper_decoder"),
     Model("gru"),
+    Model("faster_rcnn"),
     Model("silero_vad"),
     Model("silero_vad_sequence"),
     # Against float64, ONNX Runtime is off by 0.8e-4 here and isotensor by 1.3e-4.

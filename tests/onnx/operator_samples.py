@@ -71,6 +71,15 @@ g (int32[1, 3] ids, float[3, 2] table, float[2] v, float[2, 6] w) => (float[1, 3
     y = Add(p, f)
 }"""
 
+GROUPED = """
+g (float[1, 3, 8] q, float[1, 3, 4] k, float[1, 1, 2, 4] past, float[5, 2] angles, int64[1, 3] at)
+    => (float[1, 3, 8] y, float[1, 1, 5, 4] keys) <int32[1] last = {4}, int32 total = {5}> {
+    r = com.microsoft.RotaryEmbedding<num_heads = 2>(q, at, angles, angles)
+    y, keys, values = com.microsoft.GroupQueryAttention<
+        num_heads = 2, kv_num_heads = 1, do_rotary = 1, local_window_size = 2>(
+        r, k, k, past, past, last, total, angles, angles)
+}"""
+
 LOSSES = """
 g (float[n, 3] x, float[3] w) => (float mean, float[n] each) {
     classes = ArgMin<axis = 1, keepdims = 0>(x)
@@ -82,6 +91,7 @@ if __name__ == "__main__":
     models = {
         "rare": FUNCTIONS,
         "places": PLACES,
+        "grouped": GROUPED,
         "losses": LOSSES,
         "images": IMAGES,
         "attention": ATTENTION,

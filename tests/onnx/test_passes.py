@@ -46,6 +46,24 @@ class LayerNorm(ModelTest):
         self.assertNotIn("layer_norm", self.nodes_along(0))
 
 
+class DenseBlock(ModelTest):
+    def test_concatenations_that_share_their_start_and_one_that_does_not(self):
+        model = parse(
+            """
+        g (float[2, 2, 3, 3] x) => (float[2, 8, 3, 3] y, float[2, 10, 3, 3] z)
+            <float[2, 2, 1, 1] w = {1, -2, 3, 0.5}> {
+            a = Conv(x, w)  b = Conv(a, w)
+            two = Concat<axis = 1>(a, b)
+            m = ReduceMax<axes = [1]>(two)  c = Mul(b, m)
+            three = Concat<axis = 1>(a, b, c)
+            n = ReduceMin<axes = [1]>(three)  d = Add(c, n)
+            y = Concat<axis = 1>(a, b, c, d)
+            z = Concat<axis = 1>(a, b, d, c, x) }""",
+            opset=13,
+        )
+        self.assert_like_onnx_runtime((model, {"x": noise(2, 2, 3, 3)}))
+
+
 class Lines(ModelTest):
     def test_a_residual_passes_the_reshape_after_a_convolution(self):
         model = parse("""

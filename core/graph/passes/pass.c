@@ -15,11 +15,12 @@ static bool is_open_to_passes(const node *n) {
 
 iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
     static void (*const node_passes[])(compiler *, int) = {
-        iso_recognise_square,     iso_recognise_silu,   iso_recognise_gelu,
-        iso_recognise_layer_norm, iso_recognise_rotary, iso_recognise_attention,
-        iso_gather_as_view,       iso_merge_batch_norm, iso_multiply_in_integers,
-        iso_multiply_in_blocks,   iso_fuse_rescaling,   iso_fuse_epilogue,
-        iso_keep_bytes,           iso_pack_weights,     iso_fuse_inverted_residual};
+        iso_recognise_square,      iso_recognise_silu,       iso_recognise_gelu,
+        iso_recognise_layer_norm,  iso_recognise_rotary,     iso_recognise_attention,
+        iso_gather_as_view,        iso_extend_concatenation, iso_merge_batch_norm,
+        iso_multiply_in_integers,  iso_multiply_in_blocks,   iso_fuse_rescaling,
+        iso_fuse_epilogue,         iso_keep_bytes,           iso_pack_weights,
+        iso_fuse_inverted_residual};
     compiler cx = {t, &t->graph, t->recorder.kernels, options, NULL};
     t->can_wait = false; /* what a pass computes from constants must be a constant */
     for (size_t pass = 0; pass < COUNT_OF(node_passes); pass++) {

@@ -25,6 +25,7 @@ void iso_recognise_layer_norm(compiler *cx, int index);
 void iso_recognise_rotary(compiler *cx, int index);
 void iso_recognise_attention(compiler *cx, int index);
 void iso_gather_as_view(compiler *cx, int index);
+void iso_extend_concatenation(compiler *cx, int index);
 void iso_merge_batch_norm(compiler *cx, int index);
 void iso_multiply_in_integers(compiler *cx, int index);
 void iso_multiply_in_blocks(compiler *cx, int index);

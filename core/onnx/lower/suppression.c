@@ -5,18 +5,6 @@
 
 #include <math.h>
 
-/* [batch, boxes, 4] as the low corner, then the high. Which axis is x does not matter. */
-static iso_tensor *ordered_corners(lowering *l) {
-    iso_tensor *a = iso_slice(operand(l, 0), 2, 0, 2, 1), *b = iso_slice(operand(l, 0), 2, 2, 2, 1);
-    if (has_flag(l, CENTER_POINT_BOX)) {
-        iso_tensor *half = iso_mul_scalar(b, 0.5F);
-        b = iso_add(iso_copy(a), iso_copy(half));
-        a = iso_sub(a, half);
-    }
-    iso_tensor *low = iso_minimum(iso_copy(a), iso_copy(b));
-    return iso_concat(ISO_TENSORS(low, iso_maximum(a, b)), 2);
-}
-
 enum { CHOSEN = FIRST_NOTE, CHOSEN_COUNT };
 
 static void choose_boxes(lowering *l) {
@@ -26,12 +14,13 @@ static void choose_boxes(lowering *l) {
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "boxes %s do not suit scores %s",
                         iso_dims_text(boxes).text, iso_dims_text(scores).text);
     const suppression_params p = {iso_node_real(l, 3, 0), iso_node_real(l, 4, -INFINITY),
-                                  clamp_integer(iso_node_integer(l, 2, 0), 0, INT64_MAX)};
+                                  clamp_integer(iso_node_integer(l, 2, 0), 0, INT64_MAX),
+                                  has_flag(l, CENTER_POINT_BOX) ? CENTRE_AND_SIZE : ANY_CORNERS};
     if (isnan(p.iou) || isnan(p.min_score))
         iso_node_refuse(l, ISO_INVALID_ARGUMENT, "its thresholds may not be NaN");
     if (l->problem) return;
     iso_tensor *chosen =
-        iso_operate(&iso_suppress_op, &p, ISO_TENSORS(ordered_corners(l), operand(l, 1), ISO_NONE));
+        iso_operate(&iso_suppress_op, &p, ISO_TENSORS(operand(l, 0), operand(l, 1), ISO_NONE));
     iso_node_note(l, CHOSEN_COUNT, iso_sum(iso_slice(iso_copy(chosen), 2, 0, 1, 1)));
     iso_node_note(l, CHOSEN, chosen);
 }

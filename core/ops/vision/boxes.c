@@ -23,6 +23,16 @@ static float overlap(box a, box b) {
     return common / (area(a) + area(b) - common);
 }
 
+static box box_at(const box *boxes, int32_t index, box_form form) {
+    box b = boxes[index];
+    if (form == CENTRE_AND_SIZE)
+        b = (box){b.left - b.right * 0.5F, b.top - b.bottom * 0.5F, b.left + b.right * 0.5F,
+                  b.top + b.bottom * 0.5F};
+    if (form == ORDERED_CORNERS) return b;
+    if (b.right < b.left) b = (box){b.right, b.top, b.left, b.bottom};
+    return b.bottom < b.top ? (box){b.left, b.bottom, b.right, b.top} : b;
+}
+
 static bool same_class(const iso_tensor *classes, int64_t a, int64_t b) {
     if (!classes) return true;
     const int64_t *integers = classes->data;
@@ -51,12 +61,12 @@ static void sift_down(const candidates *c, ptrdiff_t at, int32_t sinking) {
     c->heap[at] = sinking;
 }
 
-static void suppress_row(const call *c, ptrdiff_t row, int32_t *scratch) {
+static void suppress_row(const call *c, ptrdiff_t row, box *kept_boxes) {
     const suppression_params *p = c->params;
     const iso_dims *shape = &c->in[SCORES]->shape;
     const ptrdiff_t total = (ptrdiff_t)shape->at[2], limit = (ptrdiff_t)c->out.shape.at[2] - 1;
     const box *boxes = element_at(c->in[BOXES], row / (ptrdiff_t)shape->at[1] * total * 4);
-    candidates left = {scratch, 0, element_at(c->in[SCORES], row * total)};
+    candidates left = {(int32_t *)(kept_boxes + limit), 0, element_at(c->in[SCORES], row * total)};
     for (int32_t i = 0; i < total; i++)
         if (left.scores[i] > p->min_score) left.heap[left.count++] = i;
     for (ptrdiff_t i = left.count / 2; i-- > 0;) sift_down(&left, i, left.heap[i]);
@@ -66,8 +76,9 @@ static void suppress_row(const call *c, ptrdiff_t row, int32_t *scratch) {
         int32_t next = left.heap[0], k = 0;
         left.count--;
         sift_down(&left, 0, left.heap[left.count]);
-        while (k < count && !(same_class(c->in[CLASSES], kept[k], next) &&
-                              overlap(boxes[kept[k]], boxes[next]) > p->iou))
+        const box b = kept_boxes[count] = box_at(boxes, next, (box_form)p->form);
+        while (k < count &&
+               !(same_class(c->in[CLASSES], kept[k], next) && overlap(kept_boxes[k], b) > p->iou))
             k++;
         if (k == count) kept[count++] = next;
     }
@@ -93,7 +104,9 @@ static iso_problem *suppress_rule(call *c) {
     c->out.dtype = ISO_I32;
     c->needs_f32 = OPERAND(BOXES) | OPERAND(SCORES);
     for (int i = 0; i < c->count; i++) c->needs_layout[i] = ROW_MAJOR;
-    c->worker_scratch_bytes = saturating_mul((ptrdiff_t)scores->at[2] + 1, sizeof(int32_t));
+    c->worker_scratch_bytes =
+        saturating_add(saturating_mul((ptrdiff_t)limit, sizeof(box)),
+                       saturating_mul((ptrdiff_t)scores->at[2] + 1, sizeof(int32_t)));
     return NULL;
 }
 
@@ -151,7 +164,7 @@ static iso_problem *check_boxes(iso_tensor *const *in, const suppression_params 
  */
 iso_tensor *iso_non_max_suppression(iso_tensor *boxes, iso_tensor *scores, iso_tensor *classes,
                                     float iou, float min_score, int64_t limit) {
-    suppression_params p = {iou, min_score, limit};
+    suppression_params p = {iou, min_score, limit, ORDERED_CORNERS};
     iso_tensors given = ISO_TENSORS(boxes, scores, classes);
     iso_problem *problem = check_boxes(given.at, &p);
     if (problem) return iso_abandon(given, problem);
