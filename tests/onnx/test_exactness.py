@@ -1,5 +1,7 @@
 """float64 and integers are computed in their own types, wherever the answer is fixed."""
 
+from itertools import product
+
 import numpy as np
 from cases import Case, run
 from harness import HOST, ModelTest, floats, noise, parse
@@ -246,6 +248,41 @@ class RareForms(ModelTest):
                 for mode in ["nearest", "linear", "cubic"]
             ]
         )
+
+    def test_cropping_spreads_the_region_over_the_pixels_of_the_result(self):
+        how = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": -9.0}
+        roundings = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+        modes = [{"nearest_mode": rounding} for rounding in roundings] + [{"mode": "linear"}]
+        regions = [(0, 0, 1, 1), (0.25, 0.125, 0.75, 1), (-0.25, 0.875, 1.25, 0.25)]
+        # The scales give fractions of a pixel, which must not count.
+        extents = [[floats(1, 1, 1.9, 0.8)], [floats(1, 1, 0.3, 2.5)], [None, [1, 1, 3, 9]]]
+        self.assert_like_onnx_runtime(
+            *[
+                one_node(
+                    "Resize",
+                    [noise(1, 1, 5, 7)],
+                    [floats(0, 0, *r[:2], 1, 1, *r[2:]), *extent],
+                    **how,
+                    **mode,
+                )
+                for mode, r, extent in product(modes, regions, extents)
+            ]
+        )
+        # ONNX Runtime skips an axis that keeps its length. These follow the specification.
+        same_length = one_node("Resize", [floats(1, 2, 3, 4, 5)], [floats(1, 0), None, [5]], **how)
+        self.assert_gives(*same_length, floats(5, 4, 3, 2, 1))
+
+    def test_same_padding_is_never_negative(self):
+        for length, kernel, stride in [(6, 1, 2), (8, 1, 4), (10, 2, 5), (7, 2, 3), (9, 3, 4)]:
+            x = noise(1, 1, length)
+            starts = np.arange(0, length, stride)
+            total = max(starts[-1] + kernel - length, 0)
+            for side, ceil_mode in product(["SAME_UPPER", "SAME_LOWER"], [0, 1]):
+                before = total // 2 if side == "SAME_UPPER" else total - total // 2
+                windows = [x[0, 0, max(at, 0) : at + kernel] for at in starts - before]
+                how = {"kernel_shape": [kernel], "strides": [stride], "auto_pad": side}
+                model = one_node("MaxPool", [x], ceil_mode=ceil_mode, **how)
+                self.assert_gives(*model, floats([[window.max() for window in windows]]))
 
     def test_transposed_convolution_of_volumes(self):
         x, constants = noise(2, 4, 3, 4, 2), [noise(4, 3, 3, 2, 2), noise(6)]

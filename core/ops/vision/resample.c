@@ -8,7 +8,7 @@
 
 static double source_of(const resampling *r, double x) {
     const double last = (double)r->from - 1, centred = (x + 0.5) / r->scale - 0.5;
-    const double fraction = r->exact_to > 1 ? x / (r->exact_to - 1) : 0.5;
+    const double fraction = r->to > 1 ? x / (double)(r->to - 1) : 0.5;
     switch (r->coordinates) {
     case SYMMETRIC: return centred + (double)r->from / 2 * (1 - (double)r->to / r->exact_to);
     case PYTORCH_HALF_PIXEL: return r->to > 1 ? centred : 0;
