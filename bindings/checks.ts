@@ -1,12 +1,12 @@
 /** Checks of arguments. `what` starts the message, as in "conv2d: stride". */
-import { IsoError } from "../web/error.js";
+import { IsoError, withoutSecrets } from "../web/error.js";
 
 /** "Float32Array", "Promise" and so on, also for an object from another realm. */
 export const classOf = (value: unknown): string =>
   Object.prototype.toString.call(value).slice("[object ".length, -1);
 
 function describe(value: unknown): string {
-  if (typeof value === "string") return JSON.stringify(value.slice(0, 40));
+  if (typeof value === "string") return JSON.stringify(withoutSecrets(value).slice(0, 40));
   if (typeof value === "bigint") return `${value}n`;
   if (Object(value) !== value) return String(value);
   if (Array.isArray(value)) return `an array of ${value.length}`;

@@ -2,12 +2,16 @@
 import { messageOf } from "../web/error.js";
 import type { Entry } from "../web/files.js";
 import { asFunction } from "./checks.js";
+import { Requests } from "./requests.js";
 import { abortable, asSignal } from "./signals.js";
 import type { Progress } from "./types.js";
 
-export const LOAD_KEYS = ["signal", "onProgress"] as const;
+export const LOAD_KEYS = ["signal", "onProgress", "fetch"] as const;
+export const PROGRAM_LOAD_KEYS = [...LOAD_KEYS, "externalData"] as const;
 
-function failure(error: unknown): Entry {
+type Options = Partial<Record<(typeof LOAD_KEYS)[number], unknown>>;
+
+export function failure(error: unknown): Entry {
   // Node's fetch says only "fetch failed", and keeps the reason in its cause.
   const { cause } = Object(error) as Error;
   return { message: messageOf(error) + (cause ? ` (${messageOf(cause)})` : "") };
@@ -16,6 +20,9 @@ function failure(error: unknown): Entry {
 export class Download {
   /** Aborts with the caller's signal, or with what `onProgress` throws. */
   readonly signal: AbortSignal;
+  readonly requests: Requests;
+  /** The files that are the caller's own bytes, which must not be moved to a worker. */
+  readonly borrowed = new WeakSet<Uint8Array>();
   readonly #controller = new AbortController();
   readonly #callerSignal: AbortSignal | undefined;
   readonly #onProgress: ((progress: Progress) => unknown) | undefined;
@@ -23,8 +30,9 @@ export class Download {
   #total = 0;
   #filesOfUnknownSize = 0;
 
-  constructor({ signal, onProgress }: { signal?: unknown; onProgress?: unknown }, what: string) {
+  constructor({ signal, onProgress, fetch }: Options, what: string) {
     this.signal = this.#controller.signal;
+    this.requests = new Requests(this.signal, fetch, `${what}.fetch`);
     this.#callerSignal = asSignal(signal, `${what}.signal`);
     if (onProgress !== undefined) this.#onProgress = asFunction(onProgress, `${what}.onProgress`);
   }
@@ -39,9 +47,9 @@ export class Download {
     }
   }
 
-  async url(url: URL): Promise<Entry> {
+  async url(url: URL, isAnonymous = false): Promise<Entry> {
     this.signal.throwIfAborted();
-    return fetch(url, { signal: this.signal }).then((response) => this.response(response), failure);
+    return this.requests.get(url, isAnonymous).then((response) => this.response(response), failure);
   }
 
   async response(response: Response): Promise<Entry> {
@@ -61,6 +69,7 @@ export class Download {
   }
 
   bytes(bytes: Uint8Array): Entry {
+    this.borrowed.add(bytes);
     this.arrived(bytes.length);
     return bytes;
   }

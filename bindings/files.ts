@@ -2,17 +2,18 @@
 import { iso_weights_format, iso_weights_options } from "generated:abi";
 import type { Pointer } from "../web/exports.js";
 import { asBoolean, asBytes, asMember, asOptions } from "./checks.js";
-import { Download, LOAD_KEYS } from "./download.js";
+import { Download, LOAD_KEYS, PROGRAM_LOAD_KEYS } from "./download.js";
 import { Program, PROGRAM } from "./program.js";
 import { handleOf } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { saveFile } from "./saving.js";
-import { type Content, locate, type Origin } from "./sources.js";
+import { type Content, getAll, locate, locateModel, type Origin } from "./sources.js";
 import { collectBytes, PROGRAM_KEYS, writeDims, writeProgramOptions } from "./structs.js";
 import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
 import type { Bytes, DeclaredTypesOption, Dims, ElementType, LoadOptions } from "./types.js";
+import type { ProgramLoadOptions, SkipOption } from "./types.js";
 import type { ProgramOptions, Source, WeightsFormat, WeightsOptions } from "./types.js";
-import { Weights, WEIGHTS } from "./weights.js";
+import { loadedWeights, type Weights, WEIGHTS } from "./weights.js";
 
 /** Saving needs Node, and leaves the old contents whole if it fails. Bytes work anywhere. */
 export interface FileFunctions {
@@ -21,17 +22,17 @@ export interface FileFunctions {
   /** Reads little-endian float32 in row-major order. */
   loadRaw(source: Source, shape: Dims, options?: LoadOptions): Promise<Tensor>;
   /**
-   * Reads a folder with a names.txt, an .npz or .safetensors file, or PyTorch's .pt, .pth, .bin or
-   * .ckpt. A URL is taken for a folder unless it ends in one of those extensions; for any other
-   * file, pass `await fetch(url)`.
+   * Reads a folder with a names.txt, an .npz or .safetensors file, PyTorch's .pt, .pth, .bin or
+   * .ckpt, or the .json index of shards. A URL is taken for a folder unless it ends in one of those
+   * extensions; for any other file, pass `await fetch(url)`.
    */
   loadWeights(source: Source, options?: WeightsOptions & LoadOptions): Promise<Weights>;
   /** Reads an ONNX file, and any external data beside it. */
   loadProgram(
     source: Source,
-    options: ProgramOptions & LoadOptions & DeclaredTypesOption,
+    options: ProgramOptions & ProgramLoadOptions & DeclaredTypesOption,
   ): Promise<Program<ElementType>>;
-  loadProgram(source: Source, options?: ProgramOptions & LoadOptions): Promise<Program>;
+  loadProgram(source: Source, options?: ProgramOptions & ProgramLoadOptions): Promise<Program>;
 
   /** Writes the bytes that `numpy.save` would. */
   saveNpy(path: string | URL, t: AnyTensor): Promise<void>;
@@ -47,6 +48,8 @@ export interface FileFunctions {
   /** The tensor in the bytes of a raw file. */
   decodeRaw(bytes: Bytes, shape: Dims): Tensor;
   /** The store in the bytes of an .npz, a .safetensors or a PyTorch file. */
+  // eslint-disable-next-line @typescript-eslint/unified-signatures -- `map` needs the next one
+  decodeWeights(bytes: Bytes, options: SkipOption | undefined): Weights;
   decodeWeights(bytes: Bytes): Weights;
   /** The program in the bytes of an ONNX file without external data. */
   decodeProgram(bytes: Bytes, options: ProgramOptions & DeclaredTypesOption): Program<ElementType>;
@@ -75,7 +78,7 @@ function reading<Result>(runtime: Runtime, place: Place, read: (path: Pointer) =
 export function neededFiles(runtime: Runtime, place: Place, content: Content): string[] {
   if (content === "tensor") return [];
   const { c } = runtime;
-  const list = content === "weights" ? c.iso_folder_needs : c.iso_onnx_needs;
+  const list = content === "weights" ? c.iso_weights_needs : c.iso_onnx_needs;
   const names = collectBytes(runtime, "load", (bytes) => {
     c.iso_problem_free(reading(runtime, place, (path) => list(path, bytes)));
     return 0;
@@ -95,11 +98,16 @@ export function readProgram(runtime: Runtime, place: Place, options: unknown): P
 export function fileFunctions(runtime: Runtime): FileFunctions {
   async function gather(name: string, source: Source, content: Content, options: unknown) {
     const what = `${name}: options`;
-    const download = new Download(asOptions(options, what, LOAD_KEYS), what);
+    const isModel = content === "program";
+    const all = asOptions(options, what, isModel ? PROGRAM_LOAD_KEYS : LOAD_KEYS);
+    const download = new Download(all, what);
+    const { disk } = runtime;
     return download.run(async (): Promise<Place> => {
-      const origin = await locate(source, content, runtime.disk, download, `${name}: source`);
-      const more = await origin.getMore?.(neededFiles(runtime, origin, content));
-      more?.forEach((entry, path) => origin.mount?.set(path, entry));
+      const origin = await (isModel
+        ? locateModel(source, all.externalData, disk, download, name)
+        : locate(source, content, disk, download, `${name}: source`));
+      const more = await getAll(origin, origin.get ? neededFiles(runtime, origin, content) : []);
+      more.forEach((entry, path) => origin.mount?.set(path, entry));
       return origin;
     });
   }
@@ -131,21 +139,32 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
     },
     async loadWeights(source, options) {
       const what = "loadWeights: options";
-      const { storedTypes = false, ...rest } = asOptions(options, what, [
-        ...LOAD_KEYS,
-        "storedTypes",
-      ]);
+      const {
+        storedTypes = false,
+        skipUnreadable = false,
+        ...rest
+      } = asOptions(options, what, [...LOAD_KEYS, "storedTypes", "skipUnreadable"]);
       const fields = { stored_types: Number(asBoolean(storedTypes, `${what}.storedTypes`)) };
+      const skips = asBoolean(skipUnreadable, `${what}.skipUnreadable`);
       const place = await gather("loadWeights", source, "weights", rest);
       return reading(runtime, place, (path) => {
         const cOptions = runtime.struct(iso_weights_options, what, fields);
-        return new Weights(runtime, runtime.c.iso_load_weights_with(path, cOptions));
+        return loadedWeights(runtime, runtime.c.iso_load_weights_with(path, cOptions), skips);
       });
     },
     async loadProgram(source: Source, options?: ProgramOptions) {
-      const keys = [...PROGRAM_KEYS, ...LOAD_KEYS];
-      const { signal, onProgress, ...rest } = asOptions(options, "loadProgram: options", keys);
-      const place = await gather("loadProgram", source, "program", { signal, onProgress });
+      const keys = [...PROGRAM_KEYS, ...PROGRAM_LOAD_KEYS];
+      const { signal, onProgress, fetch, externalData, ...rest } = asOptions(
+        options,
+        "loadProgram: options",
+        keys,
+      );
+      const place = await gather("loadProgram", source, "program", {
+        signal,
+        onProgress,
+        fetch,
+        externalData,
+      });
       return readProgram(runtime, place, rest);
     },
 
@@ -169,8 +188,15 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
         const dims = writeDims(runtime, shape, "decodeRaw: shape");
         return new Tensor(runtime, runtime.c.iso_decode_raw(data, size, dims));
       }),
-    decodeWeights: (bytes) =>
-      new Weights(runtime, decoding("decodeWeights", bytes, runtime.c.iso_decode_weights)),
+    decodeWeights(bytes: Bytes, options?: unknown) {
+      const what = "decodeWeights: options";
+      // As a callback of `map`, it is given an index.
+      const given = typeof options === "number" ? {} : options;
+      const { skipUnreadable = false } = asOptions(given, what, ["skipUnreadable"]);
+      const skips = asBoolean(skipUnreadable, `${what}.skipUnreadable`);
+      const handle = decoding("decodeWeights", bytes, runtime.c.iso_decode_weights);
+      return loadedWeights(runtime, handle, skips);
+    },
     decodeProgram: (bytes: Bytes, options?: ProgramOptions) =>
       decoding("decodeProgram", bytes, (data, size) => {
         const cOptions = writeProgramOptions(runtime, options, "decodeProgram: options");

@@ -8,13 +8,24 @@ import type { Pixels, Placement } from "./types.js";
 
 export const isBitmap = (value: unknown): value is ImageBitmap => classOf(value) === "ImageBitmap";
 
-function pixelsOfBitmap(bitmap: ImageBitmap, what: string): Pixels {
+function drawn(bitmap: ImageBitmap, colorType: "unorm8" | "float16", what: string): Pixels {
   const { width, height } = bitmap;
-  if (width === 0) throw invalid(`${what} has been closed`);
-  const canvas = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  const settings = { willReadFrequently: true, colorType };
+  const canvas = new OffscreenCanvas(width, height).getContext("2d", settings);
   if (!canvas) throw invalid(`${what} cannot be read, for want of a canvas`);
   canvas.drawImage(bitmap, 0, 0);
   return canvas.getImageData(0, 0, width, height);
+}
+
+/** A canvas multiplies colours by their alpha. Only one of floats, which is slower, can undo that. */
+function pixelsOfBitmap(bitmap: ImageBitmap, what: string): Pixels {
+  if (bitmap.width === 0) throw invalid(`${what} has been closed`);
+  const pixels = drawn(bitmap, "unorm8", what);
+  const { data } = pixels;
+  for (let alpha = 3; alpha < data.length; alpha += 4) {
+    if (data[alpha] !== 255) return drawn(bitmap, "float16", what);
+  }
+  return pixels;
 }
 
 export function asPixels(value: unknown, what: string): Pixels {

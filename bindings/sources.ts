@@ -1,10 +1,10 @@
 /** From what a caller gives as a source to the files in it. What the files mean is C's business. */
-import { messageOf } from "../web/error.js";
+import { messageOf, withoutSecrets } from "../web/error.js";
 import { type Disk, type Entry, type Mount, withoutDots } from "../web/files.js";
-import { asBytes, asText, classOf, invalid, isBytes, wrong } from "./checks.js";
-import type { Download } from "./download.js";
+import { asBytes, asText, classOf, invalid, isBytes, isPlainObject, wrong } from "./checks.js";
+import { type Download, failure } from "./download.js";
 
-/** Which further files a source may have: a folder's tensors, or a model's external data. */
+/** Which further files a source may have: a folder's tensors or shards, or a model's external data. */
 export type Content = "tensor" | "weights" | "program";
 
 export interface Origin {
@@ -12,72 +12,87 @@ export interface Origin {
   path: string;
   /** The files so far. Undefined if C reads them from the disk. */
   mount: Mount | undefined;
-  /** Gets files by their names in the folder, or beside the file. Undefined if there can be none. */
-  getMore?: (names: string[]) => Promise<Mount>;
+  /** What the paths of further files start with. */
+  folder: string;
+  /** Gets a file by its name in the folder. Undefined if there can be no further ones. */
+  get?: Getter | undefined;
 }
 
 type Getter = (name: string) => Promise<Entry>;
 
 const LIST_OF_NAMES = "names.txt";
+const INDEX = "model.safetensors.index.json";
 const FOLDER: Entry = { code: "EISDIR", message: "Is a directory" };
 const MISSING: Entry = { code: "ENOENT", message: "No such file among those given" };
+const REDIRECTED = "the response was redirected, so give its URL with options.fetch instead";
 /** Browsers fail requests when thousands are open. */
 const FILES_AT_ONCE = 8;
 
 const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/") + 1);
 const isBlob = (value: unknown): value is Blob => /^(Blob|File)$/.test(classOf(value));
 
-async function getAll(folder: string, names: string[], get: Getter): Promise<Mount> {
+const reworded = (entry: Entry, reword: (cause: string) => string): Entry =>
+  entry instanceof Uint8Array ? entry : { ...entry, message: reword(entry.message) };
+
+/** The further files of these names. */
+export async function getAll({ folder, get }: Origin, names: string[]): Promise<Mount> {
   const mount: Mount = new Map();
   const waiting = new Set(names).values();
   const work = async (): Promise<void> => {
-    for (const name of waiting) mount.set(folder + name, await get(name));
+    for (const name of waiting) mount.set(folder + name, (await get?.(name)) ?? MISSING);
   };
   await Promise.all(Array.from({ length: FILES_AT_ONCE }, work));
   return mount;
 }
 
 function fileOrigin(path: string, entry: Entry, get?: Getter): Origin {
-  const mount = new Map([[path, entry]]);
-  return { path, mount, getMore: get && ((names) => getAll(folderOf(path), names, get)) };
+  return { path, mount: new Map([[path, entry]]), folder: folderOf(path), get };
 }
 
 async function folderOrigin(path: string, get: Getter): Promise<Origin> {
-  const getMore = (names: string[]): Promise<Mount> => getAll(`${path}/`, names, get);
-  return { path, mount: (await getMore([LIST_OF_NAMES])).set(path, FOLDER), getMore };
+  const folder = `${path}/`;
+  const names = await get(LIST_OF_NAMES);
+  const mount: Mount = new Map([[folder + LIST_OF_NAMES, names]]).set(path, FOLDER);
+  if (!(names instanceof Uint8Array)) mount.set(folder + INDEX, await get(INDEX));
+  return { path, mount, folder, get };
 }
 
-/** Without the query, which may hold a secret. */
-function labelOf(url: URL): string {
-  return url.protocol === "data:" ? "data URL" : url.href.replace(/[?#].*/s, "");
-}
+const labelOf = (url: URL): string =>
+  url.protocol === "data:" ? "data URL" : withoutSecrets(url.href.replace(/[?#].*/s, ""));
 
 /** Files beside a URL get its query too, as it may be what grants access. */
-function neighboursOf(url: URL, download: Download, folder = folderOf(url.pathname)): Getter {
-  return (name) => {
-    const neighbour = new URL(url);
-    neighbour.pathname = folder + name.split("/").map(encodeURIComponent).join("/");
-    return download.url(neighbour);
-  };
+function beside(url: URL, name: string, folder = folderOf(url.pathname)): URL {
+  const neighbour = new URL(url);
+  neighbour.pathname = folder + name.split("/").map(encodeURIComponent).join("/");
+  return neighbour;
 }
 
 const hasNeighbours = (url: URL): boolean => url.pathname.startsWith("/");
 
+/** Further files are asked for beside the URL as it was given: a hub redirects each on its own. */
 async function fromUrl(url: URL, content: Content, download: Download): Promise<Origin> {
-  if (!hasNeighbours(url)) return fileOrigin(labelOf(url), await download.url(url));
-  if (content !== "weights" || /\.(npz|safetensors|pth?|bin|ckpt)$/i.test(url.pathname)) {
-    return fileOrigin(labelOf(url), await download.url(url), neighboursOf(url, download));
+  if (!hasNeighbours(url)) return fileOrigin(labelOf(url), await download.url(url, true));
+  if (content !== "weights" || /\.(npz|safetensors|pth?|bin|ckpt|json)$/i.test(url.pathname)) {
+    const get: Getter = (name) => download.url(beside(url, name));
+    return fileOrigin(labelOf(url), await download.url(url), get);
   }
   const folder = url.pathname.replace(/\/*$/, "/");
-  return folderOrigin(labelOf(url).replace(/\/+$/, ""), neighboursOf(url, download, folder));
+  const get: Getter = (name) => download.url(beside(url, name, folder));
+  return folderOrigin(labelOf(url).replace(/\/+$/, ""), get);
 }
 
+/** A response tells only where it ended up, which after a redirect may be a stranger's server. */
 async function fromResponse(response: Response, download: Download): Promise<Origin> {
+  const { redirected } = response;
   const entry = await download.response(response);
   if (!response.url) return fileOrigin("response", entry);
   const url = new URL(response.url);
-  const get = hasNeighbours(url) ? neighboursOf(url, download) : undefined;
-  return fileOrigin(labelOf(url), entry, get);
+  if (!hasNeighbours(url)) return fileOrigin(labelOf(url), entry);
+  if (!redirected) download.requests.home ??= url.origin;
+  return fileOrigin(labelOf(url), entry, async (name) => {
+    const further = await download.url(beside(url, name), redirected);
+    return redirected ? reworded(further, (cause) => `${cause}; ${REDIRECTED}`) : further;
+  });
 }
 
 function asFiles(source: unknown, what: string): Map<string, unknown> {
@@ -101,17 +116,18 @@ function mainFile(paths: string[], content: Content, what: string): string {
   const [pattern, wanted] = {
     tensor: [/\.npy$/i, ".npy file"] as const,
     weights: [
-      /(^|\/)names\.txt$|\.(npz|safetensors)$/i,
+      /(^|\/)names\.txt$|\.(npz|safetensors)$|\.safetensors\.index\.(\w+\.)?json$/i,
       "names.txt, .npz or .safetensors",
     ] as const,
     program: [/\.onnx$/i, ".onnx file"] as const,
   }[content];
-  const depth = (path: string): number => path.split("/").length;
   const fitting = paths.length === 1 ? paths : paths.filter((path) => pattern.test(path));
-  const [first, second] = fitting.sort((a, b) => depth(a) - depth(b));
+  // An index goes before the parts that lie beside it.
+  const rank = (path: string): number => 2 * path.split("/").length - Number(/json$/i.test(path));
+  const [first, second] = fitting.sort((a, b) => rank(a) - rank(b));
   if (first === undefined)
     throw invalid(`${what} has no ${wanted} among its ${paths.length} files`);
-  if (second !== undefined && depth(second) === depth(first)) {
+  if (second !== undefined && rank(second) === rank(first)) {
     throw invalid(`${what} has both ${first} and ${second}; give the files of one`);
   }
   return first;
@@ -147,8 +163,9 @@ function asUrl(place: string | URL, what: string): URL {
   const page = globalThis as { document?: Document; location?: Location };
   try {
     return new URL(place, page.document?.baseURI ?? page.location?.href);
-  } catch (error) {
-    throw invalid(`${what} ${JSON.stringify(place)} is not a URL: ${messageOf(error)}`);
+  } catch {
+    // It is not quoted, since in a malformed URL there is no telling which part is a password.
+    throw invalid(`${what} is not a URL`);
   }
 }
 
@@ -163,11 +180,53 @@ export async function locate(
   if (typeof source === "string" || classOf(source) === "URL") {
     const place = asText(String(source), what);
     const path = disk && pathOn(disk, place, what);
-    if (path !== undefined) return { path, mount: undefined };
+    if (path !== undefined) return { path, mount: undefined, folder: folderOf(path) };
     return fromUrl(asUrl(place, what), content, download);
   }
   if (classOf(source) === "Response") return fromResponse(source as Response, download);
   if (isBytes(source)) return fileOrigin("bytes", download.bytes(asBytes(source, what)));
   if (!isBlob(source)) return fromFiles(source, content, download, what);
   return fileOrigin((source as Partial<File>).name ?? "blob", await download.blob(source));
+}
+
+function fromDisk(disk: Disk | undefined, path: string, download: Download): Entry {
+  try {
+    const bytes = disk?.readWhole(path);
+    download.arrived(bytes?.length ?? 0);
+    return bytes ?? MISSING;
+  } catch (error) {
+    return failure(error);
+  }
+}
+
+/** As `locate`, for a model. The files that `externalData` names are taken from there. */
+export async function locateModel(
+  source: unknown,
+  externalData: unknown,
+  disk: Disk | undefined,
+  download: Download,
+  name: string,
+): Promise<Origin> {
+  const what = `${name}: options.externalData`;
+  const given = isPlainObject(externalData) ? new Map(Object.entries(externalData)) : externalData;
+  if (given !== undefined && classOf(given) !== "Map")
+    throw wrong(what, "an object or a Map", given);
+  const sources = new Map(
+    [...asFiles(given ?? [], what)].map(([key, file]) => [withoutDots(key), file]),
+  );
+  const model = await locate(source, "program", disk, download, `${name}: source`);
+  if (sources.size === 0) return model;
+
+  // C sees either the disk or a mount, so here files on disk are read into the mount.
+  const firstFile = ({ path, mount }: Origin): Entry =>
+    mount?.get(path) ?? fromDisk(disk, path, download);
+  return fileOrigin(model.path, firstFile(model), async (file) => {
+    const place = sources.get(withoutDots(file));
+    if (place === undefined) {
+      if (model.mount) return model.get?.(file) ?? MISSING;
+      return fromDisk(disk, model.folder + file, download);
+    }
+    const data = await locate(place, "tensor", disk, download, `${what}: ${file}`);
+    return reworded(firstFile(data), (cause) => `${data.path}: ${cause}`);
+  });
 }

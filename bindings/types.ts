@@ -1,4 +1,5 @@
 /** The plain values that the API takes and gives. */
+import type { ErrorCode } from "../web/error.js";
 
 /** "f32" is for arithmetic; "i64" for indices, token ids and shapes. */
 export type DType = "f32" | "i64";
@@ -93,7 +94,19 @@ export interface SampleOptions {
   step?: Long;
 }
 
-export interface WeightsOptions {
+export interface SkipOption {
+  /** Leave out what cannot be read, such as the strings of an .npz. `skipped` then lists it. */
+  skipUnreadable?: boolean;
+}
+
+/** A tensor that was left out, and why. */
+export interface Skipped {
+  readonly name: string;
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
+export interface WeightsOptions extends SkipOption {
   /** Each tensor keeps the type that it has in the file, such as "bf16". */
   storedTypes?: boolean;
 }
@@ -161,6 +174,18 @@ export interface LoadOptions {
   /** Rejects the call at once, with the signal's reason. */
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
+  /**
+   * Makes the requests to the source's origin, for example with a login's headers. It should pass
+   * `init` on. Other origins are asked without it.
+   */
+  fetch?: Fetch;
+}
+
+export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+
+export interface ProgramLoadOptions extends LoadOptions {
+  /** Files of external data, by the names that the model gives them. Others are sought beside it. */
+  externalData?: Readonly<Record<string, Source>> | ReadonlyMap<string, Source>;
 }
 
 export interface ProgramOptions {

@@ -1,8 +1,10 @@
+import { IsoError } from "../web/error.js";
 import type { Pointer } from "../web/exports.js";
 import { asText } from "./checks.js";
 import { handleOf, type Kind, Resource } from "./resource.js";
 import type { Runtime } from "./runtime.js";
 import { type AnyTensor, Tensor, TENSOR } from "./tensor.js";
+import type { Skipped } from "./types.js";
 
 /** @internal */
 export const WEIGHTS: Kind = {
@@ -14,8 +16,20 @@ export const WEIGHTS: Kind = {
 /** A function from a store and an input to a result, which takes each weight as it needs it. */
 export type Model<Result = Tensor> = (w: Weights, x: Tensor) => Result;
 
+/** The names as C strings, which the store lends. Needs a frame. */
+function namesIn(runtime: Runtime, w: Pointer): Pointer[] {
+  const { c, heap } = runtime;
+  const count = c.iso_weight_names(w, 0, 0);
+  const names = runtime.temporary(4 * count, "weightNames");
+  c.iso_weight_names(w, names, count);
+  return Array.from({ length: count }, (_, i) => heap.i32(names + 4 * i));
+}
+
 /** A store: tensors by name, in order. */
 export class Weights extends Resource {
+  /** What `skipUnreadable` left out when this store was loaded. */
+  readonly skipped: readonly Skipped[] = [];
+
   /** @internal */
   constructor(runtime: Runtime, handle: Pointer, isLent = false) {
     super(runtime, WEIGHTS, handle, isLent);
@@ -58,11 +72,7 @@ export class Weights extends Resource {
   /** The names, in order. */
   weightNames(): string[] {
     return this.#use("weightNames", "", (runtime, w) => {
-      const { c, heap } = runtime;
-      const count = c.iso_weight_names(w, 0, 0);
-      const names = runtime.temporary(4 * count, "weightNames");
-      c.iso_weight_names(w, names, count);
-      return Array.from({ length: count }, (_, i) => heap.text(heap.i32(names + 4 * i)));
+      return namesIn(runtime, w).map((name) => runtime.heap.text(name));
     });
   }
 
@@ -90,5 +100,28 @@ export class Weights extends Resource {
       new Tensor(runtime, runtime.c[`iso_${method}`](w, key, copy)).dispose();
     });
     return t;
+  }
+}
+
+/** @internal Takes over a store that C has just loaded, in which single tensors may have failed. */
+export function loadedWeights(runtime: Runtime, handle: Pointer, skips: boolean): Weights {
+  const { c, heap } = runtime;
+  const unreadable = c.iso_take_unreadable(handle);
+  try {
+    const w = new Weights(runtime, handle);
+    const skipped = runtime
+      .frame(() => namesIn(runtime, unreadable))
+      .map((name) => {
+        const t = c.iso_get(unreadable, name);
+        const { code, message } = runtime.errorOf(c.iso_check(t));
+        c.iso_free(t);
+        return { name: heap.text(name), code, message };
+      });
+    const [first] = skipped;
+    if (skips || !first) return Object.assign(w, { skipped });
+    w.dispose();
+    throw new IsoError(first.code, `${first.message}; the option skipUnreadable loads the rest`);
+  } finally {
+    c.iso_weights_free(unreadable);
   }
 }

@@ -16,13 +16,22 @@ export type ErrorCode =
   | "ISO_NO_VALUES"
   | "ISO_NOT_FINITE";
 
+/** A user and password; or, in a malformed URL, a password with a slash that no port precedes. */
+const LOGIN = /^:\/\/([^/?#]*|[^/:[]*:(?!\d*[/?#]).*)@/;
+/** It leaves the punctuation that follows a URL in a message. */
+const QUERY = /[?#].*[^":)]/;
+
+/** @internal Takes the user, password, query and fragment out of each URL in the text. */
+export const withoutSecrets = (text: string): string =>
+  text.replace(/:\/\/\S+/g, (rest) => rest.replace(LOGIN, "://").replace(QUERY, ""));
+
 /** What a failing call throws. The engine stays usable. */
 export class IsoError extends Error {
   override readonly name = "IsoError";
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options);
+    super(withoutSecrets(message), options);
     this.code = code;
   }
 }

@@ -64,13 +64,14 @@ export interface Exports {
   iso_take: (w: Pointer, name: Pointer) => Pointer;
   iso_keep: (w: Pointer, name: Pointer, t: Pointer) => Pointer;
   iso_output: (w: Pointer, name: Pointer, t: Pointer) => Pointer;
+  iso_take_unreadable: (w: Pointer) => Pointer;
   iso_weight_names: (w: Pointer, names: Pointer, capacity: number) => number;
 
   iso_load_npy: (path: Pointer) => Pointer;
   iso_load_raw: (path: Pointer, shape: Pointer) => Pointer;
   iso_load_weights_with: (path: Pointer, options: Pointer) => Pointer;
   iso_load_program: (path: Pointer, options: Pointer) => Pointer;
-  iso_folder_needs: (path: Pointer, names: Pointer) => Pointer;
+  iso_weights_needs: (path: Pointer, names: Pointer) => Pointer;
   iso_onnx_needs: (path: Pointer, names: Pointer) => Pointer;
   iso_save_npy: (path: Pointer, t: Pointer) => Pointer;
   iso_save_raw: (path: Pointer, t: Pointer) => Pointer;

@@ -18,6 +18,7 @@ export interface Disk extends Reader {
   /** The path that a string or a file: URL stands for; undefined for any other valid URL. */
   pathOf(place: string | URL): string | undefined;
   sizeOf(path: string): number;
+  readWhole(path: string): Uint8Array;
   create(path: string, replaces: string): number;
   write(file: number, bytes: Uint8Array): void;
   sync(file: number): void;

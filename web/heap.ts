@@ -34,6 +34,18 @@ export class Heap {
     return false;
   }
 
+  /**
+   * Only the collector frees a module's memory, and it overlooks shared memory when it decides to
+   * run. It does count this buffer, whose pages are never touched and so cost nothing.
+   */
+  hastenCollection(): void {
+    try {
+      new ArrayBuffer(this.#view.byteLength);
+    } catch {
+      // Before it refuses a buffer, an engine collects.
+    }
+  }
+
   bytes(at: Pointer, count: number): Uint8Array {
     return new Uint8Array(this.#view.buffer, at >>> 0, count);
   }

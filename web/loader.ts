@@ -98,6 +98,7 @@ async function startOn(
     // A browser is slow to end a worker that is still waiting for work.
     c.iso_pool_stop();
     for (const worker of workers) worker.close();
+    heap.hastenCollection();
   };
   return { c, heap, module, threads, fallbacks, stop };
 }

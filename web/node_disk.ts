@@ -5,19 +5,14 @@ import { type Disk, fileError } from "./files.js";
 /** Node reads and writes less than 2 GiB at a time. */
 const LARGEST_TRANSFER = 2 ** 30;
 
+/** Node's permission model forbids fsync and fchmod. There each write waits for the disk instead. */
+const isRestricted = (): boolean => "permission" in process;
+const SYNCED_CREATION =
+  fs.constants.O_WRONLY | fs.constants.O_CREAT | fs.constants.O_EXCL | fs.constants.O_DSYNC;
+
 function checkRegular(status: fs.Stats): void {
   if (status.isDirectory()) throw fileError("Is a directory", "EISDIR");
   if (!status.isFile()) throw fileError("Not a regular file");
-}
-
-/** Closes the file if `prepare` throws. */
-function prepared<Result>(file: number, prepare: () => Result): Result {
-  try {
-    return prepare();
-  } catch (error) {
-    fs.closeSync(file);
-    throw error;
-  }
 }
 
 export const nodeDisk: Disk = {
@@ -31,11 +26,14 @@ export const nodeDisk: Disk = {
   open(path) {
     // Opening a pipe would otherwise wait for its writer.
     const file = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
-    return prepared(file, () => {
+    try {
       const status = fs.fstatSync(file);
       checkRegular(status);
       return [file, status.size];
-    });
+    } catch (error) {
+      fs.closeSync(file);
+      throw error;
+    }
   },
 
   read(file, offset, into) {
@@ -47,14 +45,30 @@ export const nodeDisk: Disk = {
     }
   },
 
+  readWhole(path) {
+    const [file, size] = this.open(path);
+    try {
+      const bytes = new Uint8Array(size);
+      this.read(file, 0, bytes);
+      return bytes;
+    } finally {
+      fs.closeSync(file);
+    }
+  },
+
   create(path, replaces) {
     const old = fs.statSync(replaces, { throwIfNoEntry: false });
     if (old) checkRegular(old);
-    const file = fs.openSync(path, "wx", old?.mode);
-    return prepared(file, () => {
-      if (old) fs.fchmodSync(file, old.mode & 0o777);
+    const file = fs.openSync(path, isRestricted() ? SYNCED_CREATION : "wx", old?.mode);
+    try {
+      if (old && isRestricted()) fs.chmodSync(path, old.mode & 0o777);
+      else if (old) fs.fchmodSync(file, old.mode & 0o777);
       return file;
-    });
+    } catch (error) {
+      fs.closeSync(file);
+      fs.rmSync(path);
+      throw error;
+    }
   },
 
   write(file, bytes) {
@@ -64,7 +78,9 @@ export const nodeDisk: Disk = {
   },
 
   sizeOf: (path) => fs.statSync(path).size,
-  sync: (file) => fs.fsyncSync(file),
+  sync(file) {
+    if (!isRestricted()) fs.fsyncSync(file);
+  },
   close: (file) => fs.closeSync(file),
   openFolder: (path) => fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_DIRECTORY),
   makeFolder: (path) => fs.mkdirSync(path),

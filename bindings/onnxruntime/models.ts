@@ -1,6 +1,6 @@
 /** A loaded model: in the engine that all sessions share, or with `env.wasm.proxy` in a runner. */
 import { type AnyTensor, createRunner, type DeclaredPort, type ElementType } from "isotensor";
-import { type Dims, type Engine, init, type Source } from "isotensor";
+import { type Dims, type Engine, init, type ProgramLoadOptions, type Source } from "isotensor";
 import { env, type Tensor } from "onnxruntime-common";
 import { bytesOf, Holder } from "./held.js";
 import { listOf, tensorOf } from "./tensors.js";
@@ -50,10 +50,10 @@ function mayBeFedBack(t: AnyTensor, inputs: readonly Port[]): boolean {
   return inputs.some((port) => port.declaredDtype === dtype && fits(shape, port.shape ?? shape));
 }
 
-async function loadHere(source: Source): Promise<Model> {
+async function loadHere(source: Source, options: ProgramLoadOptions): Promise<Model> {
   const iso = await sharedEngine();
   env.wasm.numThreads = iso.threads;
-  const program = await iso.loadProgram(source, { declaredTypes: true });
+  const program = await iso.loadProgram(source, { ...options, declaredTypes: true });
 
   function run(feeds: Feed[], outputs: string[]): Outputs {
     const holder = new Holder();
@@ -80,8 +80,12 @@ async function loadHere(source: Source): Promise<Model> {
   return { inputs, outputs, run, dispose: () => program.dispose() };
 }
 
-async function loadInWorker(source: Source): Promise<Model> {
-  const runner = await createRunner(source, { threads: threadsAsked(), declaredTypes: true });
+async function loadInWorker(source: Source, options: ProgramLoadOptions): Promise<Model> {
+  const runner = await createRunner(source, {
+    ...options,
+    threads: threadsAsked(),
+    declaredTypes: true,
+  });
   env.wasm.numThreads = runner.threads;
 
   async function run(feeds: Feed[], outputs: string[]): Promise<Outputs> {
@@ -98,5 +102,5 @@ async function loadInWorker(source: Source): Promise<Model> {
   return { inputs, outputs, run, dispose: () => runner.dispose() };
 }
 
-export const loadModel = (source: Source): Promise<Model> =>
-  env.wasm.proxy === true ? loadInWorker(source) : loadHere(source);
+export const loadModel = (source: Source, options: ProgramLoadOptions): Promise<Model> =>
+  (env.wasm.proxy === true ? loadInWorker : loadHere)(source, options);

@@ -4,11 +4,11 @@ import { IsoError, messageOf } from "../../web/error.js";
 import type { Mount } from "../../web/files.js";
 import type { Host } from "../../web/host.js";
 import { Link } from "../../web/link.js";
-import { asChoice, asNames, asOptions, classOf, invalid, isBytes } from "../checks.js";
-import { Download, LOAD_KEYS } from "../download.js";
+import { asChoice, asNames, asOptions, invalid } from "../checks.js";
+import { Download, PROGRAM_LOAD_KEYS } from "../download.js";
 import { disposeKey } from "../resource.js";
 import { asSignal } from "../signals.js";
-import { locate } from "../sources.js";
+import { getAll, locateModel } from "../sources.js";
 import { asInitOptions, type HostMaker, INIT_KEYS } from "../start.js";
 import { PROGRAM_KEYS } from "../structs.js";
 import type { Source } from "../types.js";
@@ -21,7 +21,7 @@ import type { Runner, RunnerOptions } from "./types.js";
 type RunnerLink = Link<RunnerMethods>;
 type Description = Omit<Runner, "run" | "reset" | "dispose" | symbol>;
 
-const KEYS = [...INIT_KEYS, ...PROGRAM_KEYS, ...LOAD_KEYS, "queue"] as const;
+const KEYS = [...INIT_KEYS, ...PROGRAM_KEYS, ...PROGRAM_LOAD_KEYS, "queue"] as const;
 
 /** Starts a worker that ends when the signal aborts. */
 async function openWorker(host: Host, signal: AbortSignal): Promise<RunnerLink> {
@@ -37,11 +37,11 @@ async function openWorker(host: Host, signal: AbortSignal): Promise<RunnerLink> 
 }
 
 /** Moves downloaded files to the worker. The caller's own bytes are copied instead. */
-async function send(worker: RunnerLink, mount: Mount, source: Source): Promise<void> {
+async function send(worker: RunnerLink, mount: Mount, download: Download): Promise<void> {
   const buffers = [];
   for (const [path, entry] of mount) {
     if (!(entry instanceof Uint8Array)) continue;
-    const bytes = isBytes(source) || classOf(source) === "Map" ? entry.slice() : entry;
+    const bytes = download.borrowed.has(entry) ? entry.slice() : entry;
     mount.set(path, bytes);
     buffers.push(bytes.buffer);
   }
@@ -96,12 +96,13 @@ export async function startRunner(
   }
 
   return download.run(async () => {
-    const [{ worker, settings }, { path, mount, getMore }] = await Promise.all([
+    const [{ worker, settings }, origin] = await Promise.all([
       startEngine(),
-      locate(source, "program", host.disk, download, "createRunner: source"),
+      locateModel(source, all.externalData, host.disk, download, "createRunner"),
     ]);
-    if (mount) await send(worker, mount, source);
-    if (getMore) await send(worker, await getMore(await worker.call("needs", path)), source);
+    const { path, mount, get } = origin;
+    if (mount) await send(worker, mount, download);
+    if (get) await send(worker, await getAll(origin, await worker.call("needs", path)), download);
     const programOptions = Object.fromEntries(PROGRAM_KEYS.map((key) => [key, all[key]]));
     const ports = await worker.call("load", { path, options: programOptions });
     if (!mount) download.arrived(host.disk?.sizeOf(path) ?? 0);

@@ -1,9 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { DeclaredPort, Dims, DType, ElementType, ImageOptions } from "../types.js";
-import type { InitOptions, ListOf, LoadOptions, Picture } from "../types.js";
+import type { InitOptions, ListOf, Picture, ProgramLoadOptions } from "../types.js";
 import type { ProgramOptions, RunOptions, Settings, Values } from "../types.js";
 
-export interface RunnerOptions extends InitOptions, ProgramOptions, LoadOptions {
+export interface RunnerOptions extends InitOptions, ProgramOptions, ProgramLoadOptions {
   /**
    * "all", the default, keeps every run waiting for its turn. With "latest" a new run replaces the
    * one that waits, which rejects with an `AbortError`.

@@ -17,7 +17,7 @@ static const char HELP[] =
     "  isotensor run     MODEL.onnx [NAME=]INPUT.npy... [-o OUT.npy|OUT.npz]\n"
     "  isotensor bench   MODEL.onnx [[NAME=]INPUT.npy...] [--runs N] [--profile] [--json]\n"
     "  isotensor info    FILE\n"
-    "  isotensor convert FROM TO\n"
+    "  isotensor convert FROM TO [--skip-unreadable]\n"
     "\n"
     "run      prints the start of each output, or saves the outputs\n"
     "bench    times N runs (default 20), on made-up values for the inputs left out\n"
@@ -31,6 +31,7 @@ static const char HELP[] =
     "  --declared-types            outputs have the model's own types, not only f32 or i64\n"
     "  --seed N                    of the numbers that random operators draw; default: 0\n"
     "  --max-iterations N          of all the loops of one run together; default: 1000000\n"
+    "  --skip-unreadable           convert leaves out what it cannot read, and lists that\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
@@ -58,6 +59,7 @@ typedef enum option {
     DECLARED_TYPES,
     SEED,
     ITERATIONS,
+    SKIP_UNREADABLE,
     SHOW_HELP,
     SHOW_VERSION,
     OPTIONS
@@ -77,6 +79,7 @@ static const struct {
     [DECLARED_TYPES] = {"--declared-types", NULL, "run and bench", false},
     [SEED] = {"--seed", NULL, "run and bench", true},
     [ITERATIONS] = {"--max-iterations", NULL, "run and bench", true},
+    [SKIP_UNREADABLE] = {"--skip-unreadable", NULL, "convert", false},
     [SHOW_HELP] = {"--help", "-h", NULL, false},
     [SHOW_VERSION] = {"--version", NULL, NULL, false},
 };
@@ -182,6 +185,7 @@ static iso_problem *perform(const command_line *line, writer *out, bool *usage_i
                  .runs = DEFAULT_RUNS,
                  .profile = line->options[PROFILE] != NULL,
                  .json = line->options[JSON] != NULL,
+                 .skips_unreadable = line->options[SKIP_UNREADABLE] != NULL,
                  .options.declared_types = line->options[DECLARED_TYPES] != NULL};
     iso_problem *problem = check_request(line, verb, &r);
     if (!problem) problem = parse_count(line, RUNS, 1, MAX_RUNS, &r.runs);

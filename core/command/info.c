@@ -66,17 +66,21 @@ static iso_problem *describe_model(const char *path, writer *out) {
     return problem;
 }
 
+/* As with a model's operators, what is only unsupported is listed, and is no failure. */
 static iso_problem *describe_weights(const char *path, writer *out) {
     iso_weights *w = iso_load_weights(path);
+    iso_problem *problem = iso_problem_copy(iso_own_problem(w));
     const char *name;
     const iso_tensor *t;
+    size_t tensors = 0;
     int64_t values = 0;
-    for (size_t cursor = 0; iso_next_weight(w, &cursor, &name, &t); values += iso_count(t))
+    for (size_t cursor = 0; iso_next_weight(w, &cursor, &name, &t); values += iso_count(t)) {
         iso_write_summary(out, name, t);
-    iso_problem *problem = iso_problem_copy(iso_check_weights(w));
-    if (!problem)
-        iso_write_text(out, "tensors: %zu, values: %" PRId64 "\n", iso_weight_names(w, NULL, 0),
-                       values);
+        tensors += !iso_check(t);
+        if (iso_problem_code(iso_check(t)) != ISO_UNSUPPORTED)
+            iso_keep_first_problem(&problem, iso_problem_copy(iso_check(t)));
+    }
+    if (!problem) iso_write_text(out, "tensors: %zu, values: %" PRId64 "\n", tensors, values);
     iso_weights_free(w);
     return problem;
 }
@@ -96,7 +100,8 @@ static bool is_pytorch_name(const char *path) {
 
 /* Anything at all may be called .bin, an ONNX model too. */
 static bool holds_weights(const char *path) {
-    if (iso_is_folder(path) || iso_is_archive_name(path)) return true;
+    if (iso_is_folder(path) || iso_is_archive_name(path) || iso_has_extension(path, ".json"))
+        return true;
     reader r;
     uint8_t first = 0;
     iso_problem *problem = iso_open_reader(path, &r);

@@ -11,7 +11,7 @@ typedef struct request {
     int file_count;
     const char *output;
     int runs;
-    bool profile, json;
+    bool profile, json, skips_unreadable;
     iso_program_options options;
 } request;
 
@@ -23,7 +23,7 @@ iso_problem *iso_load_inputs(const request *r, const iso_program *program, iso_w
 
 /* Text from a file may hold control characters, which would act on a terminal. */
 void iso_write_printable(writer *out, const char *text);
-/* "name  f32 [2, 3]" */
+/* "name  f32 [2, 3]", or why the tensor cannot be read. */
 void iso_write_summary(writer *out, const char *name, const iso_tensor *t);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum {
     MAX_NPY_HEADER_BYTES = 1000000,
-    MAX_INDEX_BYTES = 100000000, /* a safetensors header, a zip directory or names.txt */
+    MAX_INDEX_BYTES = 100000000, /* a safetensors header or index, a zip directory, names.txt */
     MAX_HEADER_NESTING = 32,
     MAX_FILE_TENSORS = 1000000,
     MAX_PICKLE_INSTRUCTIONS = 5000000,

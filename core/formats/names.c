@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char UTF8_MARK[] = "\xEF\xBB\xBF", SPACES[] = " \t", OWN_PREFIX[] = ".isotensor-";
+static const char SPACES[] = " \t", OWN_PREFIX[] = ".isotensor-";
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -6,6 +6,8 @@
 #include "formats/writer.h"
 
 #define NAMES_FILE "names.txt"
+/* Some editors start a text file with this. */
+#define UTF8_MARK "\xEF\xBB\xBF"
 
 /* Checked names, one after another, each followed by a NUL. */
 typedef struct name_list {

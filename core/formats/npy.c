@@ -18,7 +18,10 @@ enum { WRITTEN_DATA_OFFSET = 128 };
 static iso_problem *refuse_type(const char *descriptor, char letter) {
     const char *kind = "unknown";
     switch (letter) {
+    case 'F':
+    case 'D':
     case 'c': kind = "complex"; break;
+    case 'g':
     case 'f': kind = "long double"; break;
     case 'S':
     case 'U': kind = "string"; break;
@@ -32,15 +35,39 @@ static iso_problem *refuse_type(const char *descriptor, char letter) {
                            descriptor, kind);
 }
 
-/* Such as "<f4": a byte order, a letter for the kind, and the size in bytes. */
+/* NumPy's further spellings of each code. C's long and pointers have 64 bits here, so a file that
+ * means 32 is refused for its length. */
+static const char *const ALIASES[] = {
+    "b1 ? bool_", "f2 e half",   "f4 f single", "f8 d double float",
+    "i1 b byte",  "i2 h short",  "i4 i intc",   "i8 q l n p longlong long intp int_ int",
+    "u1 B ubyte", "u2 H ushort", "u4 I uintc",  "u8 Q L N P ulonglong ulong uintp uint",
+};
+
+static bool has_word(const char *words, const char *word) {
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (strncmp(words, word, length) == 0 && !word[length]) return true;
+    }
+    return false;
+}
+
+static bool is_spelling_of(const element_type *type, const char *text) {
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        if (has_word(ALIASES[i], type->numpy) && has_word(ALIASES[i], text)) return true;
+    return strcmp(text, type->long_name) == 0;
+}
+
+/* Usually such as "<f4": a byte order, a letter for the kind, and the size in bytes. */
 static iso_problem *parse_descriptor(const char *descriptor, stored_type *type) {
     const char *code = descriptor + (*descriptor && strchr("<>|=", *descriptor));
     EACH_TYPE(known) {
-        if (!*code || strcmp(code, known->numpy) != 0) continue;
+        if (!is_spelling_of(known, code)) continue;
         *type = (stored_type){known->dtype, *descriptor == '>'};
         return NULL;
     }
-    return refuse_type(descriptor, *code);
+    /* The first letter of a name, such as "float128", is no letter for a kind. */
+    bool is_name = *code && code[1] >= 'a' && code[1] <= 'z';
+    return refuse_type(descriptor, is_name ? '\0' : *code);
 }
 
 static iso_problem *parse_header(scanner *s, npy_header *header) {

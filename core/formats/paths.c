@@ -39,12 +39,15 @@ char *iso_parent_path(const char *path) {
     return parent;
 }
 
-bool iso_is_folder(const char *path) {
+static int try_opening(const char *path) {
     int64_t size;
     int result = iso_host_open(path, &size);
     if (result >= 0) iso_host_close(result);
-    return result == HOST_IS_FOLDER;
+    return result;
 }
+
+bool iso_is_folder(const char *path) { return try_opening(path) == HOST_IS_FOLDER; }
+bool iso_is_file(const char *path) { return try_opening(path) >= 0; }
 
 bool iso_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');

@@ -19,6 +19,8 @@ char *iso_parent_path(const char *path);
 iso_problem *iso_file_problem(iso_problem *cause, const char *operation, const char *path);
 
 bool iso_is_folder(const char *path);
+/* Whether `path` is a file that can be opened. */
+bool iso_is_file(const char *path);
 /* In either case. `extension` is lower-case and has its dot. */
 bool iso_has_extension(const char *path, const char *extension);
 static inline bool iso_is_archive_name(const char *path) {

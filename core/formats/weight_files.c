@@ -1,10 +1,15 @@
-/* The public functions for stores: a folder, .npz, safetensors and PyTorch's files. */
+/* The public functions for stores: a folder, .npz, safetensors, PyTorch's files and shards. */
+#include "formats/weight_files.h"
+
 #include "formats/archive.h"
 #include "formats/folder.h"
 #include "formats/paths.h"
 #include "formats/pytorch.h"
 #include "formats/replace.h"
+#include "formats/shards.h"
 #include "tensor/tensor.h"
+
+#include <stdlib.h>
 
 typedef struct origin {
     const char *operation, *path;
@@ -36,6 +41,8 @@ static iso_problem *read_zip(const reader *r, bool keeps_types, iso_weights *w) 
 }
 
 static iso_problem *read_archive(const reader *r, bool keeps_types, iso_weights *w) {
+    if (iso_is_index(r))
+        return iso_problem_new(ISO_BAD_FORMAT, "it is JSON; load an index from beside its parts");
     uint8_t start[9] = {0};
     iso_problem *problem = iso_read_at(r, 0, start, r->size < 9 ? (size_t)r->size : 9);
     if (problem) return problem;
@@ -48,12 +55,99 @@ static iso_problem *read_archive(const reader *r, bool keeps_types, iso_weights 
     return iso_wrong_format(r, "an .npz or safetensors file");
 }
 
-static iso_problem *read_path(const char *path, bool keeps_types, iso_weights *w) {
-    if (path && iso_is_folder(path)) return iso_read_folder(path, keeps_types, w);
+static iso_problem *read_part(const char *folder, const char *part, bool keeps_types,
+                              iso_weights *w) {
+    char *path = iso_join_path(folder, part, "");
+    if (!path) return iso_out_of_memory("reading");
     reader r;
     iso_problem *problem = iso_open_reader(path, &r);
     if (!problem) problem = read_archive(&r, keeps_types, w);
     iso_close_reader(&r);
+    free(path);
+    return problem;
+}
+
+/* Reads each part whole, when the index first names it. */
+static iso_problem *read_shards(const reader *index, const char *path, bool keeps_types,
+                                iso_weights *w) {
+    name_list entries;
+    iso_problem *problem = iso_read_index(index, &entries);
+    char *folder = iso_parent_path(path);
+    if (!problem && !folder) problem = iso_out_of_memory("reading");
+    iso_weights *parts_read = iso_new_weights(); /* only its names count */
+    FOR_EACH_INDEXED(name, entries) {
+        if (problem) break;
+        const char *part = name_after(name);
+        if (!iso_find_weight(parts_read, part)) {
+            iso_put(parts_read, part, NULL);
+            problem = iso_problem_copy(iso_own_problem(parts_read));
+            if (!problem) problem = read_part(folder, part, keeps_types, w);
+        }
+        if (!problem && !iso_find_weight(w, name))
+            problem =
+                iso_problem_new(ISO_BAD_FORMAT, "it lacks \"%.200s\", against the index", name);
+        problem = iso_problem_within(problem, "%.1000s", part);
+    }
+    iso_weights_free(parts_read);
+    free(folder);
+    free(entries.text);
+    return problem;
+}
+
+/* A folder that has an index and no names.txt stands for its index. Gives the path to read, in a
+ * new allocation; NULL when memory is short. */
+static char *path_to_read(const char *path) {
+    char *index = iso_join_path(path, INDEX_FILE, ""), *names = iso_join_path(path, NAMES_FILE, "");
+    char *chosen = NULL;
+    if (index && names) {
+        bool is_sharded = iso_is_folder(path) && !iso_is_file(names) && iso_is_file(index);
+        chosen = iso_join_path("", is_sharded ? index : path, "");
+    }
+    free(index);
+    free(names);
+    return chosen;
+}
+
+static iso_problem *read_file(const char *path, bool keeps_types, iso_weights *w) {
+    reader r;
+    iso_problem *problem = iso_open_reader(path, &r);
+    if (!problem)
+        problem = iso_is_index(&r) || iso_has_extension(path, ".json")
+                      ? read_shards(&r, path, keeps_types, w)
+                      : read_archive(&r, keeps_types, w);
+    iso_close_reader(&r);
+    return problem;
+}
+
+static iso_problem *read_path(const char *given, bool keeps_types, iso_weights *w) {
+    if (!given) return iso_problem_new(ISO_INVALID_ARGUMENT, "the path is NULL");
+    char *path = path_to_read(given);
+    if (!path) return iso_out_of_memory("reading");
+    iso_problem *problem =
+        (iso_is_folder(path) ? iso_read_folder : read_file)(path, keeps_types, w);
+    free(path);
+    return problem;
+}
+
+static void write_parts(writer *w, const void *path) {
+    reader r;
+    name_list entries = {0};
+    iso_fail_writer(w, iso_open_reader(path, &r));
+    if (iso_is_index(&r)) iso_fail_writer(w, iso_read_index(&r, &entries));
+    iso_close_reader(&r);
+    FOR_EACH_INDEXED(name, entries) {
+        iso_write(w, name_after(name), strlen(name_after(name)) + 1);
+    }
+    free(entries.text);
+}
+
+iso_problem *iso_weights_needs(const char *given, iso_bytes *files) {
+    *files = (iso_bytes){0};
+    char *path = path_to_read(given);
+    if (!path) return iso_out_of_memory("reading");
+    iso_problem *problem =
+        iso_is_folder(path) ? iso_folder_needs(path, files) : iso_encode(write_parts, path, files);
+    free(path);
     return problem;
 }
 

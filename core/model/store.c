@@ -139,6 +139,20 @@ iso_tensor *iso_take(iso_weights *w, const char *name) {
     return problem ? iso_failed(problem) : iso_table_remove(&w->tensors, name);
 }
 
+iso_weights *iso_take_unreadable(iso_weights *w) {
+    iso_weights *taken = iso_new_weights();
+    const char *name;
+    const iso_tensor *t;
+    for (size_t cursor = 0; iso_next_weight(w, &cursor, &name, &t);) {
+        iso_code code = iso_problem_code(iso_check(t));
+        if (code != ISO_OK && code != ISO_OUT_OF_MEMORY && iso_find_weight(w, name) == t)
+            iso_put(taken, name, iso_copy(t));
+    }
+    for (size_t cursor = 0; iso_next_weight(taken, &cursor, &name, &t);)
+        iso_free(iso_take(w, name));
+    return taken;
+}
+
 /* Takes from `taken_from`, which is w or else NULL. */
 static iso_tensor *by_format(const iso_weights *w, iso_weights *taken_from, const char *format,
                              va_list arguments) {

@@ -63,7 +63,9 @@ class CommandTest(unittest.TestCase):
         return done.stderr if status else done.stdout
 
     def assert_refused(self, path, *words, **options):
-        message = self.isotensor("info", path, status=1, **options)
+        is_store = not path.endswith((".npy", ".onnx"))
+        command = ["convert", path, "refused.npz"] if is_store else ["info", path]
+        message = self.isotensor(*command, status=1, **options)
         for word in (path, *words):
             self.assertIn(word, message)
 

@@ -3,6 +3,7 @@
 #include "files/scratch.h"
 
 #include "formats/folder.h"
+#include "formats/shards.h"
 #include "model/store.h"
 #include "runtime/integers.h"
 #include "support/allocations.h"
@@ -283,6 +284,19 @@ static iso_problem *load_checkpoint(void *path) {
     return problem;
 }
 
+static iso_problem *load_skipping(void *path) {
+    iso_weights *w = iso_load_weights(path), *unreadable = iso_take_unreadable(w);
+    iso_problem *problem = iso_problem_copy(iso_own_problem(unreadable));
+    if (!problem) problem = iso_problem_copy(iso_check_weights(w));
+    if (!problem && iso_problem_code(iso_check_weights(unreadable)) != ISO_IO_ERROR)
+        problem = iso_problem_copy(iso_check_weights(unreadable));
+    assert_true(problem ||
+                (iso_weight_names(w, NULL, 0) == 2 && iso_find_weight(unreadable, "steps")));
+    iso_weights_free(unreadable);
+    iso_weights_free(w);
+    return problem;
+}
+
 static void checkpoints_survive_each_failed_allocation(void **state) {
     (void)state;
     fail_each_allocation(load_checkpoint, CHECKPOINTS "module.pt");
@@ -319,6 +333,36 @@ static void a_checkpoints_unreadable_tensors_fail_only_their_own_takes(void **st
     iso_weights_free(w);
 }
 
+static void unreadable_tensors_can_be_taken_out(void **state) {
+    (void)state;
+    iso_weights *w = sample_weights();
+    assert_ok(iso_save_weights("out", w));
+    iso_weights_free(w);
+    assert_int_equal(remove("out/steps.npy"), 0);
+    fail_each_allocation(load_skipping, "out");
+    iso_weights_free(iso_take_unreadable(NULL));
+}
+
+static void shards_survive_truncation_and_each_failed_allocation(void **state) {
+    (void)state;
+    iso_weights *first = sample_weights(), *second = iso_new_weights();
+    iso_put(second, "steps", iso_take(first, "steps"));
+    assert_ok(iso_save_weights("model-1.safetensors", first));
+    assert_ok(iso_save_weights("model-2.safetensors", second));
+    iso_weights_free(first);
+    iso_weights_free(second);
+    iso_bytes index = read_file(SEEDS "index/" INDEX_FILE);
+    for (size_t size = 0; size <= index.size; size++) {
+        write_file(INDEX_FILE, index.data, size);
+        iso_weights *w = iso_load_weights(INDEX_FILE);
+        assert_int_equal(iso_problem_code(iso_check_weights(w)),
+                         size < index.size ? ISO_BAD_FORMAT : ISO_OK);
+        iso_weights_free(w);
+    }
+    iso_bytes_free(index);
+    fail_each_allocation(convert_weights, &(conversion){".", "out.npz"});
+}
+
 static void files_stream_without_a_second_copy(void **state) {
     (void)state;
     enum { SIDE = 1024, BYTES = SIDE * SIDE * 4 };
@@ -353,6 +397,8 @@ int main(void) {
         SCRATCH_TEST(checkpoints_survive_each_failed_allocation),
         SCRATCH_TEST(a_checkpoints_views_share_their_storage_and_keep_their_types),
         SCRATCH_TEST(a_checkpoints_unreadable_tensors_fail_only_their_own_takes),
+        SCRATCH_TEST(unreadable_tensors_can_be_taken_out),
+        SCRATCH_TEST(shards_survive_truncation_and_each_failed_allocation),
         SCRATCH_TEST(files_stream_without_a_second_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,6 +16,7 @@ from harness import (
     write,
     write_folder,
 )
+from huggingface_hub import split_state_dict_into_shards_factory
 from safetensors.numpy import load_file, save_file
 
 MATRIX = np.arange(6, dtype="f4").reshape(2, 3)
@@ -73,6 +74,24 @@ class Npy(CommandTest):
         files = {str(i): npy_with_header(text, MATRIX.tobytes()) for i, text in enumerate(headers)}
         files["u1"] = npy(MATRIX.astype("u1")).replace(b"|u1", b"<u1")
         self.assert_loads(write_folder("in", files), dict.fromkeys(files, MATRIX))
+
+    def test_every_spelling_that_numpy_has_for_a_type(self):
+        names = [name for name in np.sctypeDict if isinstance(name, str) and name != "a"]
+        letters = [
+            order + letter for order in ["", "<", ">", "=", "|"] for letter in "?bBhHiIlLqQpPefd"
+        ]
+        files = {}
+        for spelling in [*letters, *names]:
+            dtype = np.dtype(spelling)
+            if dtype.str[1:] in CODES:
+                header = f"{{'descr': '{spelling}', 'fortran_order': False, 'shape': (2, 3)}}"
+                values = (MATRIX if dtype.kind == "u" else -MATRIX).astype(dtype)
+                files[str(len(files))] = npy_with_header(header, values.tobytes())
+        write_folder("in", files)
+        self.assert_loads("in", {name: np.load(f"in/{name}.npy") for name in files})
+        for spelling in ["", "<", "F", "f 4", "f4 f", "float128", "str"]:
+            header = f"{{'descr': '{spelling}', 'fortran_order': False, 'shape': ()}}"
+            self.assert_refused(write("t.npy", npy_with_header(header, bytes(4))), f"'{spelling}'")
 
     def test_writing_gives_the_bytes_of_numpy_save(self):
         shapes = [(), (1,), (0,), (3, 0, 2), (10, 4), (12345,), (2,) * 8]
@@ -189,10 +208,33 @@ class Npz(CommandTest):
             archive.writestr("__MACOSX/layer/._w.npy", b"resource fork")
         self.assert_loads("in.npz", {"layer/w": MATRIX})
 
+    def test_members_that_are_no_tensors_are_listed_and_can_be_left_out(self):
+        others = {"kind": "neutral", "format": b"csr", "extra": np.array([{}])}
+        np.savez("in.npz", **others, poses=[1, 2, 3])
+        lines = self.isotensor("info", "in.npz").splitlines()
+        self.assertEqual(
+            lines,
+            [
+                "kind  cannot be read: the element type '<U7' (string) is not supported",
+                "format  cannot be read: the element type '|S3' (string) is not supported",
+                "extra  cannot be read: the element type '|O' (object) is not supported",
+                "poses  i64 [3]",
+                "tensors: 1, values: 3",
+            ],
+        )
+        self.assert_refused("in.npz", "kind: ", "string", "--skip-unreadable")
+        self.assertEqual([path.name for path in Path().iterdir()], ["in.npz"])
+        told = self.isotensor("convert", "in.npz", "out.npz", "--skip-unreadable")
+        self.assertEqual(told.splitlines(), [f"left out: {line}" for line in lines[:3]])
+        self.assert_loads("out.npz", {"poses": np.array([1, 2, 3])})
+        message = self.isotensor("convert", "no.npz", "out.npz", "--skip-unreadable", status=1)
+        self.assertIn("No such file", message)
+
     def test_damage_and_other_archives_are_refused_with_the_cause(self):
         np.savez("in.npz", weight=MATRIX)
         write("in.npz", Path("in.npz").read_bytes().replace(MATRIX.tobytes(), bytes(24)))
         self.assert_refused("in.npz", "weight", "checksum")
+        self.assertIn("checksum", self.isotensor("info", "in.npz", status=1))
         cases = {
             "method 12": (zipfile.ZIP_BZIP2, ["a.npy"]),
             'two tensors are named "a"': (zipfile.ZIP_STORED, ["a.npy", "a"]),
@@ -258,3 +300,63 @@ class Safetensors(CommandTest):
         for word, entries in headers.items():
             contents = safetensors_with_header("{" + ",".join(entries) + "}", bytes(8))
             self.assert_refused(write("in.safetensors", contents), word)
+
+
+class Shards(CommandTest):
+    INDEX = "model/model.safetensors.index.json"
+
+    def setUp(self):
+        super().setUp()
+        arrays = {"a": MATRIX, "b": MATRIX + 1, "c é": MATRIX.astype("f2"), "d": np.arange(4)}
+        split = split_state_dict_into_shards_factory(
+            arrays,
+            get_storage_size=lambda array: array.nbytes,
+            filename_pattern="model{suffix}.safetensors",
+            max_shard_size=48,
+        )
+        self.parts = split.tensor_to_filename
+        self.assertEqual(len(set(self.parts.values())), 2)
+        self.text = json.dumps({"metadata": split.metadata, "weight_map": self.parts}, indent=2)
+        write(self.INDEX, self.text.encode())
+        for part, names in split.filename_to_tensors.items():
+            save_file({name: arrays[name] for name in names}, f"model/{part}")
+        # The package puts the widest type first in a part.
+        self.expected = {name: arrays[name] for name in ["a", "b", "d", "c é"]}
+
+    def test_the_index_or_its_folder(self):
+        for path in (self.INDEX, "model", "model/"):
+            self.assert_loads(path, self.expected)
+            self.assertIn("tensors: 4, values: 22", self.isotensor("info", path))
+        self.assertIn("tensors: 4", self.isotensor("info", Path(self.INDEX).name, cwd="model"))
+        self.assert_loads(write_folder("model", {"e": npy(MATRIX)}), {"e": MATRIX})
+
+    def test_an_edited_index_changes_nothing(self):
+        compact = json.dumps({"weight_map": self.parts}, ensure_ascii=False, separators=",:")
+        dotted = self.text.replace('"model-', '"./model-')
+        for text in ["\ufeff" + self.text.replace("\n", "\r\n"), f"\n\t{compact}\n\n", dotted]:
+            self.assert_loads(write(self.INDEX, text.encode()), self.expected)
+
+    def test_a_wrong_index_is_refused_with_the_cause(self):
+        save_file({"e": MATRIX}, "outside.safetensors")
+        save_file({"a": MATRIX, "e": MATRIX}, "model/again.safetensors")
+        parts = {
+            '".." part': "../outside.safetensors",
+            "absolute": str(Path("outside.safetensors").resolve()),
+            "gone.safetensors: No such file": "gone.safetensors",
+            f'{self.parts["a"]}: it lacks "e"': self.parts["a"],
+            'again.safetensors: two tensors are named "a"': "again.safetensors",
+            "it is JSON": Path(self.INDEX).name,
+            "a string": 3,
+        }
+        for word, part in parts.items():
+            write(self.INDEX, json.dumps({"weight_map": self.parts | {"e": part}}).encode())
+            self.assert_refused(self.INDEX, word)
+        self.assert_refused(write(self.INDEX, b'{"hidden_size": 8}'), 'no "weight_map"')
+        self.assert_refused(write(self.INDEX, self.text.encode("utf-16")), "UTF-16")
+        for text in ["```json\n" + self.text, self.text.replace('"\n  }', '",\n  }')]:
+            self.assert_refused(write(self.INDEX, text.encode()), "plain JSON")
+
+    def test_a_header_whose_length_looks_like_a_brace_is_no_index(self):
+        header = '{"a":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]}}'.ljust(ord("{"))
+        write("in.safetensors", safetensors_with_header(header, MATRIX.tobytes()))
+        self.assert_loads("in.safetensors", {"a": MATRIX})

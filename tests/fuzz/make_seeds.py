@@ -3,6 +3,7 @@
 The C tests truncate the same files, and load them with each allocation failing.
 """
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ TENSORS = {
 
 
 def main():
-    for name in ("npy", "npz", "safetensors", "names"):
+    for name in ("npy", "npz", "safetensors", "names", "index"):
         (SEEDS / name).mkdir(parents=True, exist_ok=True)
     np.save(SEEDS / "npy/plain.npy", TENSORS["conv.weight"])
     with open(SEEDS / "npy/fortran.npy", "wb") as file:
@@ -26,6 +27,9 @@ def main():
     np.savez_compressed(SEEDS / "npz/deflated.npz", **TENSORS)
     save_file(TENSORS, SEEDS / "safetensors/mixed.safetensors", metadata={"note": 'a "b"\x01'})
     (SEEDS / "names/names.txt").write_bytes("\ufeffconv.weight\n half/é \n\nsteps".encode())
+    parts = {name: f"model-{1 + (name == 'steps')}.safetensors" for name in TENSORS}
+    index = {"metadata": {"total_size": 38}, "weight_map": parts}
+    (SEEDS / "index/model.safetensors.index.json").write_text(json.dumps(index, indent=2))
 
 
 if __name__ == "__main__":

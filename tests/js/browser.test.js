@@ -121,6 +121,32 @@ test("ImageData and ImageBitmap are inputs, and stay the caller's", async () => 
   assert.deepEqual(results, Array(6).fill("-1,0,0,0,0,-1"));
 });
 
+test("a translucent or wide-gamut bitmap gives the bytes of its ImageData", async () => {
+  const [wrongBytes, converted] = await inPage(async () => {
+    const iso = await (await import("/dist/index.js")).init({ threads: 1 });
+    const bytesOf = (image) =>
+      Array.from(iso.fromImage(image).toList(), (x) => Math.round(255 * x));
+    // Each value of a colour, with each alpha but 0.
+    const data = Uint8ClampedArray.from({ length: 4 * 256 * 255 }, (_, i) =>
+      i % 4 === 3 ? 1 + (i >> 10) : ((i >> 2) + 85 * (i % 4)) % 256,
+    );
+    const wrongBytes = [];
+    for (const colorSpace of ["srgb", "display-p3"]) {
+      const pixels = new ImageData(data, 256, 255, { colorSpace });
+      const untouched = { premultiplyAlpha: "none", colorSpaceConversion: "none" };
+      const expected = bytesOf(pixels);
+      const actual = bytesOf(await createImageBitmap(pixels, untouched));
+      wrongBytes.push(actual.filter((byte, i) => byte !== expected[i]).length);
+    }
+    const wide = new ImageData(Uint8ClampedArray.of(200, 100, 50, 255), 1, 1, {
+      colorSpace: "display-p3",
+    });
+    return [wrongBytes, bytesOf(await createImageBitmap(wide))];
+  });
+  assert.deepEqual(wrongBytes, [0, 0]);
+  assert.deepEqual(converted, [215, 93, 31]); // in sRGB, by the matrices of CSS Color 4
+});
+
 test("an error in a runner's worker rejects its pending runs", async (t) => {
   const page = await openPage(t, {});
   await page.evaluate(async () => {

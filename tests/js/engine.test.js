@@ -115,3 +115,18 @@ test("100 engines leak neither workers nor memory, disposed or forgotten", linux
   // Each engine has written 32 MB.
   assert.ok(after.bytes - before.bytes < 150e6, `${before.bytes} bytes became ${after.bytes}`);
 });
+
+test("a loop that disposes of its engines does not pile up their memory", () => {
+  const script = `
+    for (let i = 0; i < 24; i++) {
+      const iso = await init({ threads: 2 });
+      iso.zeros([2 ** 24]);
+      iso.dispose();
+    }
+    console.log(process.resourceUsage().maxRSS / 1024);`;
+  // Together they have written 1,536 MB.
+  for (const node of new Set([process.execPath, process.env.ISO_NODE_20 ?? process.execPath])) {
+    const megabytes = Number(runScript(script, { node }));
+    assert.ok(megabytes < 600, `${megabytes} MB`);
+  }
+});

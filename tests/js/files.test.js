@@ -1,6 +1,6 @@
 // The formats are C's and are tested there. These are the ways in which bytes reach it.
 import assert from "node:assert/strict";
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -9,7 +9,7 @@ import { init } from "isotensor";
 import { readFloats } from "../outside/answers.js";
 import { scratchFolder } from "../outside/support.js";
 import { digitsFile, failure, npyBytes, runScript } from "./support/common.js";
-import { serve } from "./support/server.js";
+import { root, serve } from "./support/server.js";
 
 const iso = await init({ threads: 1 });
 const folder = scratchFolder();
@@ -116,6 +116,91 @@ test("a folder can be given as its files, and a missing one is named", async () 
   await assert.rejects(iso.loadWeights(nested), failure("IO_ERROR", /fc\.bias/));
   mkdirSync(join(folder, "bare"));
   await assert.rejects(iso.loadWeights(join(folder, "bare")), failure("IO_ERROR", /names\.txt/));
+});
+
+test("shards load from a path, a URL or dropped files, by their index or their folder", async () => {
+  const INDEX = "model.safetensors.index.json";
+  const at = (name) => join(folder, "sharded", name);
+  const parts = ["one #1.safetensors", "sub/two.safetensors"];
+  mkdirSync(at("sub"), { recursive: true });
+  for (const [i, part] of parts.entries()) {
+    using w = store();
+    for (const name of NAMES.slice(2 - 2 * i, 4 - 2 * i)) w.take(name).dispose();
+    await iso.saveWeights(at(part), w);
+  }
+  const writeIndex = (pairs) =>
+    writeFileSync(at(INDEX), JSON.stringify({ weight_map: Object.fromEntries(pairs) }));
+  writeIndex(NAMES.map((name, i) => [name, parts[i >> 1]]));
+  const dropped = new Map([...parts, INDEX].map((name) => [`a/${name}`, readFileSync(at(name))]));
+  const url = `${server.url}/sharded`;
+  for (const source of [
+    at(INDEX),
+    at(""),
+    `${url}/${INDEX}`,
+    url,
+    await fetch(`${url}/${INDEX}`),
+    dropped,
+  ]) {
+    assert.deepEqual(contentsOf(await iso.loadWeights(source)), CONTENTS);
+  }
+  dropped.delete(`a/${parts[1]}`);
+  await assert.rejects(iso.loadWeights(dropped), failure("IO_ERROR", /two\.safetensors: No such/));
+  assert.throws(() => iso.decodeWeights(readFileSync(at(INDEX))), /beside its parts/);
+
+  for (const part of ["../outside", "/outside", "sub/../../outside", "%2e%2e/absent"]) {
+    writeIndex([["a", part]]);
+    await assert.rejects(iso.loadWeights(url), /outside|HTTP 404/);
+  }
+  assert.deepEqual(
+    server.requests.filter((path) => /outside|^\/absent/.test(path)),
+    [],
+  );
+});
+
+test("a member that is no tensor is named, and can be left out", async () => {
+  const text = Buffer.from(npyBytes(1, 4).toString("latin1").replace("<f4", "<U1"), "latin1");
+  const archive = zipSync({ "kind.npy": text, "poses.npy": npyBytes(1, 4) });
+  const refusal = failure("UNSUPPORTED", /kind: .*string.*skipUnreadable/);
+  await assert.rejects(iso.loadWeights(archive), refusal);
+  assert.throws(() => [archive].map(iso.decodeWeights), refusal);
+  const options = { skipUnreadable: true };
+  for (const w of [await iso.loadWeights(archive, options), iso.decodeWeights(archive, options)]) {
+    assert.deepEqual(
+      w.skipped.map(({ name, code }) => [name, code]),
+      [["kind", "ISO_UNSUPPORTED"]],
+    );
+    assert.match(w.skipped[0].message, /'<U1' \(string\)/);
+    assert.deepEqual(contentsOf(w), [["poses", 0]]);
+  }
+  await assert.rejects(iso.loadWeights(archive.subarray(0, 99), options), {
+    code: "ISO_BAD_FORMAT",
+  });
+});
+
+test("under Node's permission model a save works, or leaves nothing behind", () => {
+  const [open, unreadable] = ["open", "unreadable"].map((name) => join(folder, name));
+  for (const path of [open, unreadable]) mkdirSync(path);
+  writeFileSync(join(open, "old.npy"), "old");
+  chmodSync(join(open, "old.npy"), 0o666);
+  const script = `
+    const iso = await init({ threads: 1 });
+    const [open, unreadable] = ${JSON.stringify([open, unreadable])};
+    const t = await iso.loadNpy(${JSON.stringify(sample)});
+    const w = iso.newWeights();
+    w.put("sub/t", t);
+    for (const name of ["new.npy", "old.npy"]) await iso.saveNpy(open + "/" + name, t);
+    for (const _ of [1, 2]) await iso.saveWeights(open + "/folder", w);
+    await iso.saveNpy(unreadable + "/t.npy", t).catch((error) => console.log(error.message));`;
+  const flags = [root, open].map((path) => `--allow-fs-read=${path}`);
+  const printed = runScript(script, {
+    flags: ["--permission", ...flags, `--allow-fs-write=${folder}`],
+  });
+  assert.match(printed, /t\.npy: .*--allow-fs-read/);
+  assert.deepEqual(readdirSync(unreadable), []);
+  assert.deepEqual(readdirSync(open).sort(), ["folder", "new.npy", "old.npy"]);
+  for (const name of ["new.npy", "old.npy", "folder/sub/t.npy"])
+    assert.deepEqual(readFileSync(join(open, name)), bytes);
+  assert.equal(statSync(join(open, "old.npy")).mode & 0o777, 0o666);
 });
 
 test("a deflated .npz is inflated, and damage in it is noticed", async () => {

@@ -43,6 +43,7 @@ const ELSEWHERE = {
   count: () => tensor.count,
   dtype_of: () => tensor.dtype,
   load_weights_with: () => iso.loadWeights,
+  take_unreadable: () => weights.skipped,
   weights_free: () => weights.dispose,
   program_free: () => program.dispose,
   program_run: () => program.run,

@@ -105,13 +105,15 @@ async function writeScripts() {
 /** The entry imports the main one, and so has no engine or worker of its own to download. */
 async function writeOnnxRuntime() {
   const external = ["isotensor", "onnxruntime-common"];
-  for (const [name, host, options] of [
-    ["onnxruntime.js", "browser", { minify: true }],
-    ["node-onnxruntime.js", "node", { platform: "node" }],
-    ["node-onnxruntime.cjs", "node", { platform: "node", format: "cjs" }],
+  for (const [name, options] of [
+    ["onnxruntime.js", { minify: true }],
+    ["node-onnxruntime.js", { platform: "node" }],
+    ["node-onnxruntime.cjs", { platform: "node", format: "cjs" }],
   ]) {
-    const entry = `bindings/entries/${host}_onnxruntime.ts`;
-    writeFileSync(`dist/${name}`, await bundle(entry, { external, ...options }));
+    writeFileSync(
+      `dist/${name}`,
+      await bundle("bindings/entries/onnxruntime.ts", { external, ...options }),
+    );
   }
   const types = `import * as common from "onnxruntime-common";
 export * from "onnxruntime-common";

@@ -10,9 +10,9 @@ ISO_API iso_problem *iso_save_npy(const char *path, const iso_tensor *t);
 ISO_API iso_tensor *iso_load_raw(const char *path, iso_dims shape);
 ISO_API iso_problem *iso_save_raw(const char *path, const iso_tensor *t);
 
-/* A folder, an .npz or a .safetensors file, or what PyTorch's torch.save writes. A source that
- * cannot be read gives an empty store, on which each iso_take fails with the cause; one unreadable
- * .npy fails only its own iso_take. */
+/* A folder, an .npz or a .safetensors file, what PyTorch's torch.save writes, or an index of
+ * shards. A source that cannot be read gives an empty store, on which each iso_take fails with the
+ * cause; one unreadable tensor fails only its own iso_take. */
 ISO_API iso_weights *iso_load_weights(const char *path);
 
 typedef struct iso_weights_options {

@@ -10,6 +10,9 @@ ISO_API iso_weights *iso_copy_weights(const iso_weights *w);
 ISO_API void iso_weights_free(iso_weights *w);
 /* The store's own problem, or else that of its first failed tensor, or NULL. */
 ISO_API const iso_problem *iso_check_weights(const iso_weights *w);
+/* The failed tensors, such as the strings of an .npz, leave the store. They are given as a new
+ * store, in which iso_get tells each one's cause. Those that failed for want of memory stay. */
+ISO_API iso_weights *iso_take_unreadable(iso_weights *w);
 
 /* Adds or replaces. A failure stays on the store, for iso_check_weights and iso_take to report. */
 ISO_API void iso_put(iso_weights *w, const char *name, iso_tensor *t);

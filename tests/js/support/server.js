@@ -56,6 +56,8 @@ export async function serve({ folder = root, headers = isolation, routes = {}, p
       response.writeHead(400).end();
     }
   });
+  // A test that blocks for some seconds would otherwise find its connection closed.
+  server.keepAliveTimeout = 0;
   await new Promise((resolve, reject) =>
     server.on("error", reject).listen(port, "127.0.0.1", resolve),
   );
