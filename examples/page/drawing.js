@@ -1,12 +1,14 @@
 // The drawing pad, the digit classifier's scores for it, and the buttons that teach it.
 import { bar, byId, make, tell } from "./dom.js";
-import { ask, coalesced } from "./engine.js";
+import { coalesced, startRemote } from "./remote.js";
 
 const SIDE = 28;
 const INK_SIDE = 20;
 
+export const digitWorker = startRemote("digit_worker.js");
 const pad = byId("pad");
 let strokes = [];
+let isLearning = false;
 
 function paint(context, lineWidth) {
   Object.assign(context, { lineWidth, strokeStyle: "#fff", lineCap: "round", lineJoin: "round" });
@@ -49,7 +51,7 @@ function showScores({ scores = Array(10).fill(0), milliseconds } = {}) {
 
 const classify = coalesced(async () => {
   try {
-    showScores(strokes.length ? await ask("classify", framedImage()) : undefined);
+    showScores(strokes.length ? await digitWorker.ask("classify", framedImage()) : undefined);
     tell("drawing-error");
   } catch (error) {
     tell("drawing-error", error.message);
@@ -57,17 +59,19 @@ const classify = coalesced(async () => {
 });
 
 async function teach(digit) {
-  byId("teach").disabled = true;
+  // Disabling the buttons meanwhile would take the keyboard's focus from them.
+  if (isLearning) return;
+  isLearning = true;
   tell("taught", "Learning…");
   try {
-    const count = await ask("teach", framedImage(), digit);
+    const count = await digitWorker.ask("teach", framedImage(), digit);
     tell("taught", `It has learnt from ${count} of your drawings.`);
     redraw();
   } catch (error) {
-    byId("teach").disabled = strokes.length === 0;
     tell("taught");
     tell("drawing-error", error.message);
   }
+  isLearning = false;
 }
 
 function redraw() {
@@ -94,6 +98,8 @@ export function startDrawing() {
   pad.onpointermove = (event) => {
     if (event.isPrimary && pad.hasPointerCapture(event.pointerId)) extendStroke(event);
   };
+  // Chromium takes a quick stroke for a fling, and would spend the next tap on stopping that.
+  pad.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
   byId("clear").onclick = () => {
     strokes = [];
     redraw();

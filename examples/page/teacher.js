@@ -1,5 +1,5 @@
-// Teaches the digit classifier a visitor's own handwriting. worker.js imports this on first use, so
-// a visitor who only runs models never downloads the module that trains.
+// Teaches the digit classifier a visitor's own handwriting. digit_worker.js imports this on first
+// use, so a visitor who only runs models never downloads the module that trains.
 import { init } from "../../dist/train.js";
 import { digitLogits } from "../digits/digits.js";
 

@@ -12,7 +12,7 @@ function findChromium() {
 }
 
 /** A headless Playwright browser. */
-export function launchChromium() {
+export function launchChromium(...moreArguments) {
   return chromium.launch({
     executablePath: findChromium(),
     args: [
@@ -21,6 +21,7 @@ export function launchChromium() {
       "--disable-sync",
       "--disable-quic",
       "--no-first-run",
+      ...moreArguments,
     ],
   });
 }
