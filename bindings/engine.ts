@@ -1,5 +1,6 @@
 import signatures from "generated:signatures";
 import { embeddedBinary } from "../web/embedded.js";
+import { inflateImports } from "../web/inflate.js";
 import { wrap } from "./call.js";
 import { asFunction, asOptions } from "./checks.js";
 import { type FileFunctions, fileFunctions } from "./files.js";
@@ -233,7 +234,8 @@ export async function createEngine(hostFor: HostMaker, given?: InitOptions): Pro
   const options = asInitOptions(asOptions(given, "init: options", INIT_KEYS), "init: options");
   const host = hostFor(options.workerUrl);
   const code = options.module ?? (await embeddedBinary(host));
-  const { runtime, settings } = await start(host, code, options);
+  // A runner reads no zip file, so only an engine brings the inflater.
+  const { runtime, settings } = await start(host, code, options, inflateImports);
   const engine = engineOn(runtime, settings);
   engines.set(runtime, engine);
   return engine;

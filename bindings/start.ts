@@ -4,7 +4,6 @@ import { IsoError } from "../web/error.js";
 import { Files } from "../web/files.js";
 import type { Heap } from "../web/heap.js";
 import type { Host } from "../web/host.js";
-import { inflateImports } from "../web/inflate.js";
 import type { Imports } from "../web/instantiate.js";
 import { type Code, INITIAL_MEMORY, load } from "../web/loader.js";
 import { Callbacks } from "./callbacks.js";
@@ -70,7 +69,6 @@ export async function start(
   const wishes = { threads: Math.min(asked, host.cpus), maxMemory: options.maxMemory };
   const instance = await load(host, code, wishes, (heap) => ({
     ...files.imports(heap),
-    ...inflateImports(heap),
     ...callbacks.imports(),
     ...moreImports?.(heap),
   }));

@@ -4,6 +4,7 @@ import { ISO_MAX_THREADS, STANDARD_OUTPUT } from "generated:abi";
 import workerSource from "generated:worker-source";
 import { embeddedBinary } from "../../web/embedded.js";
 import type { Pointer } from "../../web/exports.js";
+import { inflateImports } from "../../web/inflate.js";
 import { nodeHost } from "../../web/node_host.js";
 import { start } from "../start.js";
 
@@ -19,6 +20,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 const computes = words.includes("run") || words.includes("bench");
 const threads = computes ? Math.min(host.cpus, ISO_MAX_THREADS) : 1;
 const { runtime } = await start(host, await embeddedBinary(host), { threads }, (heap) => ({
+  ...inflateImports(heap),
   iso_host_print: (stream: number, text: Pointer, size: number) =>
     (stream === STANDARD_OUTPUT ? process.stdout : process.stderr).write(
       heap.bytes(text, size).slice(),

@@ -186,7 +186,7 @@ static ALWAYS_INLINE void dot_block(vec_bits dots[][PANEL_VECTORS], const char *
                                     const char *left, vec_bits mask, const int rows,
                                     const ptrdiff_t block, const encoding e) {
     const ptrdiff_t words = (ptrdiff_t)((size_t)block / (size_t)rows_per_unit(e));
-    const bool settles = has_quads(e) && WORDS_PER_SETTLING;
+    const bool settles = has_quads(e) && WORDS_PER_SETTLING > 0;
     const ptrdiff_t step = settles ? fewer(words, WORDS_PER_SETTLING) : words;
     EACH_SUM dots[r][v] = bits_splat(0);
     ptrdiff_t word = 0;

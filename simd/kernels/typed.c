@@ -35,6 +35,25 @@ typedef union float_bits {
 
 static inline int32_t magnitude_of(float x) { return (float_bits){x}.bits & INT32_MAX; }
 
+CONVERSION(i32_from_u8, int32_t, uint8_t, x)
+CONVERSION(i32_from_i8, int32_t, int8_t, x)
+CONVERSION(i32_from_i64, int32_t, int64_t, x)
+CONVERSION(i32_from_f32, int32_t, float, x)
+CONVERSION(f32_from_i32, float, int32_t, x)
+CONVERSION(f32_from_f64, float, double, x)
+CONVERSION(bool_from_u8, uint8_t, uint8_t, x != 0)
+CONVERSION(bool_from_i32, uint8_t, int32_t, x != 0)
+CONVERSION(bool_from_f32, uint8_t, float, magnitude_of(x) != 0)
+CONVERSION(byte_from_i32, uint8_t, int32_t, x)
+CONVERSION(i64_from_i32, int64_t, int32_t, x)
+CONVERSION(f64_from_f32, double, float, x)
+
+#ifdef VECTOR_STORES_FLOAT16
+static void f16_from_f32(void *to, const void *from, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i += LANES)
+        vec_store_float16((uint16_t *)to + i, vec_load((const float *)from + i));
+}
+#else
 /* A choice by masks, which no compiler turns into a branch. */
 static inline uint32_t either(bool condition, uint32_t yes, uint32_t no) {
     return no ^ ((yes ^ no) & (0U - condition));
@@ -52,24 +71,6 @@ static inline uint32_t float16_of(float x) {
            either(size >= 0x47800000, beyond, finite);
 }
 
-CONVERSION(i32_from_u8, int32_t, uint8_t, x)
-CONVERSION(i32_from_i8, int32_t, int8_t, x)
-CONVERSION(i32_from_i64, int32_t, int64_t, x)
-CONVERSION(i32_from_f32, int32_t, float, x)
-CONVERSION(f32_from_i32, float, int32_t, x)
-CONVERSION(f32_from_f64, float, double, x)
-CONVERSION(bool_from_i32, uint8_t, int32_t, x != 0)
-CONVERSION(bool_from_f32, uint8_t, float, magnitude_of(x) != 0)
-CONVERSION(byte_from_i32, uint8_t, int32_t, x)
-CONVERSION(i64_from_i32, int64_t, int32_t, x)
-CONVERSION(f64_from_f32, double, float, x)
-
-#ifdef VECTOR_STORES_FLOAT16
-static void f16_from_f32(void *to, const void *from, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        vec_store_float16((uint16_t *)to + i, vec_load((const float *)from + i));
-}
-#else
 CONVERSION(f16_from_f32, uint16_t, float, float16_of(x))
 #endif
 
@@ -114,6 +115,8 @@ static bool convert(void *to, stored_as to_type, const void *from, stored_as fro
         (from_type == AS_I64 && !integers_fit_i32(from, count)))
         return false;
 
+    if (from_type == AS_U8 && to_type == AS_BOOL) return bool_from_u8(to, from, count), true;
+
     conversion *change = from_float == to_float ? NULL : to_float ? f32_from_i32 : i32_from_f32;
     conversion *last = outward[to_type];
     if (from_float && to_type == AS_BOOL) change = NULL, last = bool_from_f32;
@@ -156,7 +159,9 @@ static bool convert(void *to, stored_as to_type, const void *from, stored_as fro
 #define INTEGER_FORMULAS(type, bits)                                                               \
     COMMON_FORMULAS(type, bits)                                                                    \
     FORMULA(MAXIMUM, type, x > y ? x : y)                                                          \
-    FORMULA(MINIMUM, type, x < y ? x : y)                                                          \
+    FORMULA(MINIMUM, type, x < y ? x : y)
+
+#define SHIFTS(bits)                                                                               \
     FORMULA(SHIFT_LEFT, bits, y < 8 * sizeof x ? x << y : 0)                                       \
     FORMULA(SHIFT_RIGHT, bits, y < 8 * sizeof x ? x >> y : 0)
 
@@ -179,11 +184,13 @@ static void combine(formula f, stored_as type, void *to, const void *a, const vo
     else if (type == AS_I32)
         switch (f) {
             INTEGER_FORMULAS(int32_t, uint32_t)
+            SHIFTS(uint32_t)
         default: break;
         }
     else if (type == AS_I64)
         switch (f) {
             INTEGER_FORMULAS(int64_t, uint64_t)
+            SHIFTS(uint64_t)
         default: break;
         }
     else

@@ -29,7 +29,8 @@ typedef struct typed_kernels {
     bool (*convert)(void *to, stored_as to_type, const void *from, stored_as from_type,
                     ptrdiff_t count);
     /* For u8, i32, i64 and f64. Integers wrap, and a comparison gives 0 or 1 of the same type.
-     * Neither takes a power, and integers do not divide. `to` is an operand or apart from it. */
+     * None takes a power, integers do not divide, and bytes do not shift. `to` is an operand or
+     * apart from it. */
     void (*combine)(formula f, stored_as type, void *to, const void *a, const void *b,
                     ptrdiff_t count);
     /* For i64 and f64: TYPED_COLUMNS adjacent columns of a row's product with a matrix. */

@@ -67,7 +67,7 @@ void iso_sequence_insert(action *a, iso_tensor *sequence, size_t position, iso_t
     item_list *list = a->problem ? NULL : sequence->data;
     if (list && action_check(a, iso_problem_copy(item->problem)) &&
         action_check(a, iso_run_make_room(a->run, BYTES_PER_ITEM)) &&
-        !iso_reserve((void *)&list->items, &list->capacity, list->count + 1, sizeof item))
+        !iso_reserve((void *)&list->items, &list->capacity, list->count + 1, sizeof(iso_tensor *)))
         action_check(a, iso_out_of_memory("a sequence"));
     if (a->problem) {
         iso_free(item);
@@ -75,7 +75,7 @@ void iso_sequence_insert(action *a, iso_tensor *sequence, size_t position, iso_t
     }
     iso_buffer_charge(sequence->buffer, a->run->account, BYTES_PER_ITEM);
     memmove((void *)&list->items[position + 1], (void *)&list->items[position],
-            (list->count++ - position) * sizeof item);
+            (list->count++ - position) * sizeof(iso_tensor *));
     list->items[position] = item;
 }
 
@@ -86,10 +86,11 @@ iso_tensors iso_sequence_items(const iso_tensor *sequence) {
 
 static iso_tensor *with_new_axis(iso_tensor *t, int axis) {
     iso_dims shape = iso_shape(t);
-    if (axis > shape.rank || shape.rank++ == ISO_MAX_RANK)
+    if (axis > shape.rank || shape.rank == ISO_MAX_RANK)
         return iso_abandon(ISO_TENSORS(t), iso_problem_new(ISO_SHAPE_MISMATCH,
                                                            "shape %s has no room for a new axis %d",
                                                            iso_dims_text(t->shape).text, axis));
+    shape.rank++;
     for (int i = shape.rank - 1; i >= axis; i--) shape.at[i] = i == axis ? 1 : shape.at[i - 1];
     return iso_reshape(t, shape);
 }

@@ -161,7 +161,7 @@ static iso_tensor *mish(lowering *l) { return iso_mul(operand(l, 0), iso_tanh(ma
 const onnx_operator iso_onnx_arithmetic[] = {
     {"Abs", "N>T", .lower = absolute},
     {"Add", "NN>T", combined, .variant = FORMULA_ADD},
-    {"And", "BB>B", combined, .variant = FORMULA_MUL},
+    {"And", "BB>B", combined, .variant = FORMULA_MINIMUM},
     {"Cast", "A>C", cast, .attributes = {CAST_TO, CAST_SATURATE, CAST_ROUNDING}},
     {"CastLike", "AT>T", cast, .attributes = {CAST_SATURATE, CAST_ROUNDING}},
     {"Ceil", "F>T", mapped, .variant = MAP_CEIL},

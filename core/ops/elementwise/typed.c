@@ -20,7 +20,8 @@ static iso_dtype lane_for(typed_params p) {
     if (type->kind == FLOAT_KIND) return ISO_F64;
     if (p.function) return ISO_I64;
     const bool ignores_sign = p.formula <= FORMULA_MUL || p.formula >= FORMULA_AND;
-    if (type->size == 1 && (ignores_sign || type->kind != SIGNED_KIND)) return ISO_U8;
+    const bool suits_bytes = type->size == 1 && p.formula < FORMULA_SHIFT_LEFT;
+    if (suits_bytes && (ignores_sign || type->kind != SIGNED_KIND)) return ISO_U8;
     return type->size <= 4 && (ignores_sign || p.type != ISO_U32) ? ISO_I32 : ISO_I64;
 }
 
