@@ -29,6 +29,7 @@ function threadOf(worker: Worker): Thread {
 function obstacleToSharing(): string | undefined {
   if (typeof Worker === "undefined") return "there are no web workers here";
   if (typeof SharedArrayBuffer !== "undefined") return undefined;
+  if (globalThis.crossOriginIsolated) return "this browser has no SharedArrayBuffer";
   return (
     "the page is not cross-origin isolated, which takes the headers " +
     "Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp"

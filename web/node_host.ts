@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { type Transferable, Worker } from "node:worker_threads";
 import { inflateRawSync } from "node:zlib";
+import { cpuQuota } from "./cpu_quota.js";
 import { messageOf } from "./error.js";
 import type { Host, Thread } from "./host.js";
 import { nodeDisk } from "./node_disk.js";
@@ -31,16 +31,6 @@ function spawn(source: string): Thread {
       void worker.terminate();
     },
   };
-}
-
-/** A container's share of the CPUs, which older versions of Node overlook. */
-function cpuQuota(): number {
-  try {
-    const [quota, period] = readFileSync("/sys/fs/cgroup/cpu.max", "utf8").split(" ");
-    return Math.ceil(Number(quota) / Number(period)) || Infinity;
-  } catch {
-    return Infinity;
-  }
 }
 
 export function nodeHost(workerSource: string): Host {

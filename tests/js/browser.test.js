@@ -42,6 +42,14 @@ test("init settles when a worker never answers", twoCpus, async () => {
   assert.match(reason, /^one thread: the worker failed: it gave no answer/);
 });
 
+test("an isolated page without SharedArrayBuffer is told just that", twoCpus, async () => {
+  const fallbacks = await inPage(async () => {
+    delete globalThis.SharedArrayBuffer;
+    return (await (await import("/dist/index.js")).init({ threads: 2 })).fallbacks;
+  });
+  assert.deepEqual(fallbacks, ["one thread: this browser has no SharedArrayBuffer"]);
+});
+
 test("init rejects with the cause where a policy forbids WebAssembly", async () => {
   const start = async () => (await import("/dist/index.js")).init().catch((error) => error.message);
   const message = await inPage(start, { "Content-Security-Policy": "script-src 'self'" });
