@@ -29,8 +29,9 @@ target_link_libraries(isotensor PRIVATE ZLIB::ZLIB ${system_libraries})
 
 if(WIN32 AND BUILD_SHARED_LIBS)
   target_compile_definitions(iso_core PRIVATE ISO_BUILDING_DLL)
-  # From this list of exports, MSVC's `lib` makes an import library.
-  target_link_options(isotensor PRIVATE LINKER:--output-def,${PROJECT_BINARY_DIR}/isotensor.def)
+  set_target_properties(isotensor PROPERTIES PREFIX "")
+  target_link_options(isotensor PRIVATE LINKER:--output-def,${PROJECT_BINARY_DIR}/exports.def)
+  target_link_options(isotensor PRIVATE $<$<C_COMPILER_ID:GNU>:-static-libgcc>) # one DLL fewer
 endif()
 
 # The command uses the library's insides, which a shared library hides, so it links the objects.
@@ -40,7 +41,11 @@ if(PROJECT_IS_TOP_LEVEL)
                                         ZLIB::ZLIB ${system_libraries})
   set_target_properties(iso_cli PROPERTIES OUTPUT_NAME isotensor
                                            RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_options(iso_cli PRIVATE $<$<BOOL:${WIN32}>:-municode>) # for wmain
+  if(WIN32)
+    target_link_options(iso_cli PRIVATE -municode) # for wmain
+    # MinGW writes an import library for a program too, which would replace that of the DLL.
+    set_target_properties(iso_cli PROPERTIES ARCHIVE_OUTPUT_NAME isotensor_command)
+  endif()
   # To Ninja, `--target isotensor` means this file, so it has to bring the library along.
   add_dependencies(iso_cli isotensor)
 endif()

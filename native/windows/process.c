@@ -16,9 +16,11 @@ double iso_host_milliseconds(void) {
 /* The mask is 0 for a process that spans several groups of 64 CPUs. */
 int iso_port_cpu_count(void) {
     DWORD_PTR permitted, all;
-    if (GetProcessAffinityMask(GetCurrentProcess(), &permitted, &all) && permitted)
-        return __builtin_popcountll(permitted);
-    return (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+    if (!GetProcessAffinityMask(GetCurrentProcess(), &permitted, &all) || !permitted)
+        return (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+    int count = 0;
+    for (; permitted; permitted >>= 1) count += permitted & 1;
+    return count;
 }
 
 bool iso_port_has_byte_dot(void) {

@@ -22,26 +22,25 @@ unpack_debian_sources() (
     rm -rf "$sources/apt"
 )
 
-# compile_library FOLDER NAME COMPILER ARCHIVER ARGUMENT...
-compile_library() (
-    mkdir -p "$1"/{include,lib,objects} && cd "$1/objects" || exit
-    "$3" -O2 -fPIC -w -c "${@:5}" && "$4" rcs "../lib/lib$2.a" ./* && rm -r "$1/objects"
+# compile_zlib FOLDER COMPILER ARCHIVER: only the half that inflates. The macro keeps an old zlib
+# from taking macOS for the classic Mac OS.
+compile_zlib() (
+    local part
+    mkdir -p "$1"/{include,lib} && cd "$1/lib" && cp "$sources"/zlib-*/{zlib,zconf}.h ../include || exit
+    for part in adler32 crc32 inffast inflate inftrees zutil; do
+        "$2" -O2 -fPIC -w -Dfdopen=fdopen -c "$sources"/zlib-*/$part.c -o $part.o || exit
+    done
+    "$3" rcs libz.a ./*.o && rm ./*.o
 )
 
-# compile_zlib FOLDER COMPILER ARCHIVER: only the half that inflates. The macro keeps an old zlib from
-# taking macOS for the classic Mac OS.
-compile_zlib() {
-    compile_library "$1" z "$2" "$3" -Dfdopen=fdopen \
-        "$sources"/zlib-*/{adler32,crc32,inffast,inflate,inftrees,zutil}.c &&
-        cp "$sources"/zlib-*/{zlib,zconf}.h "$1/include"
-}
-
 # compile_cmocka FOLDER COMPILER ARCHIVER
-compile_cmocka() {
-    compile_library "$1" cmocka "$2" "$3" -DHAVE_{INTTYPES,SIGNAL,STRINGS}_H \
-        -I "$sources"/cmocka-*/include "$sources"/cmocka-*/src/cmocka.c &&
-        cp "$sources"/cmocka-*/include/cmocka.h "$1/include"
-}
+compile_cmocka() (
+    mkdir -p "$1"/{include,lib} && cd "$1/lib" &&
+        cp "$sources"/cmocka-*/include/*.h ../include &&
+        "$2" -O2 -w -DHAVE_{INTTYPES,SIGNAL,STRINGS}_H -I ../include \
+            -c "$sources"/cmocka-*/src/cmocka.c -o cmocka.o &&
+        "$3" rcs libcmocka.a cmocka.o && rm cmocka.o
+)
 
 get_sources() { once sources "$sources" "zlib cmocka" unpack_debian_sources; }
 
@@ -53,9 +52,8 @@ zig_for() {
 
 install_zig_target() {
     local bin=$2/bin
-    # Unlike clang, Zig's default is to add debugging information and checks.
-    rm -rf "$2" && mkdir -p "$bin" &&
-        write_driver "$bin/cc" "$ZIG" cc -target "$1" -g0 -fno-sanitize=undefined &&
+    rm -rf "$2" && mkdir -p "$bin" && cp "$setup/zig-cc" "$bin" &&
+        write_driver "$bin/cc" "$bin/zig-cc" "$ZIG" "$1" &&
         write_driver "$bin/ar" "$ZIG" ar &&
         write_driver "$bin/ranlib" "$ZIG" ranlib &&
         compile_zlib "$2" "$bin/cc" "$bin/ar" &&

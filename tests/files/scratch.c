@@ -7,6 +7,17 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#ifdef _WIN32
+#include <windows.h>
+
+/* There fopen takes a path in the old code page. */
+static FILE *open_utf8(const char *path, const wchar_t *mode) {
+    wchar_t wide[MAX_PATH];
+    return MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, MAX_PATH) ? _wfopen(wide, mode) : NULL;
+}
+#define fopen(path, mode) open_utf8(path, L##mode)
+#endif
+
 static char scratch[4096];
 
 int enter_scratch(void **state) {

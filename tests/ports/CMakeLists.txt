@@ -18,7 +18,7 @@ endif()
 # Zig links musl statically, and such a program can load nothing.
 if(NOT ZIG_TARGET MATCHES musl)
   add_library(plugin MODULE plugin.c)
-  target_link_libraries(plugin PRIVATE isotensor)
+  target_link_libraries(plugin PRIVATE isotensor $<$<AND:$<BOOL:${MINGW}>,$<C_COMPILER_ID:GNU>>:-static-libgcc>)
   iso_add_test(unloading SOURCES unloading.c LABELS ports)
   target_compile_definitions(test_unloading PRIVATE PLUGIN="$<TARGET_FILE:plugin>")
   target_link_libraries(test_unloading PRIVATE ${CMAKE_DL_LIBS})

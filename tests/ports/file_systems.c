@@ -19,7 +19,8 @@ int __wrap_flock(int file, int operation) {
 
 int __wrap_fcntl(int file, int command, ...) {
     (void)file;
-    full_syncs += command == F_FULLFSYNC;
+    if (command != F_FULLFSYNC) return 0; /* musl's own calls, where it is linked statically */
+    full_syncs++;
     return outcome(full_sync_error);
 }
 

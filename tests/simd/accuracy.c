@@ -25,6 +25,13 @@ typedef struct angle {
     double x, sine, cosine;
 } angle;
 
+#if defined(__MINGW32__) && !defined(_UCRT)
+/* MinGW's own use the x87 unit, which is wrong for huge arguments. These are the system's. */
+extern double (*__imp_sin)(double), (*__imp_cos)(double);
+#define sin(x) __imp_sin(x)
+#define cos(x) __imp_cos(x)
+#endif
+
 static inline const angle *remembered(angle *slot, double x) {
     if (slot->x != x || x == 0) *slot = (angle){x, sin(x), cos(x)};
     return slot;

@@ -29,28 +29,44 @@ static void *counted(void *memory) {
     return memory;
 }
 
-void *__wrap_malloc(size_t size) { return fails(size) ? NULL : counted(__real_malloc(size)); }
+/* A C library that is linked statically sends its own calls here too. */
+static volatile bool is_in_the_c_library;
+
+void *__wrap_malloc(size_t size) {
+    if (is_in_the_c_library) return __real_malloc(size);
+    return fails(size) ? NULL : counted(__real_malloc(size));
+}
 
 void *__wrap_calloc(size_t count, size_t size) {
-    return fails(count * size) ? NULL : counted(__real_calloc(count, size));
+    if (fails(count * size)) return NULL;
+    is_in_the_c_library = true;
+    void *memory = __real_calloc(count, size);
+    is_in_the_c_library = false;
+    return counted(memory);
 }
 
 void *__wrap_realloc(void *memory, size_t size) {
     if (!memory) return __wrap_malloc(size);
-    return fails(size) ? NULL : __real_realloc(memory, size);
+    if (fails(size)) return NULL;
+    is_in_the_c_library = true;
+    memory = __real_realloc(memory, size);
+    is_in_the_c_library = false;
+    return memory;
 }
 
 #ifndef _WIN32
 /* Only counted: it serves iso_host_allocate, which fails by itself. */
 int __wrap_posix_memalign(void **memory, size_t alignment, size_t size) {
+    is_in_the_c_library = true;
     int error = __real_posix_memalign(memory, alignment, size);
+    is_in_the_c_library = false;
     live_blocks += error == 0;
     return error;
 }
 #endif
 
 void __wrap_free(void *memory) {
-    live_blocks -= memory != NULL;
+    live_blocks -= memory && !is_in_the_c_library;
     __real_free(memory);
 }
 
