@@ -13,16 +13,22 @@ c_files = $(call sources,'*.c' '*.h' '*.cpp')
 # $(call build,PRESET,TOOLS,OPTIONS)
 build = $(with) $(2) sh -c 'cmake --preset $(1) --log-level=WARNING $(3) && cmake --build --preset $(1)'
 
-presets := native sanitize thread-sanitize simde arm64
+ports := windows windows-clang musl arm64-clang
+presets := native sanitize thread-sanitize simde arm64 $(ports)
 tools_native := testing,images,python
 tools_sanitize := $(tools_native),clang
 tools_thread-sanitize := testing,clang
 tools_simde := testing
 tools_arm64 := testing,arm64
+tools_arm64-clang := build,arm64,clang
+tools_windows := build,windows
+tools_windows-clang := build,windows,zig
+tools_musl := build,zig
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test test-all $(presets:%=test-%) test-js \
         test-outside test-outside-sanitize test-install test-models test-clients test-networks test-accuracy \
+        test-ports test-ports-compile test-browsers \
         cases record coverage fuzz lint lint-circles lint-c lint-js lint-python format clean
 
 all: native wasm
@@ -56,7 +62,8 @@ test: test-native $(if $(shell grep -ls avx512dq /proc/cpuinfo),,test-simde) tes
       test-outside
 
 # Each of these compiles the whole library again, so only .ci/run takes the time.
-test-all: test test-sanitize test-outside-sanitize test-thread-sanitize test-install
+test-all: test test-sanitize test-outside-sanitize test-thread-sanitize test-install \
+          test-ports-compile
 
 $(presets:%=test-%): test-%:
 	$(call build,$*,$(tools_$*),-DISO_BUILD_TESTS=ON)
@@ -81,6 +88,21 @@ test-outside-sanitize: wasm
 # The C library and the npm package, built from a copy of the sources by another project.
 test-install:
 	$(node_test) tests/install/*.test.js
+
+# The library alone and unoptimised, which is enough to keep two other compilers content.
+test-ports-compile:
+	$(call build,windows-dll,build$(comma)mingw)
+	$(call build,arm64-clang-library,$(tools_arm64-clang))
+
+# Other systems, processors and browsers. docs/platforms.md says what this shows, and what not.
+test-ports: test-ports-compile $(ports:%=test-%) test-browsers
+	$(call build,macos-arm64,build$(comma)zig)
+	$(call build,macos-x86_64,build$(comma)zig)
+	$(with) build,arm64,clang,node,windows,zig node --test --test-concurrency=1 \
+	    tests/ports/processors.test.js tests/ports/windows.test.js
+
+test-browsers: wasm
+	$(with) browsers,node node --test tests/ports/browsers.test.js
 
 # All that downloads a model. MODELS="minilm smollm2" runs only those lines of tests/models.
 test-models test-networks: wasm
