@@ -171,8 +171,9 @@ def calibrate(network: nn.Module, sample: Callable[[], Tensor]) -> None:
 
 def seeded(name: str) -> tuple[nn.Module, Tensor]:
     """One of NETWORKS or of torchvision, ready for inference, and its input: the same each time."""
-    side = 299 if name == "inception_v3" else 224
-    build, sample = NETWORKS.get(name) or (partial(torchvision.models.get_model, name), image(side))
+    build, sample = NETWORKS.get(name) or (partial(torchvision.models.get_model, name), image(224))
+    if name == "inception_v3":  # its auxiliary head cannot be calibrated on one image
+        build, sample = partial(torchvision.models.inception_v3, aux_logits=False), image(299)
     torch.manual_seed(0)
     torch.backends.mha.set_fastpath_enabled(False)  # the fused path cannot be exported
     network, x = build(), sample()

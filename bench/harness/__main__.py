@@ -22,7 +22,7 @@ from .sections import Contest
 from .worker import Entry
 
 SAVED = c.BUILT / "results.json"
-CHECKS = ("scaling", "threads", "memory", "winograd")
+CHECKS = ("entry", "scaling", "threads", "memory", "winograd")
 QUICK = "-s networks,published,quantized,decoding -H native,node -c isotensor,onnxruntime -t 1"
 
 

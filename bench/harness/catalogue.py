@@ -61,6 +61,7 @@ OPERATIONS = {
 OPERATORS = make_operators.CASES
 SCALED = ("resnet18", "mobilenet_v2")
 SCALES = {"batch10": "a batch of 10", "area10": "ten times the area"}
+THROUGH_ENTRY = ("mobilenet_v2", "smollm2_q4_token")
 CROWDED = ("yolov5n", "mobilenet_v2")
 SEARCH, PRETRAINED = "search", "resnet18_pretrained"
 
@@ -185,6 +186,7 @@ LITERT = Contestant("litert", "LiteRT.js", "litert", "model.tflite")
 TFJS = Contestant("tfjs", "TensorFlow.js", "tfjs")
 LLAMA = Contestant("llama", "llama.cpp", "llama")
 REPEATED = Contestant("isotensor-repeated", "isotensor, at one length", "repeated")
+ENTRY = Contestant("isotensor-entry", "isotensor/onnxruntime", "entry")
 BANDWIDTH = Contestant("limit-memory", "memory", "bandwidth")
 LIMIT = Contestant("limit", "fused", "limit")
 UNFUSED_LIMIT = Contestant("limit-unfused", "unfused", "limit", arithmetic="unfused")

@@ -56,6 +56,8 @@ def contests(threads: list[int]) -> Iterator[Contest]:
     for (host, peer), name in product(c.OPERATOR_PEERS.items(), c.OPERATORS):
         pair = [Entry(name, host, who, 1) for who in (c.OURS, peer)]
         yield Contest("operators", pair, most_rounds=FEWEST_ROUNDS // 2)
+    for task in c.THROUGH_ENTRY:
+        yield Contest("entry", [Entry(task, "node", who, 1) for who in (c.OURS, c.ENTRY)])
     for network in c.SCALED:
         sizes = [Entry(f"{network}_{size}", "native", c.OURS, 1) for size in ("any", *c.SCALES)]
         yield Contest("scaling", sizes, measure_scaling)

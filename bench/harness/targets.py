@@ -151,8 +151,8 @@ def quantized(results: Results) -> Iterator[Target]:
         subject = f"{c.HOSTS[host]}, {THREADS[n]}"
         mean, floor = (1.25, 0.9) if host == "native" else (2.5, 1.8)
         yield from mean_and_worst(f"{subject}, against {peer.title}", mean, floor, against_peer)
-        if host in c.WASM_HOSTS:
-            yield next(mean_and_worst(f"{subject}, 8 bits against float32", 1.4, 0, against_floats))
+        gain = 2 if host == "native" else 1.4
+        yield next(mean_and_worst(f"{subject}, 8 bits against float32", gain, 0, against_floats))
 
 
 def decoding(results: Results) -> Iterator[Target]:
@@ -207,6 +207,13 @@ def scaling(results: Results) -> Iterator[Target]:
     def pool(name: str, network: str, host: str, threads: int) -> float | None:
         return results.figure(name, "threads", network, host, c.OURS, threads)
 
+    cases = {
+        task: ratio(
+            *(results.figure("ms", "entry", task, "node", who) for who in (c.ENTRY, c.OURS))
+        )
+        for task in c.THROUGH_ENTRY
+    }
+    yield worst("Node, isotensor/onnxruntime: times the time of program.run", "≤", 1.1, cases)
     costs = {"ms": "time", "activation_mb": "activation memory"}
     for (size, title), (name, cost) in product(c.SCALES.items(), costs.items()):
         cases = {

@@ -62,7 +62,7 @@ RECIPES = {
     "faster_rcnn": Recipe(sources.export_detector, inputs.picture),
     "piper": Recipe(hub(*PIPER), inputs.piper_phonemes),
     "kokoro": Recipe(hub(KOKORO, "onnx/model.onnx"), inputs.kokoro_phonemes),
-    "kokoro_q8": Recipe(hub(KOKORO, "onnx/model_quantized.onnx"), inputs.kokoro_phonemes),
+    "kokoro_q8": Recipe(hub(KOKORO, "onnx/model_quantized.onnx"), inputs.kokoro_sentence),
     "smollm2": Recipe(export(*SMOLLM2, "model.onnx"), inputs.chat_token),
     "smollm2_q8": Recipe(converted("smollm2", sources.quantize_dynamically), inputs.chat_token),
     "smollm2_q4": Recipe(

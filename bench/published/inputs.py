@@ -77,6 +77,17 @@ def kokoro_phonemes(_: GraphProto, count: int = 24) -> Tensors:
     }
 
 
+def kokoro_sentence(_: GraphProto) -> Tensors:
+    """Says that the sky is blue today, in a nearly neutral voice. Made-up phonemes have unstable
+    durations, which quantization's noise then changes by a third."""
+    phonemes = [81, 83, 16, 61, 53, 156, 43, 102, 16, 102, 68, 16, 44, 54, 156, 63, 158, 16, 62, 83]
+    return {
+        "input_ids": np.array([[0, *phonemes, 46, 156, 47, 102, 4, 0]]),
+        "style": np.random.default_rng(0).normal(scale=0.03, size=(1, 256)).astype(np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+
+
 def audio_frame(_: GraphProto) -> Tensors:
     state = np.zeros((2, 1, 128), np.float32)
     return {"input": features(1, VAD_FRAME), "state": state, "sr": np.array(16000)}

@@ -1,7 +1,7 @@
 /** Every engine that runs in wasm, by the name that a job gives. */
 
 import { operation, program, steps } from "./ours.ts";
-import { litert, onnxruntime, tfjs } from "./peers.ts";
+import { entry, litert, onnxruntime, tfjs } from "./peers.ts";
 import { type Engine, type Host, type Job, serve } from "./protocol.ts";
 
 const limit: Engine = async (job, host) => {
@@ -17,6 +17,7 @@ const ENGINES: Record<string, Engine> = {
   steps,
   operation,
   onnxruntime,
+  entry,
   litert,
   tfjs,
   limit,

@@ -1,7 +1,7 @@
 /** The wasm peers. Each interface declares the little that is used of a package. */
 
 import { decoder } from "./decoding.ts";
-import type { Engine, Input } from "./protocol.ts";
+import type { Contestant, Engine, Host, Input, Job } from "./protocol.ts";
 import {
   BINARY_OPERATIONS,
   importFile,
@@ -30,11 +30,22 @@ interface Ort {
   };
 }
 
-export const onnxruntime: Engine = async (job, host) => {
-  const folder = `${job.peers}/onnxruntime-web`;
-  const ort = await importFile<Ort>(
-    `${folder}/dist/${host.isNode ? "ort.node.min.mjs" : "ort.wasm.min.mjs"}`,
-  );
+export const onnxruntime: Engine = (job, host) => {
+  const file = host.isNode ? "ort.node.min.mjs" : "ort.wasm.min.mjs";
+  return inferenceSession(job, host, `${job.peers}/onnxruntime-web`, file);
+};
+
+/** isotensor/onnxruntime, driven by the same code. */
+export const entry: Engine = (job, host) =>
+  inferenceSession(job, host, job.repository, "node-onnxruntime.js");
+
+async function inferenceSession(
+  job: Job,
+  host: Host,
+  folder: string,
+  file: string,
+): Promise<Contestant> {
+  const ort = await importFile<Ort>(`${folder}/dist/${file}`);
   const inputs = await readInputs(job, host);
   return {
     version: await packageVersion(host, folder),
@@ -59,7 +70,7 @@ export const onnxruntime: Engine = async (job, host) => {
       };
     },
   };
-};
+}
 
 interface LiteRtTensor {
   toTypedArray(): Float32Array;

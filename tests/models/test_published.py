@@ -51,6 +51,14 @@ def decoding(tolerance):
     return judge
 
 
+def same_detections(actual, expected):
+    """Two boxes whose scores are nearly equal may change places."""
+    distances = np.abs(expected["boxes"][:, None] - actual["boxes"]).sum(-1)
+    order = (distances + (expected["labels"][:, None] != actual["labels"])).argmin(1)
+    assert sorted(order) == list(range(len(actual["boxes"]))), "other boxes were found"
+    within(1e-4)({name: values[order] for name, values in actual.items()}, expected)
+
+
 def within_noise(share):
     """One flipped rounding spreads through a quantized network, so only the RMS of the difference
     is bounded, as a share of the answer's."""
@@ -75,7 +83,7 @@ def sounds_alike(share):
 
 
 def has_the_timbre(share):
-    """For speech whose timing may differ: its length to within a fifth, and its mean spectrum."""
+    """For speech whose timing may differ: its length to within 5%, and its mean spectrum."""
 
     def spectrum(outputs):
         frames = np.lib.stride_tricks.sliding_window_view(outputs["waveform"][0], 128)[::32]
@@ -83,7 +91,7 @@ def has_the_timbre(share):
         return {"spectrum": np.sqrt(power.mean(0))}
 
     def judge(actual, expected):
-        np.testing.assert_allclose(actual["waveform"].size, expected["waveform"].size, 0.2)
+        np.testing.assert_allclose(actual["waveform"].size, expected["waveform"].size, 0.05)
         within_noise(share)(spectrum(actual), spectrum(expected))
 
     return judge
@@ -107,7 +115,7 @@ MODELS = [
     Model("smollm2_q4", within_noise(0.2), max_memory=GIB // 2),
     Model("whisper_decoder"),
     Model("gru"),
-    Model("faster_rcnn"),
+    Model("faster_rcnn", same_detections),
     Model("silero_vad"),
     Model("silero_vad_sequence"),
     # Against float64, ONNX Runtime is off by 0.8e-4 here and isotensor by 1.3e-4.
@@ -123,8 +131,7 @@ MODELS = [
     # Its answers for these two are 0.2 and 0.5 from those for the float32 models.
     Model("minilm_q8", within_noise(0.2)),
     Model("smollm2_q8", within_noise(0.2), max_memory=GIB),
-    # When one layer's weights change by a millionth, its own durations move by up to 0.2 of their
-    # RMS, and its mean spectrum by up to 0.62.
+    # When one layer's weights change by a millionth, its own mean spectrum moves by up to 0.62.
     Model("kokoro_q8", has_the_timbre(0.62)),
 ]
 
