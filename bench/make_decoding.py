@@ -44,7 +44,7 @@ def after_prompt(model: Path, graph: onnx.GraphProto) -> inputs.Tensors:
 
 
 def read_whole(graph: onnx.GraphProto) -> Iterator[str]:
-    """The values that a token with a cache reads all of, which an embedding's table is not."""
+    """The values that each token reads in full, so without the embedding's table."""
     for node in graph.node:
         if node.op_type not in ("Gather", "Shape"):
             yield from node.input

@@ -14,7 +14,7 @@ interface ListClass {
   new (values: never): List;
 }
 
-/** Where types share a class, the first is the one whose values the array's numbers are. */
+/** Where types share a class, the first is the array's own type: "u16" comes before "f16". */
 const LIST_CLASSES: Record<ElementType, ListClass> = {
   f32: Float32Array,
   i64: BigInt64Array,

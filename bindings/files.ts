@@ -190,7 +190,7 @@ export function fileFunctions(runtime: Runtime): FileFunctions {
       }),
     decodeWeights(bytes: Bytes, options?: unknown) {
       const what = "decodeWeights: options";
-      // As a callback of `map`, it is given an index.
+      // `list.map(iso.decodeWeights)` passes an index in place of the options.
       const given = typeof options === "number" ? {} : options;
       const { skipUnreadable = false } = asOptions(given, what, ["skipUnreadable"]);
       const skips = asBoolean(skipUnreadable, `${what}.skipUnreadable`);

@@ -78,7 +78,7 @@ export class Ownership {
 /** @internal */
 export function refusePromise(result: unknown, what: string): void {
   if (typeof (result as { then?: unknown } | null | undefined)?.then !== "function") return;
-  // It will fail on its freed tensors, and that must not end the process as well.
+  // The promise will reject on its freed tensors, and an unhandled rejection would end Node.
   Promise.resolve(result).catch(() => undefined);
   throw invalid(`${what} returned a promise; it must be synchronous, so await before or after it`);
 }

@@ -41,7 +41,7 @@ export function tensorsIn(store: Weights): NamedTensors {
   return Object.fromEntries(store.weightNames().map((name) => [name, store.get(name)]));
 }
 
-/** A primitive is no mistake: `tensors.map(program.run, program)` passes an index. */
+/** Ignores options that are no object: `tensors.map(program.run, program)` passes an index. */
 function wantedOutputs(options: unknown): string[] | undefined {
   if (typeof options !== "object") return undefined;
   return asNames(asOptions(options, "run: options", ["outputs"]).outputs, "run: options.outputs");

@@ -18,7 +18,7 @@ export class Claim implements Holding {
   readonly kind: Kind;
   /** 0 once it is given up. */
   handle: Pointer;
-  /** C frees a handle that it has only lent. */
+  /** A lent handle stays C's, so it is not freed from here. */
   readonly isLent: boolean;
   isWatched = false;
 

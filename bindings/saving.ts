@@ -1,4 +1,4 @@
-/** What saving any kind of file takes. */
+/** Checks the destination of a save, and has C write to it. */
 import { IsoError } from "../web/error.js";
 import type { Pointer } from "../web/exports.js";
 import { asText, classOf, wrong } from "./checks.js";

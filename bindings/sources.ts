@@ -1,4 +1,4 @@
-/** From what a caller gives as a source to the files in it. What the files mean is C's business. */
+/** Turns a caller's source (a path, URL, blob or bytes) into files. Only C parses them. */
 import { messageOf, withoutSecrets } from "../web/error.js";
 import { type Disk, type Entry, type Mount, withoutDots } from "../web/files.js";
 import { asBytes, asText, classOf, invalid, isBytes, isPlainObject, wrong } from "./checks.js";

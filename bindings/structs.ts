@@ -61,7 +61,7 @@ function repeated(value: unknown, count: number, what: string): unknown[] {
   return Array.from({ length: count }, (_, i) => list[i % list.length]);
 }
 
-/** In C a zero asks for the default, which here is said by leaving the option out. */
+/** C reads a zero as the default. In JavaScript the default is to leave the option out. */
 function asPositive(value: unknown, what: string): number {
   if (asInt(value, what) === 0) throw wrong(what, "at least 1", value);
   return value as number;
@@ -156,7 +156,7 @@ export function writeProgramOptions(runtime: Runtime, value: unknown, what: stri
 
 export function writeRunOptions(runtime: Runtime, outputs: string[] | undefined): Pointer {
   if (!outputs) return 0;
-  // With the 0 even an empty list has an address, and so does not mean all outputs.
+  // The final 0 gives even an empty list an address. NULL would mean all outputs.
   const names = runtime.words([...outputs.map((name) => runtime.text(name, "run")), 0], "run");
   return runtime.struct(abi.iso_run_options, "run", {
     outputs: names,

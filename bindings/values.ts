@@ -29,7 +29,7 @@ export function fromStorage(
   });
 }
 
-/** C's iso_from_list would copy a second time, so this only borrows its name for errors. */
+/** Does not call iso_from_list, which would copy a second time, but gives errors in its name. */
 export function fromList(
   runtime: Runtime,
   shape: unknown,

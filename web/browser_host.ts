@@ -18,7 +18,7 @@ function threadOf(worker: Worker): Thread {
       };
     },
     keepAlive() {
-      // A page does not exit.
+      // Only Node has a process to keep alive.
     },
     terminate() {
       worker.terminate();

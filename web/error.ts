@@ -18,7 +18,7 @@ export type ErrorCode =
 
 /** A user and password; or, in a malformed URL, a password with a slash that no port precedes. */
 const LOGIN = /^:\/\/([^/?#]*|[^/:[]*:(?!\d*[/?#]).*)@/;
-/** It leaves the punctuation that follows a URL in a message. */
+/** A query or fragment, without the punctuation that follows the URL in a message. */
 const QUERY = /[?#].*[^":)]/;
 
 /** @internal Takes the user, password, query and fragment out of each URL in the text. */

@@ -38,7 +38,7 @@ const HOST_ERRORS: Partial<Record<string, number>> = {
   EISDIR: hostErrors.isFolder,
   EEXIST: hostErrors.exists,
 };
-/** C takes any other negative number for a failure that only its description tells apart. */
+/** For a failure that C has no number for. C then reports its description. */
 const OTHER_ERROR = Math.min(...Object.values(hostErrors)) - 1;
 
 export function fileError(message: string, code?: string): Error {
@@ -63,7 +63,7 @@ function readerOf(mount: Mount): Reader {
       into.set(bytes);
     },
     close() {
-      // The bytes go with the mount.
+      // There is nothing to close: the bytes are freed with the mount.
     },
   };
 }

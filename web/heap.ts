@@ -42,7 +42,7 @@ export class Heap {
     try {
       new ArrayBuffer(this.#view.byteLength);
     } catch {
-      // Before it refuses a buffer, an engine collects.
+      // A refusal serves too: the garbage collector runs before a buffer is refused.
     }
   }
 

@@ -4,7 +4,7 @@ export type Imports = Record<string, (...values: never[]) => unknown>;
 
 const now = (): number => performance.now();
 
-/** An import that is left out belongs to another thread, or to C's own abort. */
+/** `functions` may leave out the imports that only other threads call, and C's abort. */
 export async function instantiate(
   module: WebAssembly.Module,
   memory: WebAssembly.Memory,

@@ -18,7 +18,7 @@ export const poolMethods = {
   async joinPool(place: Shared & { seat: number; stackTop: Pointer }): Promise<Answer> {
     const c = await instantiate(place.module, place.memory, {});
     c._emscripten_stack_restore(place.stackTop);
-    // This returns only when the pool stops, so the answer has to leave first.
+    // iso_pool_work returns only when the pool stops, so reply to the parent before calling it.
     setTimeout(() => {
       c.iso_pool_work(place.seat);
     });

@@ -61,7 +61,7 @@ class Seat:
 
     def take_turn(self, turn_ms: float) -> None:
         times = self.worker.ask(f"time {turn_ms}")
-        # The first run finds the caches cold and the other core asleep, which a slow one outlasts.
+        # The first run finds the caches cold and the other core asleep. Only a slow run hides that.
         if len(times) == 1 and times[0] < SLOW_RUN_MS:
             times += self.worker.ask(f"time {turn_ms}")
         self.turns.append(statistics.median(times[1:] or times))
@@ -104,8 +104,8 @@ def conversion_failure(entry: Entry) -> str:
 
 
 def prepare_for_loading(entry: Entry) -> None:
-    """Or the first contestant to load a file would pay for the disk. And a hypervisor takes free
-    memory back within seconds, so whoever next gets those pages would pay for that."""
+    """Keeps two costs out of the load times: reading the disk, and a hypervisor's taking free
+    memory back, which makes the next use of those pages slow."""
     folder, who = task_folder(entry.task), entry.contestant
     if who.converted:
         files = (CONVERTED / entry.task).glob(who.converted.replace(".param", ".*"))

@@ -27,7 +27,7 @@ def quietly(*command: str | Path) -> None:
 
 
 def install_peers(entries: list[Entry]) -> None:
-    """bench/run has installed ONNX Runtime, which is all that most sections meet."""
+    """bench/run has installed ONNX Runtime, the only peer that most sections need."""
     others = {entry.contestant for entry in entries} - {c.ORT, c.ORT_WEB, c.LLAMA}
     if any(not (who.is_ours or who.is_limit) for who in others) or any(
         entry.task in c.NETWORKS for entry in entries

@@ -39,7 +39,7 @@ class Results(dict[tuple[str, str, str, str, int], Result]):
         return self.figure("ms", "networks", network, host, who, threads)
 
     def load_ms(self, network: str, host: str, who: Contestant) -> float | None:
-        """A load happens once per thread count, so the shortest stands for them."""
+        """A task is loaded once per thread count, and the shortest time counts."""
         loads = (self.figure("load_ms", "networks", network, host, who, n) for n in (1, 2))
         return min((load for load in loads if load), default=None)
 

@@ -50,7 +50,7 @@ def contests(threads: list[int]) -> Iterator[Contest]:
             field += [c.LLAMA, c.REPEATED] if task == "smollm2_q4_token" else [c.LLAMA]
         yield Contest("decoding", [Entry(task, host, who, n) for n in threads for who in field])
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
-        # Where its pages happen to lie moves a process's time for such a pass by up to a fifth.
+        # These times vary by a fifth between processes, with where their memory pages lie.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]
         yield Contest("operations", pair, sittings=5)
     for (host, peer), name in product(c.OPERATOR_PEERS.items(), c.OPERATORS):

@@ -15,7 +15,7 @@ Field = dict[str, Callable[[], Run]]
 
 
 def contest(name: str, where: str, target: float, field: Field) -> list[str]:
-    """The first of the field is isotensor. It meets the fastest of the others."""
+    """Compares the first contestant, isotensor, with the fastest of the others."""
     rounds = [{who: start() for who, start in field.items()} for _ in range(ROUNDS)]
     ms = {who: min(statistics.median(r[who].times[WARM_UP:]) for r in rounds) for who in field}
     ours, *peers = field

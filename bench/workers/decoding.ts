@@ -11,7 +11,7 @@ export interface Library<Tensor> {
   free(tensor: Tensor): void;
 }
 
-/** What a small input is some tokens later, or undefined if it stays as it is. */
+/** An integer input, such as the positions, after `tokens` more tokens; undefined if unchanged. */
 function moved(name: string, input: Input, tokens: number): Input | undefined {
   const { data } = input;
   if (!(data instanceof BigInt64Array)) return undefined;

@@ -19,7 +19,7 @@
 typedef struct contestant {
     const char *task;
     iso_weights *inputs;
-    iso_tensor *input, *other; /* two of those, or failures that the task never looks at */
+    iso_tensor *input, *other; /* two of the inputs; failed tensors if the task has none */
     iso_program *program;
     iso_weights *weights;
     struct decoder *decoder;

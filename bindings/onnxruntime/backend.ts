@@ -44,6 +44,6 @@ export function register(): void {
     },
   };
   for (const name of CPU_PROVIDERS) registerBackend(name, backend, PRIORITY);
-  // These only give their reason. With a negative priority none is tried unless it is asked for.
+  // These only say why they are missing. With a negative priority, none is tried unless named.
   for (const name of OTHER_PROVIDERS) registerBackend(name, backend, -PRIORITY);
 }

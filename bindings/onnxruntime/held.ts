@@ -12,7 +12,7 @@ const BUDGET_BYTES = 32 * 2 ** 20;
 
 const countOf = (shape: Dims): number => shape.reduce((count, extent) => count * extent, 1);
 
-/** The bits of an element are in its type's name. */
+/** A type's name has its width in bits, except for "bool", which has 8. */
 export const bytesOf = (t: EngineTensor): number =>
   (t.count * Number(/\d+/.exec(t.dtype)?.[0] ?? 8)) / 8;
 
@@ -43,8 +43,8 @@ const resident = new Map<Values, EngineTensor>();
 let residentBytes = 0;
 
 /**
- * A cache that grows in place is one `Values` at every length: the earlier outputs are starts of the
- * latest. So those that the client drops cost nothing, and are never copied.
+ * A cache that grows in place is one `Values` at every length: each earlier output is the first
+ * part of the latest. So those that the client drops cost nothing, and are never copied.
  */
 class Values {
   shape: Dims = [];
@@ -53,7 +53,7 @@ class Values {
   readers = 0;
   #list: List = new Uint8Array();
 
-  /** Takes the tensor over, in place of the one that it starts with. */
+  /** Takes over a tensor whose first elements are the values held so far, and frees those. */
   hold(t: EngineTensor): void {
     this.free();
     this.shape = t.shape;
@@ -113,7 +113,7 @@ class HeldTensor extends AnyTensor {
     super.dispose();
   }
 
-  /** The values of a tensor that is all of them, and whose `dims` the client has not changed. */
+  /** A tensor's held values, if it spans all of them and the client has not changed its `dims`. */
   static valuesOf(t: object): Values | undefined {
     if (!(#values in t)) return undefined;
     const whole = t.#values?.shape.join();

@@ -49,7 +49,7 @@ export function transferablesOf(parcels: Parcel[]): Transferable[] {
   });
 }
 
-/** A bitmap's memory is not the collector's to see, so it has to be closed. */
+/** Closes the bitmaps, whose memory the garbage collector does not count. */
 export function discard(parcels: Parcel[]): void {
   for (const parcel of parcels)
     if ("image" in parcel && isBitmap(parcel.image)) parcel.image.close();

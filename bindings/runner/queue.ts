@@ -5,7 +5,7 @@ export interface Job<Result> {
   perform: () => Promise<Result>;
   /** Frees what the job holds, whether it was performed or withdrawn. */
   cleanUp?: () => void;
-  /** Whether it gives way to a later job that does too. */
+  /** While it waits, a later job that also has `givesWay` replaces it. */
   givesWay?: boolean;
 }
 

@@ -52,7 +52,7 @@ export function runnerMethods(host: Host) {
       return { value: engine.settings };
     },
 
-    /** Takes files in. */
+    /** Receives files that the caller's side has fetched. */
     mount(mount: Mount): Answer {
       mount.forEach((entry, path) => files.set(path, entry));
       return { value: undefined };

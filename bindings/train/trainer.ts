@@ -17,7 +17,7 @@ import type { Batch, StepOptions } from "./types.js";
 
 const TRAINER: Kind = { name: "Trainer", check: "iso_check_trainer", free: "iso_trainer_free" };
 
-/** In C a zero asks for the default, and this number for zero. */
+/** C reads a zero as the default, and this number as zero. */
 const ISO_ZERO = 1e-300;
 
 const NUMBERS = {

@@ -98,7 +98,7 @@ export function startDrawing() {
   pad.onpointermove = (event) => {
     if (event.isPrimary && pad.hasPointerCapture(event.pointerId)) extendStroke(event);
   };
-  // Chromium takes a quick stroke for a fling, and would spend the next tap on stopping that.
+  // Chromium takes a quick stroke for a fling, and would swallow the next tap to stop it.
   pad.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
   byId("clear").onclick = () => {
     strokes = [];
