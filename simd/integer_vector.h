@@ -52,8 +52,8 @@ enum { VECTOR_BYTES = 4 * LANES };
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
 #endif
 
-/* As `opaque`. A constant that is loaded through it is not rebuilt at each use: see vec_constant.
- */
+/* Hides a pointer as `opaque` does, so that a constant loaded through it is not rebuilt at each
+ * use. See vec_constant. */
 static inline const char *opaque_bytes(const char *pointer) {
     __asm__("" : "+r"(pointer));
     return pointer;

@@ -56,8 +56,7 @@ enum { GROUP = 4 };
 static inline ptrdiff_t fewer(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 /* Touching an address brings its line nearer. wasm has no prefetch, but a load whose result is
- * dropped sets the CPU's own prefetcher going; unlike a prefetch, it must stay inside the memory.
- */
+ * dropped starts the CPU's own prefetcher. Unlike a prefetch, it must stay inside the memory. */
 #ifdef __wasm__
 static inline bool vec_can_touch(uintptr_t start, uintptr_t bytes) {
     return (uint64_t)start + bytes < (uint64_t)__builtin_wasm_memory_size(0) << 16;

@@ -14,8 +14,8 @@ iso_problem *iso_check_tensor_count(uint64_t count);
  * Gives what ends the whole load: a name given twice, too many tensors, or no memory. */
 iso_problem *iso_add_loaded(iso_weights *w, const char *name, iso_tensor *t, const char *label);
 
-/* Refuses a store that no file could give back: a name held twice or not UTF-8, too many tensors.
- */
+/* Refuses a store that no file could give back: one with too many tensors, or with a name that is
+ * held twice or is not UTF-8. */
 iso_problem *iso_check_savable(const iso_weights *w);
 
 /* These add to `w`. The writers' subject is a store that has passed iso_check_savable. */

@@ -12,7 +12,7 @@
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = 6, VERSION_BYTES = 2 };
-/* NumPy pads to a multiple of 64, which comes to this for every shape that a tensor can have. */
+/* NumPy pads the header to a multiple of 64 bytes. For any tensor's shape, that gives 128. */
 enum { WRITTEN_DATA_OFFSET = 128 };
 
 static iso_problem *refuse_type(const char *descriptor, char letter) {

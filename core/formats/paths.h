@@ -14,8 +14,7 @@ char *iso_join_path(const char *folder, const char *name, const char *suffix);
 /* The folder that holds `path`: "." for a bare name. */
 char *iso_parent_path(const char *path);
 
-/* Uses up the cause, and gives "<operation>: <path>: <cause>". The path and the cause may be NULL.
- */
+/* Uses up the cause, and gives "<operation>: <path>: <cause>". Path and cause may be NULL. */
 iso_problem *iso_file_problem(iso_problem *cause, const char *operation, const char *path);
 
 bool iso_is_folder(const char *path);

@@ -1,6 +1,5 @@
 /* Reading a Python pickle, of protocol 2 to 5, as plain data. Where Python would import a name or
- * call it, this only notes the name and the arguments. Values may be shared, and may form cycles.
- */
+ * call it, this only notes the name and the arguments. Values may be shared or form cycles. */
 #ifndef ISO_FORMATS_PICKLE_H
 #define ISO_FORMATS_PICKLE_H
 

@@ -1,5 +1,4 @@
-/* A checkpoint's tensors, as views of its storages. Each storage is read once, when it is needed.
- */
+/* A checkpoint's tensors, as views of its storages. Each storage is read once, on demand. */
 #include "formats/pytorch.h"
 
 #include "formats/archive.h"

@@ -10,8 +10,7 @@
 enum {
     /* Arithmetic on shapes is quicker to repeat than to look up. */
     LARGEST_REPEATED_BYTES = 64,
-    /* Bringing a result back recurses through its operands, so a long chain keeps some in memory.
-     */
+    /* Recomputing a result recurses through its operands, so a longer chain is not dropped. */
     LONGEST_CHAIN = 8,
     OUTSIZE_BYTES = 32 << 20,
     FIRST_BUCKET_COUNT = 64,
@@ -204,9 +203,10 @@ iso_problem *iso_make_room(constant_cache *cache, const char *what, int64_t byte
 static iso_tensor *compute(constant_cache *cache, call *c) {
     ptrdiff_t bytes = saturating_add(byte_count(&c->out), iso_scratch_bytes(c));
     iso_problem *problem = iso_make_room(cache, c->operation->name, bytes);
-    /* Packed weights reuse the blocks of dropped ones, but an outsize one finds none that fits. */
+    /* Packed weights reuse the memory of dropped weights. A very large result fits none of those
+     * blocks, so they go back to the system first. */
     if (cache->has_dropped_weights && bytes > OUTSIZE_BYTES) iso_host_trim();
-    /* The key's address must go on meaning the same values. */
+    /* The cache may know an operand by its address, so the call must not overwrite it. */
     c->may_overwrite = 0;
     return problem ? iso_failed(problem) : iso_compute(c);
 }
@@ -250,7 +250,7 @@ void iso_attach_values(iso_tensor *view) {
 iso_problem *iso_fetch_values(constant_cache *cache, constant_list *holder, iso_tensor *view) {
     constant *k = view->constant;
     iso_problem *problem = NULL;
-    /* Holding it lets iso_drop_unread find it afterwards. */
+    /* The constant joins the holder's list, so that iso_drop_unread can drop it again. */
     if (!view->buffer && !k->value.buffer && !(problem = iso_hold_constant(holder, k, false))) {
         uint64_t mode = iso_host_enter_float_mode();
         iso_tensor *value = k->packed ? unpack(k) : compute_again(cache, holder, k);

@@ -40,8 +40,7 @@ iso_tensor *iso_fold(constant_cache *cache, constant_list *holder, const recorde
 
 /* Keeps the constant known. With `reads`, its values stay too, once they have been fetched. */
 iso_problem *iso_hold_constant(constant_list *holder, constant *k, bool reads);
-/* Gives a view of a large constant its data and a reference to the buffer, if they are in memory.
- */
+/* Points a view of a large constant at its data and buffer, if the values are in memory. */
 void iso_attach_values(iso_tensor *view);
 /* The same, and brings the values back if they were dropped. */
 iso_problem *iso_fetch_values(constant_cache *cache, constant_list *holder, iso_tensor *view);

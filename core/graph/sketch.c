@@ -6,7 +6,6 @@
 #include "runtime/list.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void add_number(fold_key *key, int64_t number) { iso_key_add(key, &number, sizeof number); }
 

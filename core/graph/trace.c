@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    /* A constant that grows with the input's shape, such as a causal mask, soon passes this. */
+    /* A folded result may outgrow its operands by this much. A causal mask soon passes it. */
     MOST_GROWTH_BYTES = 1 << 20,
-    /* The most for what depends on values, and for widening a quantized or half-precision weight.
-     */
+    /* A tighter limit, for a result that depends on values or that widens a narrow weight. */
     SLIGHT_GROWTH_BYTES = 16 << 10
 };
 

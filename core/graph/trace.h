@@ -42,8 +42,7 @@ iso_tensor *iso_trace_read(trace *t, int slot);
 iso_tensor *iso_trace_stand_in(trace *t, const iso_tensor *like);
 /* Lends the bools in a slot, or NULL if it is empty. The stage only serves runs with the same. */
 iso_problem *iso_trace_flags(trace *t, int slot, const bool **flags);
-/* The stage leaves a tensor in a slot, in whatever layout suits it, and a constant as a constant.
- */
+/* The stage leaves a tensor in a slot, in any layout. A constant stays a constant. */
 iso_problem *iso_trace_pass_on(trace *t, int slot, const iso_tensor *value);
 /* The stage leaves a row-major tensor in a slot, with values that anyone can read. */
 iso_problem *iso_trace_write(trace *t, int slot, const iso_tensor *value);

@@ -81,8 +81,7 @@ static iso_problem *cast_rule(call *c) {
     return iso_element_wise_rule(c);
 }
 
-/* Integers are computed as i64, so a larger u64 is refused both on its way in and on its way out.
- */
+/* Integers are computed as i64, so a cast from or to u64 refuses values above INT64_MAX. */
 static iso_problem *cast(const call *c) {
     const iso_tensor *t = c->in[0];
     iso_copy_elements(c, &c->out, t);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* For a loop that moves items of any size: the usual one then costs no call. */
+/* A memcpy for loops that move items of any size. The usual size costs no call. */
 static inline void copy_item(void *to, const void *from, ptrdiff_t bytes) {
     bytes == sizeof(float) ? memcpy(to, from, sizeof(float)) : memcpy(to, from, (size_t)bytes);
 }

@@ -28,8 +28,7 @@ typedef struct call {
     /* Operands that do not meet these requests are converted, and the rule is asked again. */
     unsigned needs_f32; /* a bit per operand */
     layout needs_layout[MAX_OPERANDS];
-    /* A bit per operand whose memory may serve as the result's, if their types and layouts agree.
-     */
+    /* A bit per operand whose memory the result may reuse, if their types and layouts agree. */
     unsigned may_overwrite;
     ptrdiff_t shared_scratch_bytes, worker_scratch_bytes;
     double flops; /* for profiles */
@@ -45,8 +44,7 @@ typedef struct operation {
     size_t params_size;
     unsigned optional; /* a bit per operand that may be ISO_NONE */
     /* Checks the operands and describes the result. It sees no values, and may be asked many times,
-     * with operands in other layouts. The shape that it gives is checked for overflow afterwards.
-     */
+     * with operands in other layouts. Its shape is checked for overflow afterwards. */
     iso_problem *(*rule)(call *c);
     /* Fills the result, which is never empty, from operands with any strides that the rule
      * accepted. It fails only for a cause in the values. */

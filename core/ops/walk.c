@@ -60,7 +60,7 @@ static void merge_axes(route *r) {
     for (r->rank = kept; r->rank < 2; r->rank++) r->axes[r->rank] = (walk_axis){.extent = 1};
 }
 
-/* An axis along which a tensor that jumps from column to column is adjacent, or 0. */
+/* For a tensor whose columns are not adjacent, an axis along which its elements are; else 0. */
 static int turned_axis(const route *r) {
     for (int t = 1; t < r->tensor_count; t++)
         for (int i = 1; i < r->rank && llabs(r->axes[0].strides[t]) > 1; i++)

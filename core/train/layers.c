@@ -1,7 +1,6 @@
 /* The layers that act differently in a loss function. */
 #include "graph/program/source.h"
 #include "ops/random/random.h"
-#include "ops/reduce/normalize.h"
 #include "train/lesson.h"
 #include "train/rules/flow.h"
 

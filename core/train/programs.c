@@ -6,7 +6,6 @@
 #include "train/lesson.h"
 
 #include <isotensor.h>
-#include <string.h>
 
 static iso_problem *find_model(const iso_program *program, const onnx_model **m) {
     if (iso_check_program(program)) return iso_problem_copy(iso_check_program(program));

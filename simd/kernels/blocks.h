@@ -1,5 +1,4 @@
-/* The product with a matrix of codes, in integers: the left rows are quantized in the same blocks.
- */
+/* The integer product with a matrix of codes. The left rows are quantized in the same blocks. */
 #ifndef ISO_SIMD_KERNELS_BLOCKS_H
 #define ISO_SIMD_KERNELS_BLOCKS_H
 

@@ -58,9 +58,8 @@ typedef struct panel_product {
     upcoming next; /* fetched evenly while the arithmetic goes on */
 } panel_product;
 
-/* One row has no use for a weight twice, so its speed is that of reading them. Memory delivers
- * about a third more to this many streams than to one, and their chains hide each other's latency.
- */
+/* A product of one row uses each weight once, so reading them sets its speed. Memory delivers about
+ * a third more to this many streams than to one, and their chains hide each other's latency. */
 enum { STREAMS = 4 };
 
 /* The same for one row, on floats of any width, which are widened as they are loaded. */

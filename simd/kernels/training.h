@@ -30,8 +30,7 @@ typedef struct descent {
 } descent;
 
 typedef struct training_kernels {
-    /* to[i] = g[i] * the slope of an activation or a clamp, where its operand or result is at[i].
-     */
+    /* to[i] = g[i] * the slope of an activation or clamp whose operand or result is at[i]. */
     void (*slope)(const mapping *m, float *to, const float *g, const float *at, ptrdiff_t count);
 
     /* Per column, in order of rows: the sums of g - g_center, and of that times x - center. */

@@ -1,5 +1,4 @@
-/* The vector layer has only 32-bit lanes, so these are plain loops for the compiler to vectorise.
- */
+/* The vector layer has only 32-bit lanes, so these are plain loops that compilers vectorise. */
 #include "kernels/typed.h"
 
 #include "kernel_set.h"
@@ -61,7 +60,7 @@ static inline uint32_t either(bool condition, uint32_t yes, uint32_t no) {
 
 static inline uint32_t float16_of(float x) {
     const int32_t size = magnitude_of(x);
-    /* Beside a half, a float32 has the last place of a subnormal float16, so the sum rounds. */
+    /* In 0.5 + x, the last bit is worth one step of a subnormal float16, so the sum rounds x. */
     const float rounded = (float_bits){.bits = size}.value + 0.5F;
     const uint32_t subnormal = (uint32_t)(float_bits){rounded}.bits - 0x3F000000U;
     const uint32_t normal = ((uint32_t)size - (112U << 23) + 0xFFFU + (size >> 13 & 1)) >> 13;
@@ -98,7 +97,7 @@ static bool floats_fit_i32(const float *values, ptrdiff_t count) {
 
 typedef void conversion(void *to, const void *from, ptrdiff_t count);
 
-/* An integer passes through i32 and a float through f32. Between them the kind may change. */
+/* Converts in up to three steps: to i32 or f32, between those two, and on to the target. */
 static bool convert(void *to, stored_as to_type, const void *from, stored_as from_type,
                     ptrdiff_t count) {
     static conversion *const inward[AS_F64 + 1] = {
@@ -219,8 +218,8 @@ static void multiply_row(stored_as type, void *to, const void *row, ptrdiff_t sp
     }
 }
 
-/* Mirroring the point (x, y) in the diagonal, and measuring from there if that is nearer, leaves a
- * tangent below 0.42 for the series. */
+/* Finds the angle of the point (x, y). It is measured from the nearest of the two axes and the
+ * diagonal, so the series for atan only meets tangents below 0.42. */
 static void angles(float *values, bool are_sines, bool gives_complement) {
     const double diagonal = 0.7853981633974483;
     INDEPENDENT for (int i = 0; i < TYPED_MULTIPLE; i++) {

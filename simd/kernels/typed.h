@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* A count is a multiple of the first, and at most the second. */
+/* Every count is a multiple of TYPED_MULTIPLE, and at most TYPED_BLOCK. */
 enum { TYPED_MULTIPLE = 16, TYPED_BLOCK = 1024 };
 enum { TYPED_COLUMNS = 32 };
 

@@ -24,8 +24,7 @@ static ALWAYS_INLINE vec vec_erf(vec x) {
     return vec_or(vec_select(vec_less(size, one), centre, tail), sign_of(x));
 }
 
-/* gelu(x) = max(x, 0) - |x| tail(|x|), and the normal distribution's tail is 2^(below slope - 1).
- */
+/* gelu(x) = max(x, 0) - |x| tail(|x|). The normal distribution's tail is 2^(below * slope - 1). */
 typedef struct gelu_parts {
     vec below, slope;
 } gelu_parts;

@@ -25,9 +25,8 @@ static ALWAYS_INLINE vec exp_fraction(exp_parts e) {
     return vec_madd(vec_madd(POLYNOMIAL(e.r, EXP_TERMS), e.r, one), e.r, one);
 }
 
-/* factor e^x for any x, through overflow and subnormal results. Lanes that vanish are multiplied by
- * zero and not left to underflow, which takes x86 a hundred cycles and is usual in masked softmax.
- */
+/* factor * e^x for any x, through overflow and subnormal results. Lanes that vanish, as is usual in
+ * a masked softmax, are multiplied by zero: an underflow takes x86 a hundred cycles. */
 static ALWAYS_INLINE vec times_exp(vec factor, vec x) {
     vec low = vec_splat(-110.0f);
     exp_parts e = split_exp(vec_clamp(x, low, vec_splat(89.0f)));

@@ -1,5 +1,6 @@
-/* An output that is an input with a little added is likely to come back as that input, so it gets
- * room to grow. A program with a memory limit does without, as the room would count against it. */
+/* An output that is an input with a little appended, such as a decoder's cache, is likely to come
+ * back as that input. So it gets room to grow, except under a memory limit, against which the room
+ * would count. */
 #include "graph/passes/pass.h"
 #include "ops/layout/assemble.h"
 

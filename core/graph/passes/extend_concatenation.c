@@ -1,12 +1,13 @@
-/* A dense block joins all its earlier parts again at each layer. Such a concatenation becomes the
- * one before it and the new parts, which can all be computed in place. */
+/* In a dense block, each layer concatenates all the earlier parts again. This pass rewrites
+ * concat(a, b, c) as concat(concat(a, b), c) where the inner one exists already, so that every part
+ * can be computed in place. */
 #include "graph/passes/pass.h"
 #include "ops/layout/assemble.h"
 
 #include <string.h>
 
-/* How many of the later one's first parts make up the earlier one, or 0. An earlier one that has
- * been extended has more parts in its first operand. */
+/* How many of the first parts of `later` make up the concatenation `earlier`, or 0. If this pass
+ * has rewritten `earlier`, its first operand stands for several parts. */
 static int count_shared(const compiler *cx, const node *later, int earlier, int depth) {
     const node *n = node_at(cx, earlier);
     if (!depth || n->operation != &iso_concat_op ||

@@ -18,8 +18,7 @@ static const iso_dims *weights_of(const compiler *cx, const fused_node *f) {
     return &node_at(cx, f->operands[WEIGHTS])->value.shape;
 }
 
-/* Whether each window holds some of the input, without gaps inside it or between it and the next.
- */
+/* Whether each window holds some of the input, with no gaps within or between windows. */
 static bool is_dense(const compiler *cx, const fused_node *f) {
     const conv_params *p = &f->params.conv;
     for (int axis = 0; axis < 2; axis++) {

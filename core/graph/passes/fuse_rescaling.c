@@ -24,8 +24,7 @@ static bool is_single(const compiler *cx, int index) {
     return shape_count(&node_at(cx, index)->value.shape) == 1;
 }
 
-/* Whether a node has a value per column of the layer, or one for all, and leaves its shape alone.
- */
+/* Whether a node has one value, or one per column, and so leaves the layer's shape alone. */
 static bool follows_columns(const compiler *cx, int index, int layer, const fused_node *f) {
     const iso_dims *shape = &node_at(cx, index)->value.shape,
                    *whole = &node_at(cx, layer)->value.shape;

@@ -55,8 +55,7 @@ bool iso_is_scalar(const compiler *cx, int index, float *value);
 bool iso_is_near(const compiler *cx, int index, float value);
 /* For x * scalar, scalar * x or x / scalar: x, and the factor. Otherwise NO_NODE. */
 int iso_scaled_operand(const compiler *cx, int index, float *factor);
-/* Whether a constant, broadcast against the node, varies along the whole of one axis and no other.
- */
+/* Whether a constant, broadcast against the node, varies along all of one axis and no other. */
 bool iso_is_vector_along(const compiler *cx, int constant, int index, int axis);
 /* Whether two nodes are f32 and have the same shape. */
 bool iso_are_alike(const compiler *cx, int a, int b);

@@ -101,8 +101,9 @@ static int add_node(match *m, const node *n, int scores, int depth) {
     return add_edit(m, last ? EDIT_COMBINE : EDIT_MAP, function, values[0], values[1], values[2]);
 }
 
-/* Gives what holds the node's values as f32. Edits take over the work of a node that has an element
- * per query and key, or that is made just for these scores. Any other is a term. */
+/* Gives the operand from which an edit reads the node's values as f32. A node that has an element
+ * per query and key, or is made just for these scores, is replaced by edits. Any other node becomes
+ * a term. */
 static int add_mask(match *m, int index, int depth) {
     index = unviewed(m->cx, index);
     const node *n = node_at(m->cx, index);

@@ -1,5 +1,5 @@
-/* x * cos + concat(-second half of x, first half of x) * sin, along the last axis. The bits stay.
- */
+/* x * cos + concat(-second half of x, first half of x) * sin, along the last axis, becomes one
+ * rotary operation that gives the same bits. */
 #include "graph/passes/pass.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/rotary.h"

@@ -165,8 +165,7 @@ iso_problem *iso_program_graph(const iso_program *borrowed, graph *traced) {
     return problem;
 }
 
-/* Finds the outputs and any fault, but packs nothing: the caller may first let go of the weights.
- */
+/* Finds the outputs and any fault. It packs nothing, so the caller can first free its weights. */
 static iso_problem *trace_example(const iso_program *program) {
     graph traced;
     iso_problem *problem = iso_program_graph(program, &traced);

@@ -116,8 +116,7 @@ static iso_problem *take_steps(const workspace *w) {
     return NULL;
 }
 
-/* The slots change all together or not at all, so a stage that runs out of memory can start again.
- */
+/* All slots change or none does, so a stage that runs out of memory can start again. */
 static iso_problem *update_slots(const workspace *w) {
     plan *p = w->plan;
     for (int i = 0; i < p->graph.output_count; i++) {

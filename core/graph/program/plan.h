@@ -8,9 +8,8 @@
 
 #include <stdatomic.h>
 
-/* A plan's memory is a few regions: one per assumption, for the inputs; the arena, which holds the
- * scratch and the intermediate results; and one per output that is computed. A constant is in none.
- */
+/* A plan's memory is a few regions: one per assumption, for the inputs; the arena, for scratch and
+ * intermediate results; and one per computed output. Constants lie outside them. */
 enum { NO_REGION = -1 };
 
 typedef struct place {

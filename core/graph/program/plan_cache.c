@@ -81,7 +81,8 @@ static plan *stretched_plan(iso_program *program, engine e, int position, const 
     return NULL;
 }
 
-/* A plan for inputs that were one shorter, which suggests a decoder. The caller leaves it. */
+/* Finds a plan for inputs that were one shorter, as a decoder's last step was. The caller becomes
+ * one of its users, and must leave it. */
 static plan *forerunner(iso_program *program, int position, const slot *slots) {
     if (!program->source.trace_piece || program->failed_stretches >= MOST_FAILED_STRETCHES)
         return NULL;

@@ -34,7 +34,7 @@ iso_problem *iso_rehearse(iso_program *program) {
         const iso_port *port = &source->inputs[i];
         iso_tensor *t = stand_in(port->shape, port->dtype, &is_guess);
         slots[FIRST_INPUT_SLOT + i].value = t;
-        is_ready = !iso_check(t); /* which it is not for a port of any rank */
+        is_ready = !iso_check(t); /* false for a port of open rank */
     }
     trace *t = is_ready ? iso_trace_open(&program->constants, e.kernels, slots) : NULL;
     iso_problem *problem = t ? source->trace(source->self, t, 0) : NULL;

@@ -30,9 +30,8 @@ typedef struct program_source {
     /* Traces the stage that starts at a position, for the slots that the trace was opened on. It
      * sets t->stage.next unless it is the last, which writes the outputs. */
     iso_problem *(*trace)(void *self, trace *t, int position);
-    /* Optional. A position below END_OF_RUN is an action: something that only moves tensors among
-     * the slots and chooses the next position, as the head of a loop does. Runs call this at once.
-     */
+    /* Optional. A position below END_OF_RUN is an action: it only moves tensors among the slots and
+     * chooses the next position, as the head of a loop does. An action needs no plan. */
     iso_problem *(*act)(void *self, struct run *r, int *position);
     /* Optional. A source that has it adds its pieces to a trace's sketch, so plans can be
      * stretched. */
@@ -55,8 +54,7 @@ iso_program *iso_failed_program(iso_problem *problem);
 const program_source *iso_program_source(const iso_program *program);
 
 /* Gives a handle for the source to keep in the weight's place, so that the program can drop the
- * original once it is packed. Only iso_trace_constant and iso_weight_values may read that handle.
- */
+ * original once it is packed. Only iso_trace_constant and iso_weight_values may read it. */
 iso_tensor *iso_program_add_weight(iso_program *program, const iso_tensor *weight);
 iso_tensor *iso_weight_values(const iso_program *program, const iso_tensor *weight);
 

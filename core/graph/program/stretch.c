@@ -109,8 +109,7 @@ bool iso_stretch_plan(plan *p, const program_source *source, constant_cache *cac
                                  source->self) &&
                stretch_nodes(&s);
         iso_host_leave_float_mode(mode);
-        /* The sketch keeps this replay's constants, and closing the trace releases the last one's.
-         */
+        /* The sketch keeps this replay's constants. Closing the trace releases the old ones. */
         constant_list last = p->sketch->constants;
         p->sketch->constants = s.replayed->constants;
         s.replayed->constants = last;

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-/* Unlike a name, it may be long and hold any bytes. */
+/* Loads a text that, unlike a name, may be long and hold any bytes. */
 static const char *load_text(loader *l, span bytes) {
     const int64_t words =
         clamp_integer(span_size(bytes) / (int64_t)sizeof(int64_t) + 1, 0, INT32_MAX);

@@ -94,7 +94,6 @@ static inline symbol *symbol_at(loader *l, span message, int number) {
 symbol *iso_onnx_path_symbol(loader *l, span path);
 /* "domain.name:overload", without the parts that are empty or the default. */
 symbol *iso_onnx_qualified_name(loader *l, span message, int domain, int name, int overload);
-bool iso_onnx_is_default_domain(loader *l, span domain);
 /* A scope that reads the names of `outer`. */
 scope iso_onnx_open_scope(loader *l, const scope *outer);
 void iso_onnx_close_scope(loader *l, const scope *s);

@@ -56,8 +56,7 @@ static void connect_results(loader *l, const scope *s, span body, onnx_loop *loo
         n->input_count < first + n->output_count)
         iso_onnx_refuse(m, ISO_BAD_FORMAT, "its body gives too few outputs");
     for (int i = 0; i < n->input_count && !has_failed(l); i++) {
-        /* A Loop's condition comes just before the carried values, among both inputs and results.
-         */
+        /* In both inputs and results, a Loop's condition is just before the carried values. */
         const bool is_carried = i < first + loop->carried_count;
         if (is_carried
                 ? !have_same_type(m, n->inputs[i],

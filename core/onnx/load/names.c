@@ -89,14 +89,14 @@ symbol *iso_onnx_path_symbol(loader *l, span path) {
     return intern(l, kept);
 }
 
-bool iso_onnx_is_default_domain(loader *l, span domain) {
+static bool is_default_domain(loader *l, span domain) {
     return !append(l, 0, domain) || strcmp(l->text, "ai.onnx") == 0;
 }
 
 symbol *iso_onnx_qualified_name(loader *l, span message, int domain, int name, int overload) {
     const span prefix = last_field(l, message, domain).bytes;
     const span suffix = last_field(l, message, overload).bytes;
-    size_t length = iso_onnx_is_default_domain(l, prefix) ? 0 : append(l, 0, prefix);
+    size_t length = is_default_domain(l, prefix) ? 0 : append(l, 0, prefix);
     if (length) l->text[length++] = '.';
     length = append(l, length, last_field(l, message, name).bytes);
     if (length && span_size(suffix)) l->text[length++] = ':';

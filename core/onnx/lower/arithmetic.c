@@ -17,7 +17,8 @@ static iso_tensor *as_type(iso_tensor *t, iso_dtype type) {
 
 iso_tensor *iso_node_combine(const lowering *l, formula f, iso_tensor *a, iso_tensor *b) {
     const iso_dtype type = operand_type(l, 0), working = working_type(type);
-    /* Attention reads a mask that compares a row of positions with a column, if they are i64. */
+    /* A comparison that broadcasts may be an attention mask. It is made in i64, because that is the
+     * form which the attention pass recognises. */
     const iso_dims left = iso_shape(a), right = iso_shape(b);
     const bool makes_mask = is_comparison(f) && iso_count(b) > 1 && !iso_same_dims(&left, &right);
     const bool is_narrow = has_integers(l) && dtype_size(type) < 8 && !makes_mask;

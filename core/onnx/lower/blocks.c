@@ -30,8 +30,8 @@ static bool check_shape(lowering *l, const char *what, iso_dims actual, iso_dims
     return !l->problem;
 }
 
-/* A value's tensor may have any type that holds it, but these records tell floats from codes by it.
- */
+/* A value may be stored in any type that holds it, but these records tell floats from codes by the
+ * tensor's type. So codes get their declared type here, and floats a float type. */
 static iso_tensor *typed_operand(const lowering *l, int index) {
     iso_tensor *t = stored_operand(l, index);
     if (!is_float_type(operand_type(l, index))) return iso_onnx_cast(t, operand_type(l, index));

@@ -164,7 +164,7 @@ static bool has_one_score(const lowering *l, const tree_table *table) {
            length_of(l, tree_base(l)) < 2;
 }
 
-/* The words of NODES_MODES as tree_tests. */
+/* The tree_test for each word of NODES_MODES. */
 static iso_tensor *named_tests(const lowering *l) {
     const int count = texts_attribute(l, NODES_MODES).count;
     iso_tensor *t = iso_new_tensor("trees", ISO_DIMS(count), ISO_U8);

@@ -3,7 +3,6 @@
 #include "onnx/lower/functions.h"
 #include "onnx/lower/windows.h"
 #include "ops/layout/indexed.h"
-#include "ops/reduce/normalize.h"
 
 #include <math.h>
 

@@ -1,5 +1,4 @@
-/* Loop and Scan. The body is made of ordinary stages, and this is what happens between its turns.
- */
+/* Loop and Scan. The body is made of ordinary stages; this file acts between its turns. */
 #include "onnx/lower/action.h"
 #include "onnx/lower/lowering.h"
 
@@ -131,7 +130,7 @@ static void end_turn(action *a) {
     go_on(a, first_result(loop));
 }
 
-/* Reading the values is what makes this stage empty their slots. */
+/* A stage only empties the slots of values that it has read, so this reads each one. */
 static iso_tensor *release_outer_values(lowering *l) {
     for (int i = 0; i < l->node->input_count; i++) iso_node_peek(l, i);
     return ISO_NONE;

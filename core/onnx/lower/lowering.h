@@ -82,8 +82,7 @@ void iso_node_set_output(lowering *l, int index, iso_tensor *t);
 
 /* Uses up t. */
 void iso_node_note(lowering *l, int note, iso_tensor *t);
-/* A placeholder of two i64: the program's seed, and a number that is new each time that it is read.
- */
+/* A placeholder of two i64: the program's seed, and a number that is new at each reading. */
 iso_tensor *iso_node_random_state(lowering *l);
 
 /* The values of operands: at most `capacity`, or just one. An absent operand has none. */

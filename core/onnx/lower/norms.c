@@ -2,7 +2,6 @@
 #include "onnx/lower/norms.h"
 
 #include "onnx/lower/reductions.h"
-#include "ops/reduce/normalize.h"
 
 #include <float.h>
 #include <math.h>

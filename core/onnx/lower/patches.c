@@ -1,5 +1,4 @@
-/* Operators on sliding windows that have no kernel: they gather or scatter the windows' elements.
- */
+/* Window operators that have no kernel: they gather or scatter the windows' elements. */
 #include "onnx/lower/norms.h"
 #include "onnx/lower/windows.h"
 #include "ops/elementwise/scalar.h"
@@ -89,8 +88,8 @@ static iso_tensor *max_unpool(lowering *l) {
         const window_axis a = w.at[i];
         shape.at[2 + i] = (shape.at[2 + i] - 1) * a.stride + a.kernel - a.before - a.after;
     }
-    /* ONNX's own test then counts the indices in the smaller shape, and ONNX Runtime in the larger.
-     */
+    /* Given a larger output_shape, ONNX's own test counts the indices in the smaller shape, and
+     * ONNX Runtime counts them in the larger. */
     const iso_dims wanted = has_operand(l, 2) ? iso_node_dims(l, 2) : shape;
     if (!iso_same_dims(&wanted, &shape))
         iso_node_refuse(l, ISO_UNSUPPORTED,
@@ -106,8 +105,7 @@ static iso_tensor *max_unpool(lowering *l) {
 
 enum { IMAGE, FILTERS, OFFSETS, FILTER_BIAS, MODULATION };
 
-/* [N * groups, taps, outputs, axes]: the pixel that each tap reads, with the innermost axis first.
- */
+/* [N * groups, taps, outputs, axes]: the pixel that each tap reads, innermost axis first. */
 static iso_tensor *deformed_points(lowering *l, const window *w, int64_t images,
                                    const iso_dims *result) {
     const iso_dims filters = operand_shape(l, FILTERS);

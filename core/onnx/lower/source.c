@@ -33,8 +33,7 @@ static onnx_node conversion_of(const onnx_model *m, int port) {
                        .output_count = 1};
 }
 
-/* An input may come as f32 or i64, and must then be rounded or wrapped as its declared type asks.
- */
+/* An input that comes as f32 or i64 must be rounded or wrapped to its declared type. */
 static void convert_inputs(lowering *l) {
     const port_list *inputs = &l->model->inputs;
     for (int i = 0; i < (int)(inputs->count + inputs->optional_count); i++) {
@@ -98,8 +97,7 @@ static bool is_needed(const onnx_node *n, const bool *is_value_needed) {
     return false;
 }
 
-/* A flag per value, for the caller to free: whether the wanted outputs, or the flow, depend on it.
- */
+/* A flag per value: whether a wanted output or the control flow needs it. The caller frees it. */
 static bool *find_needed_values(lowering *l, const bool *is_wanted) {
     const onnx_model *m = l->model;
     bool *needed = calloc((size_t)m->value_count, sizeof *needed);
@@ -277,7 +275,7 @@ iso_problem *iso_onnx_inline(const iso_program *program, trace *t, iso_tensor *c
                                    n->op->name, n->name);
     value_table values = {.at = calloc((size_t)count, sizeof(traced_value))};
     if (!values.at) return iso_out_of_memory("the graph");
-    /* With these flags, no value is looked for in the slots, which are the other source's. */
+    /* The slots belong to another source, so these flags keep values from being sought there. */
     for (int i = 0; i < count; i++)
         values.at[i] = (traced_value){i < m->value_count && given[i] ? iso_copy(given[i]) : NULL,
                                       .is_in_slot = true, .is_listed = true};

@@ -28,8 +28,8 @@ static int item_of(lowering *l, attribute_id id, int count, int index, int least
     return list.rank == count ? checked(l, id, list.at[index], least) : least;
 }
 
-/* An odd one goes to the end for SAME_UPPER, and else to the start. A stride above the kernel can
- * make the total negative, which counts as none, as in TensorFlow. */
+/* Splits the padding in two. The larger half goes to the end for SAME_UPPER, and else to the start.
+ * A stride above the kernel can make the total negative, which counts as none, as in TensorFlow. */
 static void share_padding(lowering *l, window_axis *a, int64_t total) {
     const int whole = checked(l, PADS, total > 0 ? total : 0, 0);
     a->before = int_attribute(l, AUTO_PAD, 0) == SAME_UPPER ? whole / 2 : whole - whole / 2;

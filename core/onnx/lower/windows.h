@@ -27,8 +27,7 @@ window iso_node_window(lowering *l, iso_dims x, const iso_dims *filters, bool is
 /* [count, kernel]: i * stride + tap * dilation, with i counting from `first`. */
 iso_tensor *iso_onnx_tap_positions(lowering *l, int64_t first, int64_t count, int stride,
                                    int kernel, int dilation);
-/* The checks at loading: for a window whose size the weights give, and for one with kernel_shape.
- */
+/* Checks at loading, for a window whose size the weights give and for one with kernel_shape. */
 void iso_node_check_window(lowering *l);
 void iso_node_check_pool(lowering *l);
 

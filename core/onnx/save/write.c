@@ -1,5 +1,4 @@
-/* A model as a ModelProto. Ports and initializers keep their names, and other values get numbers.
- */
+/* A model as a ModelProto. Ports and initializers keep their names; other values get numbers. */
 #include "onnx/save/messages.h"
 #include "onnx/save/save.h"
 

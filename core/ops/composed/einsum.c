@@ -18,8 +18,7 @@ typedef struct labels {
     uint8_t at[LABEL_COUNT];
 } labels;
 
-/* Its tensor has an axis per label, and none of extent 1. Such an axis then broadcasts by itself.
- */
+/* A term's tensor has an axis per label. Axes of extent 1 are dropped, so that they broadcast. */
 typedef struct term {
     iso_tensor *tensor;
     labels labels;

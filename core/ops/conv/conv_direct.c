@@ -13,8 +13,7 @@
 
 #include <string.h>
 
-/* Lines up to this long are too short to keep the kernel busy, so a band has those of many items.
- */
+/* Lines this short cannot keep the kernel busy, so one band takes the lines of many items. */
 enum { LONGEST_WHOLE_LINE = 2 * ROW_MULTIPLE };
 
 typedef struct conv_job {
@@ -58,7 +57,8 @@ static ptrdiff_t reach(const conv_job *job, int axis, ptrdiff_t outputs) {
                           saturating_add(window, 1));
 }
 
-/* Where the pixels or the items are all alike, bands need not follow lines or items. */
+/* Chooses the axis that bands are cut along. A pointwise convolution's pixels, or a batch of short
+ * lines, are first viewed as one tall image, so that a band can span several items. */
 static void choose_bands(conv_job *job) {
     conv_shape *s = &job->shape;
     conv_params *p = &job->params;
@@ -159,7 +159,7 @@ static void stage(const conv_job *job, float *to, const float *item, band at) {
     }
 }
 
-/* A stretch that is clear of a line's ends may already lie as its copy would. */
+/* Whether a stretch meets no padding and is channels-last already, and so needs no copy. */
 static bool lies_as_staged(const conv_job *job, band at) {
     int64_t x = first_under(job, 1, at.first[1]);
     return job->axis && (job->channel_stride == 1 || job->shape.channels == 1) &&
@@ -258,7 +258,7 @@ static void convolve_channels(const conv_job *job, const product *whole) {
     }
 }
 
-/* One channel in and out would leave all lanes but one idle, so they run along the lines. */
+/* With one channel in and out, lanes across channels would idle, so they run along a line. */
 static void convolve_plane(const conv_job *job, const product *whole) {
     const kernel_set *k = job->call->kernels;
     const left_rows *in = &whole->left;

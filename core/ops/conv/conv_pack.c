@@ -12,7 +12,7 @@ enum {
     NARROWEST_SHEET = 16          /* whole vectors, on every back end */
 };
 
-ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups) {
+static ptrdiff_t packed_floats(const kernel_set *k, const iso_dims *weights, int groups) {
     if (is_depthwise(weights, groups)) groups = 1;
     ptrdiff_t width = round_up((ptrdiff_t)weights->at[0] / groups, k->lanes);
     return saturating_mul(saturating_mul(width, groups), iso_extent_product(weights, 1, 4));
@@ -22,7 +22,7 @@ ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, i
  * slower than packing, so threads share only what is too large to pack again. */
 packing iso_plan_packing(const kernel_set *k, const iso_dims *weights, int groups,
                          bool has_one_band, ptrdiff_t pixels) {
-    ptrdiff_t floats = iso_packed_conv_floats(k, weights, groups);
+    ptrdiff_t floats = packed_floats(k, weights, groups);
     bool is_small = floats <= LARGEST_OWN_COPY;
     if (groups > 1 || !has_one_band || (is_small && pixels >= weights->at[0]))
         return (packing){is_small ? OWN_COPY : SHARED_COPY, .floats = floats};
@@ -79,8 +79,7 @@ void iso_pack_conv(const kernel_set *k, int threads, float *packed, const iso_te
 
 static iso_problem *pack_rule(call *c) {
     c->needs_layout[0] = ROW_MAJOR;
-    c->out.shape =
-        ISO_DIMS(iso_packed_conv_floats(c->kernels, &c->in[0]->shape, *(const int *)c->params));
+    c->out.shape = ISO_DIMS(packed_floats(c->kernels, &c->in[0]->shape, *(const int *)c->params));
     return NULL;
 }
 

@@ -24,7 +24,6 @@ typedef struct packing {
 packing iso_plan_packing(const kernel_set *k, const iso_dims *weights, int groups,
                          bool has_one_band, ptrdiff_t pixels);
 
-ptrdiff_t iso_packed_conv_floats(const kernel_set *k, const iso_dims *weights, int groups);
 /* From row-major weights. */
 void iso_pack_conv(const kernel_set *k, int threads, float *packed, const iso_tensor *weights,
                    int groups);

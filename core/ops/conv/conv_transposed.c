@@ -1,5 +1,5 @@
-/* Transposed convolution, a stretch of an output line at a time. Each tap is a product of input
- * pixels that carries on the chains of every stride-th output, so no zeros are inserted or
+/* Transposed convolution, a stretch of an output line at a time. Each tap multiplies the input
+ * pixels by its weights and adds them to every stride-th output, so no zeros are inserted or
  * multiplied. */
 #include "kernels/element.h"
 #include "ops/conv/conv.h"
@@ -48,7 +48,7 @@ iso_tensor *iso_pack_transposed_conv(iso_tensor *weights, int groups) {
     return iso_pack_matrices(iso_transpose(weights, ISO_DIMS(3, 4, 0, 1, 2)));
 }
 
-/* The same, into the scratch. */
+/* Packs as iso_pack_transposed_conv does, but into the shared scratch. */
 static void pack_taps(void *context, ptrdiff_t begin, ptrdiff_t end, int worker) {
     (void)worker;
     const transposed_job *job = context;
@@ -78,8 +78,7 @@ static ptrdiff_t landing_from(const transposed_job *job, int64_t output) {
     return (ptrdiff_t)clamp_integer((output + stride - 1) / stride, 0, job->shape.input[1]);
 }
 
-/* With one channel in each group, lanes run across the groups. `at` has the result and the input.
- */
+/* With one channel per group, lanes run across the groups. `at` has the result and the input. */
 static void add_to_channels(const transposed_job *job, const grid *at, ptrdiff_t pixels,
                             ptrdiff_t tap) {
     enum { PIECE = 256 };

@@ -12,7 +12,7 @@ enum {
 };
 
 ptrdiff_t iso_integer_winograd_lines(const conv_shape *s) {
-    enum { PATCHES = 24 }; /* repay the transform of the weights, and keep their points in L2 */
+    enum { PATCHES = 24 }; /* enough to repay transforming the weights, yet fit L2 */
     return divide_up(PATCHES, divide_up(s->output[1], INTEGER_TILE)) * INTEGER_TILE;
 }
 

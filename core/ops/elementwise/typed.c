@@ -25,7 +25,8 @@ static iso_dtype lane_for(typed_params p) {
     return type->size <= 4 && (ignores_sign || p.type != ISO_U32) ? ISO_I32 : ISO_I64;
 }
 
-/* Integers of one size have the same bits, once they have wrapped. */
+/* Whether the kernel can use the row in place. Signs do not matter, since integers of one size have
+ * the same bits once they have wrapped. */
 static bool lies_as(iso_dtype lane, element_row row) {
     if (row.stride != 1 || has_4_bits(row.dtype)) return false;
     return dtype_size(row.dtype) == dtype_size(lane) &&

@@ -67,8 +67,7 @@ static void join_slabs(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
         join_slab(&s->alone, s->across, begin, smaller(begin + s->thickness, end));
 }
 
-/* Where the parts interleave in memory, this finishes each slab while it is in cache.
- */
+/* Where the parts interleave in memory, this finishes each slab while it is in cache. */
 static iso_problem *concatenate(const call *c) {
     enum { SLAB_ELEMENTS = 32 << 10 };
     int axis = from_start(c->in[0], *(const int *)c->params);

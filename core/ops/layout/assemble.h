@@ -24,7 +24,7 @@ extern const operation iso_set_slice_op;
 typedef struct write_flat_params {
     int64_t index, as_i64;
     float as_f32;
-    int zero; /* in place of a gap */
+    int zero; /* fills padding, as params are compared as bytes */
 } write_flat_params;
 
 extern const operation iso_write_flat_op;

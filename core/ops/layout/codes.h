@@ -1,5 +1,4 @@
-/* Reading quantized codes where they lie. Two 4-bit codes share a byte, the first in its low half.
- */
+/* Reading quantized codes in place. Two 4-bit codes share a byte, the first in its low half. */
 #ifndef ISO_OPS_LAYOUT_CODES_H
 #define ISO_OPS_LAYOUT_CODES_H
 
@@ -21,7 +20,7 @@ enum { GATHERED_CODES, GATHERED_INDICES, GATHERED_SCALES, GATHERED_ZERO_POINTS }
 typedef struct gather_codes_params {
     code_layout codes;
     int32_t axis, block_axis, block;
-    int32_t zero_point;      /* if there are no others */
+    int32_t zero_point;      /* used if no operand gives zero points */
     int32_t zero_point_bits; /* they are codes in the scales' shape */
     int32_t pads_rows;       /* each row of zero points starts at a whole byte */
 } gather_codes_params;

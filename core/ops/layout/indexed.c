@@ -18,7 +18,7 @@ static void take_row_major(call *c, const iso_dims *gathered) {
     for (int i = 0; i < c->count; i++) c->needs_layout[i] = ROW_MAJOR;
 }
 
-/* Counts a negative index from the end. Out of bounds, it gives a number that is negative. */
+/* Counts a negative index from the end. Gives -1 if it is out of bounds. */
 static inline ptrdiff_t position_of(int64_t index, int64_t extent) {
     if (index < 0) index += extent;
     return (uint64_t)index < (uint64_t)extent ? (ptrdiff_t)index : -1;
@@ -35,7 +35,8 @@ static iso_problem *check_updates(const call *c, const iso_dims *wanted) {
                       iso_dims_text(c->in[2]->shape).text, iso_dims_text(*wanted).text);
 }
 
-/* Moves blocks between places in the data, and the updates or the result in their order. */
+/* Moves blocks between indexed places in `data` and consecutive `items`, which are a scatter's
+ * updates or a gather's result. */
 typedef struct mover {
     const call *call;
     char *data, *items;
@@ -44,7 +45,7 @@ typedef struct mover {
     int reduction;
 } mover;
 
-/* A scatter starts from the data. */
+/* For a scatter, this first copies the data into the result. */
 static mover start_moving(const call *c, int reduction, ptrdiff_t size) {
     const bool scatters = c->count == 3;
     if (scatters && c->out.data != c->in[0]->data)

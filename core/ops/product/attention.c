@@ -167,8 +167,7 @@ static void edit_scores(const attention_job *job, int worker, ptrdiff_t head, pt
             scores.data[q * scores.row + key * scores.column] = -INFINITY;
 }
 
-/* Divides each query's row by the sum of its weights, which is 0 only if all its keys are hidden.
- */
+/* Divides each query's row by the sum of its weights, which is 0 only if it sees no key. */
 static void normalize(const attention_job *job, grid results, float *sums, ptrdiff_t count) {
     combine(job->call, FORMULA_DIV, results, results, (grid){sums, 1, 0}, count, job->width);
     const attention_guard guard = job->params->guard;
@@ -235,7 +234,7 @@ static void attend_sheet(void *context, ptrdiff_t task, int worker) {
     copy(c, matrix_of(c, &c->out, head, first), transposed(results), count, job->width);
 }
 
-/* What the kernel `exponentiate` does to a column. */
+/* Does to one row of scores what the kernel `exponentiate` does to a column. */
 static float exponentiate_row(const call *c, float *scores, ptrdiff_t keys) {
     float peak, total = 0;
     c->kernels->reduce->reduce(TOTAL_PEAK, &peak, &(lines){scores, 1, keys, keys, .spacing = 1});

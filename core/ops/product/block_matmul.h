@@ -12,7 +12,7 @@ typedef struct block_matmul_params {
     fusion fused;
     int32_t columns, bits;
     int32_t block;      /* a multiple of 8 */
-    int32_t zero_point; /* if there are no others */
+    int32_t zero_point; /* used if no operand gives zero points */
     int32_t zero_point_bits;
     /* Whether the input may be quantized too. The codes must then fill their last block. */
     int32_t allows_integers;

@@ -1,6 +1,5 @@
 /* The pool hands out ranges of units, which shrink towards the end of a job. A unit is a few rows,
- * or else a few columns of a block of rows; each range is merged into as few blocks as it can be.
- */
+ * or a few columns of a block of rows. Each range is merged into the fewest blocks. */
 #include "ops/product/division.h"
 
 #include "ops/product/product.h"

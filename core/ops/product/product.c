@@ -87,8 +87,7 @@ static void widen_piece(const kernel_set *k, panel_product *part, const narrow_m
     for (ptrdiff_t done = 0; done < part->columns; done += panel_width) {
         ptrdiff_t width = round_up(smaller(panel_width, part->columns - done), k->lanes);
         k->narrow->widen(scratch, right, column + done, width, start, length);
-        /* Codes fill whole panels, but the kernel takes the last one to be no wider than it must.
-         */
+        /* Codes widen to a whole panel, but the kernel expects a narrow last one to be compact. */
         if (are_codes(e) && width < panel_width)
             k->move->copy_block(scratch, width, scratch, panel_width, 1, length, width);
         scratch += part->panel_stride;

@@ -19,7 +19,7 @@ enum {
 
 typedef struct recurrent_params {
     int32_t hidden, directions;
-    int32_t is_reversed; /* a second direction always is */
+    int32_t is_reversed; /* of the first direction; a second is always reversed */
     cell cells[2];       /* for each direction */
 } recurrent_params;
 

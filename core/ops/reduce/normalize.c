@@ -176,8 +176,8 @@ iso_tensor *iso_normalize(iso_tensor *t, int axis) {
     return along_axis(&iso_normalize_op, t, axis);
 }
 
-/* For a norm whose further operands, the last of mean, variance, weight and bias, each hold one
- * number per place along an axis. */
+/* The rule of a norm. Its further operands are the last few of (mean, variance, weight, bias), and
+ * each holds one number per place along the axis. */
 static iso_problem *norm_rule(call *c, int given_axis, float eps) {
     static const char *const names[] = {"bias", "weight", "variance", "mean"};
     int axis = 0;

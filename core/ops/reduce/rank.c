@@ -163,8 +163,7 @@ static void find_best(const line *l, entry *heap, ptrdiff_t k) {
 /* Where most of a long line is wanted, sorting all of it beats the heap. */
 static bool sorts_whole(int64_t k, int64_t length) { return k > 256 && k > length / 16; }
 
-/* A radix sort, best first, which keeps equal elements in order. It needs room for the line twice.
- */
+/* A stable radix sort, best first. `from` needs room for twice the line's length. */
 static void sort_line(const line *l, entry *from) {
     const int bits = l->dtype == ISO_F32 ? 32 : 64;
     entry *to = from + l->length;

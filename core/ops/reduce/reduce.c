@@ -124,8 +124,7 @@ static iso_tensor copy_as_lines(const call *c, void *scratch) {
     return copy;
 }
 
-/* Reduces each block of each line into `totals`, whose next block lies a whole tensor further on.
- */
+/* Reduces each block of each line into `totals`, which holds one whole tensor per block. */
 static void reduce_blocks(const call *c, const plan *lines, iso_tensor totals, iso_tensor starts) {
     ptrdiff_t whole = lines->length / SUM_BLOCK, rest = lines->length % SUM_BLOCK;
     int axis = lines->axis;

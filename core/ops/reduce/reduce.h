@@ -11,8 +11,8 @@ typedef struct reduce_params {
     int keepdim;
 } reduce_params;
 
-/* By reduction. All but the mean keep i64, whose extremes of nothing are INT64_MIN and INT64_MAX.
- */
+/* Indexed by reduction. All but the mean keep i64, where the maximum of no elements is INT64_MIN
+ * and the minimum is INT64_MAX. */
 extern const operation iso_reduce_ops[REDUCE_MIN + 1];
 
 static inline bool is_reduce(const operation *op) {

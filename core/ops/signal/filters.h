@@ -16,7 +16,8 @@ typedef struct mel_bands {
     double lowest_hertz, highest_hertz;
 } mel_bands;
 
-/* Those are their params. The one operand is not read: it names the trace that keeps the result. */
+/* Their params are the structs above. The one operand is not read: it only names the trace that
+ * keeps the result. */
 extern const operation iso_cosine_window_op, iso_mel_bands_op;
 
 #endif

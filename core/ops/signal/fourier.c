@@ -1,6 +1,6 @@
-/* A few signals at a time are laid side by side and go through a pass for each factor of their
- * length. A length with a large prime factor becomes a convolution at a power of two (Bluestein).
- */
+/* A few signals at a time are laid side by side and go through a pass per factor of their length. A
+ * length with a large prime factor becomes a convolution at a power of two, by Bluestein's
+ * algorithm. */
 #include "ops/signal/fourier.h"
 
 #include "kernel_set.h"
@@ -95,8 +95,7 @@ static void transform(const fourier_job *job, bundle *b) {
     }
 }
 
-/* Multiplies the first points by a factor each, and gives the products' conjugates if sign is -1.
- */
+/* Multiplies the first points by a factor each, and conjugates the products if sign is -1. */
 static void modulate(const bundle *b, const complex_number *factors, ptrdiff_t points,
                      double sign) {
     for (ptrdiff_t i = 0; i < points * b->width; i++) {
@@ -164,8 +163,8 @@ static void read_signal(const fourier_job *job, const bundle *b, ptrdiff_t colum
 }
 
 /* A real signal's first and middle bins are real, and a negative one has the phase +pi. Exporters
- * spell atan2 with `imaginary > 0`, which would make that -pi, so it gets the least normal float.
- */
+ * spell atan2 with `imaginary > 0`, which would make that -pi. So the imaginary part gets the least
+ * normal float instead of 0. */
 static void settle_real_bin(float *parts) { parts[1] = parts[0] < 0 ? FLT_MIN : 0; }
 
 static void write_signal(const fourier_job *job, const bundle *b, ptrdiff_t column,

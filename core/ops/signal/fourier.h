@@ -7,8 +7,7 @@
 typedef struct fourier_params {
     int64_t length; /* the signals are cut to this, or padded with zeros */
     int32_t is_inverse;
-    /* The signal is real, so only the first length / 2 + 1 bins of its spectrum are given or taken.
-     */
+    /* The signal is real, so its spectrum has only the first length / 2 + 1 bins. */
     int32_t is_one_sided;
 } fourier_params;
 

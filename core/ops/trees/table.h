@@ -1,5 +1,4 @@
-/* The form in which an ensemble of decision trees is evaluated: one block, held in an i64 tensor.
- */
+/* An ensemble of decision trees as it is evaluated: one block, held in an i64 tensor. */
 #ifndef ISO_OPS_TREES_TABLE_H
 #define ISO_OPS_TREES_TABLE_H
 

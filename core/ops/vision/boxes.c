@@ -160,8 +160,7 @@ static iso_problem *check_boxes(iso_tensor *const *in, const suppression_params 
     return NULL;
 }
 
-/* The length of its result depends on values, so a compiled function cannot call it on its input.
- */
+/* The result's length depends on values, so a compiled function cannot call this on its input. */
 iso_tensor *iso_non_max_suppression(iso_tensor *boxes, iso_tensor *scores, iso_tensor *classes,
                                     float iou, float min_score, int64_t limit) {
     suppression_params p = {iou, min_score, limit, ORDERED_CORNERS};

@@ -1,6 +1,5 @@
 #include "ops/vision/image_rows.h"
 
-#include "ops/walk.h"
 #include "runtime/parallel.h"
 
 static ptrdiff_t adjacent_channels(const iso_tensor *t) {

@@ -12,7 +12,7 @@ extern const operation iso_upsample_op;
 typedef struct resize_params {
     int64_t height, width;
     iso_resize_mode mode;
-    int zero; /* in place of a gap */
+    int zero; /* fills padding, as params are compared as bytes */
 } resize_params;
 
 extern const operation iso_resize_op;

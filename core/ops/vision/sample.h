@@ -24,8 +24,7 @@ typedef struct sample_params {
  * axis first: x, y, z. */
 extern const operation iso_sample_op;
 
-/* How a bin of a region becomes one value. The last takes whole pixels, and does not interpolate.
- */
+/* How a bin of a region becomes one value. LARGEST_PIXEL does not interpolate. */
 typedef enum bin_summary { MEAN_OF_SAMPLES, LARGEST_TERM, LARGEST_PIXEL } bin_summary;
 
 enum { MAX_BIN_SAMPLES = 4096 };
@@ -34,8 +33,7 @@ typedef struct region_params {
     int64_t bins[2]; /* down, across */
     int64_t samples; /* per bin and axis; 0 for about one per pixel */
     bin_summary summary;
-    int is_half_pixel; /* boxes count from the image's edge, and not from its first pixel's centre
-                        */
+    int is_half_pixel; /* boxes count from the image's edge, not its first pixel's centre */
 } region_params;
 
 /* Images [N, H, W, C], boxes [R, 4] as x1 y1 x2 y2 in pixels, and the image of each box [R] give

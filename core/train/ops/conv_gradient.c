@@ -153,8 +153,8 @@ static void add_band(const gradient_job *job, const band *b, float *sums, ptrdif
         for (ptrdiff_t y = 0; y < b->count[DOWN]; y++)
             offsets[lines++] = (item * job->lines + y * p->stride[0]) * job->line_floats;
 
-    /* A band's pixels follow one another in g: it cuts an axis only if it has one of each before.
-     */
+    /* A band's pixels are consecutive in g, since a band only cuts an axis if it has an extent of 1
+     * along all outer axes. */
     const ptrdiff_t spacing = iso_pixel_stride(job->call->in[0]), depth = lines * b->count[ACROSS];
     const ptrdiff_t pixel =
         (b->first[ITEMS] * job->extents[DOWN] + b->first[DOWN]) * job->extents[ACROSS] +

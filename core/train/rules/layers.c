@@ -242,9 +242,7 @@ static iso_tensor *identity(int64_t size) {
     return iso_equal(iso_reshape(iso_arange(0, size), ISO_DIMS(size, 1)), iso_arange(0, size));
 }
 
-/* Resampling is linear along each axis, and gives its own matrix when it is applied to the
- * identity.
- */
+/* Resampling is linear along each axis, so applying it to the identity gives its matrix. */
 static void resize(flow *f) {
     const resize_params p = PARAMS(resize_params);
     const iso_dims x = shape_of(f, 0);
