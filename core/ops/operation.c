@@ -65,12 +65,19 @@ static iso_tensor *result_on(const call *c, const iso_tensor *holder, ptrdiff_t 
     return iso_new_handle(&result);
 }
 
+/* A handle that is listed twice holds one reference, so its buffer still counts as exclusive. */
+static bool is_read_elsewhere(const call *c, const iso_tensor *t) {
+    for (int i = 0; i < c->count; i++)
+        if (c->in[i] == t && (i >= MAX_OPERANDS || !iso_may_overwrite(c, i))) return true;
+    return false;
+}
+
 static iso_tensor *allocate_result(const call *c) {
     for (int i = 0; i < c->count && i < MAX_OPERANDS; i++) {
         const iso_tensor *t = c->in[i];
         /* A small slice would keep the whole of a large buffer alive. */
         if (iso_may_overwrite(c, i) && iso_buffer_is_exclusive(t->buffer) &&
-            iso_buffer_bytes(t->buffer) / 2 <= byte_count(t))
+            !is_read_elsewhere(c, t) && iso_buffer_bytes(t->buffer) / 2 <= byte_count(t))
             return result_on(c, t, 0);
     }
     return iso_allocate_like(c->operation->name, &c->out);

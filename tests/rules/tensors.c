@@ -226,6 +226,9 @@ static void composed_operations_use_a_repeated_operand_up_once(void **state) {
     EXPECT_VALUES(iso_conv1d(t, t, ISO_NO_BIAS, 1, 0, 1, 1), 14);
     t = iso_cast(iso_arange(0, 3), ISO_I32);
     EXPECT_VALUES(iso_scatter_add(t, t, t, 0), 0, 2, 4);
+    t = iso_arange(1, 4);
+    iso_tensor *backwards = iso_from_list_i64(ISO_DIMS(4), (int64_t[]){3, 2, 1, 0}, 4);
+    EXPECT_VALUES(iso_scatter_elements(t, backwards, t, 0), 4, 3, 2, 1);
 }
 
 static void composed_operations_widen_and_refuse_null(void **state) {
