@@ -115,7 +115,7 @@ test-models test-networks: wasm
 
 # transformers.js and vad-web, on isotensor/onnxruntime and on ONNX Runtime.
 test-clients: wasm tests/clients/node_modules
-	$(with) exporters,espeak python -B tests/clients/prepare.py
+	$(with) exporters python -B tests/clients/prepare.py
 	$(with) python,chromium,node node --test --test-concurrency=1 tests/clients/*.test.js
 
 tests/clients/node_modules: tests/clients/package.json

@@ -83,10 +83,6 @@ use_chromium() { # sets CHROMIUM to the browser's path, unless it is set
 
 find_chromium() { command -v chromium || command -v chromium-browser || command -v google-chrome; }
 
-use_espeak() { # eSpeak NG, which speaks the recordings of the tests
-    have espeak-ng || from_system "eSpeak NG" espeak-ng espeak-ng
-}
-
 use_clang() { # clang with libFuzzer and the sanitizers, clang-format, clang-tidy and llvm-cov
     if ! have_conda && have clang && have clang-format && have clang-tidy; then return; fi
     from_conda clang {clang,clangxx,clang-tools,compiler-rt,llvm-tools}=$llvm_version

@@ -1,9 +1,7 @@
 """Lays the published models out in build/clients as transformers.js expects, with a recording."""
 
 import shutil
-import subprocess
 import sys
-import wave
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +11,17 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "bench"))
 
 from published.catalogue import MINILM, folder_of  # noqa: E402
+from published.speaking import speak  # noqa: E402
 
 FOLDER = ROOT / "build/clients"
-SENTENCES = ["The weather is very nice today.", "Please open the window."]
+# The weather is very nice today. Please open the window.
+SENTENCES = ["ðə wˈɛðɚɹ ɪz vˈɛɹi nˈaɪs tədˈeɪ.", "plˈiːz ˈoʊpən ðə wˈɪndoʊ."]
 RATE = 16000
 
 
 def link(name, source):
     (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
     (FOLDER / name).symlink_to(source)
-
-
-def speak(sentence):
-    path = FOLDER / "sentence.wav"
-    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", path, sentence], check=True)
-    with wave.open(str(path)) as file:
-        samples = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
-        times = np.arange(0, len(samples), file.getframerate() / RATE)
-    return np.interp(times, np.arange(len(samples)), samples)
 
 
 shutil.rmtree(FOLDER, ignore_errors=True)
@@ -43,5 +34,5 @@ for name, published in [("smollm2", "smollm2"), ("whisper", "whisper_decoder")]:
         link(f"{name}/{'onnx/' if file.suffix == '.onnx' else ''}{file.name}", file)
 
 pause = np.zeros(2 * RATE)
-parts = [part for sentence in SENTENCES for part in (pause, speak(sentence))]
+parts = [part for sentence in SENTENCES for part in (pause, speak(sentence, RATE))]
 np.concatenate([*parts, pause]).astype("<f4").tofile(FOLDER / "speech.f32")

@@ -1,6 +1,5 @@
 """Whole texts, token by token, with the cache fed back."""
 
-import json
 import os
 import subprocess
 import sys
@@ -20,8 +19,9 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path += [str(ROOT / "bench"), str(ROOT / "tests/onnx")]
 
 from cases import BUILD, Case, run  # noqa: E402
-from published.catalogue import PIPER, SMOLLM2, folder_of  # noqa: E402
+from published.catalogue import SMOLLM2, folder_of  # noqa: E402
 from published.inputs import past  # noqa: E402
+from published.speaking import speak  # noqa: E402
 
 COUNT = 64
 QUESTION = "I'm 12,  and  I'd like to know:\n\nwhy is the sky blue (not green) over Zürich?"
@@ -104,17 +104,6 @@ class SmolLM2(unittest.TestCase):
                     self.assertEqual(answer_in(host, name), native_answer(name))
 
 
-def spoken_by_piper(rate):
-    voice = json.loads(Path(hf_hub_download(PIPER[0], PIPER[1] + ".json")).read_text())
-    ids = [voice["phoneme_id_map"][sign][0] for sign in "_".join(f"^{PHONEMES}$")]
-    inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.float32([0, 1, 0])}
-    sound = onnxruntime.InferenceSession(folder_of("piper") / "model.onnx").run(None, inputs)[0]
-    places = np.arange(sound.size)
-    return np.interp(
-        np.arange(0, sound.size, voice["audio"]["sample_rate"] / rate), places, sound.ravel()
-    )
-
-
 def transcribe_in_onnx_runtime(folder, features, start, end):
     (states,) = onnxruntime.InferenceSession(folder / "export/encoder_model.onnx").run(
         None, features
@@ -133,7 +122,7 @@ class Whisper(unittest.TestCase):
     def test_it_transcribes_a_sentence_as_onnx_runtime_does(self):
         folder = folder_of("whisper_decoder")
         whisper = transformers.WhisperProcessor.from_pretrained(folder / "export")
-        sound = spoken_by_piper(16000)
+        sound = speak(PHONEMES, 16000)
         features = dict(whisper(sound, sampling_rate=16000, return_tensors="np"))
         names = ["startoftranscript", "en", "transcribe", "notimestamps", "endoftext"]
         *start, end = whisper.tokenizer.convert_tokens_to_ids([f"<|{name}|>" for name in names])
