@@ -272,6 +272,7 @@ static iso_tensor *angles_of_tokens(lowering *l, int index, const iso_tensor *po
 /* The cosines are operand `index`, and the sines the next. */
 static iso_tensor *turned(lowering *l, iso_tensor *x, int index, const iso_tensor *positions,
                           int64_t span) {
+    if (iso_check(x)) return x;
     if (span % 2 || span < 0 || span > iso_dim(x, 3))
         iso_node_refuse(l, ISO_SHAPE_MISMATCH, "it cannot turn %lld of %lld elements",
                         (long long)span, (long long)iso_dim(x, 3));
