@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"{', '.join(tasks)}, an operation or an operator; skips the checks")  # fmt: skip
     add("-t", "--threads", type=some_of(["1", "2"]), metavar="LIST", help="for the networks: 1, 2")
     add("-r", "--rounds", type=positive, default=40, help="the most turns for a contestant (40)")
-    add("--seconds", type=positive, default=8, help="a contest starts no round after this (8)")
+    add("--seconds", type=positive, default=5, help="a contest starts no round after this (5)")
     add("--turn", type=positive, default=40, metavar="MS", help="the length of a turn (40)")
     add("--no-build", action="store_true", help="measure what was built last")
     add("--update", action="store_true", help="put these figures into the last run's, and the page")

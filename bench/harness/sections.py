@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -23,6 +23,7 @@ class Contest:
     entries: list[Entry]
     measure: Callable[[list[Seat], Schedule], None] = race
     most_rounds: float = math.inf
+    longest_turn_ms: float = math.inf
     sittings: int = 1  # which share the rounds, each with fresh processes
 
 
@@ -48,14 +49,18 @@ def contests(threads: list[int]) -> Iterator[Contest]:
         field = [c.OURS, peer]
         if host == "native" and decoder.gguf:
             field += [c.LLAMA, c.REPEATED] if task == "smollm2_q4_token" else [c.LLAMA]
-        yield Contest("decoding", [Entry(task, host, who, n) for n in threads for who in field])
+        entries = [Entry(task, host, who, n) for n in threads for who in field]
+        if task.endswith("_token") or host == "native":
+            yield Contest("decoding", entries)
+        elif host == "node":  # a prompt takes seconds in wasm
+            yield Contest("decoding", entries, most_rounds=2)
     for (host, peer), name in product(c.OPERATION_PEERS.items(), c.OPERATIONS):
         # These times vary by a fifth between processes, with where their memory pages lie.
         pair = [Entry(name, host, who, 1) for who in (c.OUR_OPERATION, peer)]
         yield Contest("operations", pair, sittings=5)
     for (host, peer), name in product(c.OPERATOR_PEERS.items(), c.OPERATORS):
         pair = [Entry(name, host, who, 1) for who in (c.OURS, peer)]
-        yield Contest("operators", pair, most_rounds=FEWEST_ROUNDS // 2)
+        yield Contest("operators", pair, most_rounds=FEWEST_ROUNDS // 2, longest_turn_ms=12)
     for task in c.THROUGH_ENTRY:
         yield Contest("entry", [Entry(task, "node", who, 1) for who in (c.OURS, c.ENTRY)])
     for network in c.SCALED:
@@ -69,7 +74,8 @@ def contests(threads: list[int]) -> Iterator[Contest]:
 
 def run(contest: Contest, schedule: Schedule) -> list[Seat]:
     rounds = min(schedule.most_rounds, contest.most_rounds)
-    share = replace(schedule, most_rounds=math.ceil(rounds / contest.sittings))
+    turn_ms = min(schedule.turn_ms, contest.longest_turn_ms)
+    share = Schedule(math.ceil(rounds / contest.sittings), schedule.seconds, turn_ms)
     earlier: list[Seat] = []
     for _ in range(contest.sittings):
         with seated(contest.section, contest.entries) as seats:
