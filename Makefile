@@ -15,6 +15,7 @@ build = $(with) $(2) sh -c 'cmake --preset $(1) --log-level=WARNING $(3) && cmak
 
 ports := windows windows-clang musl arm64-clang
 presets := native sanitize thread-sanitize simde arm64 $(ports)
+slow_tests := ^(onnx_narrow|onnx_saving|onnx_conformance)$$
 tools_native := testing,images,python
 tools_sanitize := $(tools_native),clang
 tools_thread-sanitize := testing,clang
@@ -27,7 +28,7 @@ tools_musl := build,zig
 
 .NOTPARALLEL:
 .PHONY: all native wasm demo classify serve bench test test-all $(presets:%=test-%) test-js \
-        test-outside test-outside-sanitize test-install test-models test-clients test-networks test-accuracy \
+        test-outside test-outside-sanitize test-install test-install-c test-models test-clients test-networks test-accuracy \
         test-ports test-ports-compile test-browsers \
         cases record coverage fuzz lint lint-circles lint-c lint-js lint-python format clean
 
@@ -57,17 +58,17 @@ bench:
 	bench/run $(ARGS)
 	$(if $(ARGS),,bench/run training)
 
-# A CPU with AVX-512 tests that back end itself, which spares the build of its emulation.
-test: test-native $(if $(shell grep -ls avx512dq /proc/cpuinfo),,test-simde) test-arm64 test-js \
-      test-outside
+test: test-native test-js test-outside
 
-# Each of these compiles the whole library again, so only .ci/run takes the time.
-test-all: test test-sanitize test-outside-sanitize test-thread-sanitize test-install \
-          test-ports-compile
+# This adds the slow tests, and those that compile the whole library again. A CPU with AVX-512 tests
+# that back end itself, which spares the build of its emulation.
+test-all: export ISO_THOROUGH = 1
+test-all: test test-arm64 $(if $(shell grep -ls avx512dq /proc/cpuinfo),,test-simde) test-sanitize \
+          test-outside-sanitize test-thread-sanitize test-install-c test-ports-compile
 
 $(presets:%=test-%): test-%:
 	$(call build,$*,$(tools_$*),-DISO_BUILD_TESTS=ON)
-	$(with) $(tools_$*) ctest --preset $*
+	$(with) $(tools_$*) ctest --preset $* $(if $(ISO_THOROUGH),,--exclude-regex '$(slow_tests)')
 
 test-js: all
 	$(with) build,python,chromium,node npm test
@@ -86,8 +87,11 @@ test-outside-sanitize: wasm
 	ISO_BUILD="$(CURDIR)/build/sanitize" $(node_test) $(example_tests)
 
 # The C library and the npm package, built from a copy of the sources by another project.
-test-install:
-	$(node_test) tests/install/*.test.js
+test-install: test-install-c
+	$(node_test) tests/install/package.test.js
+
+test-install-c:
+	$(node_test) tests/install/library.test.js
 
 # The library alone and unoptimised, which is enough to keep two other compilers content.
 test-ports-compile:
@@ -95,7 +99,7 @@ test-ports-compile:
 	$(call build,arm64-clang-library,$(tools_arm64-clang))
 
 # Other systems, processors and browsers. docs/platforms.md says what this shows, and what not.
-test-ports: test-ports-compile $(ports:%=test-%) test-browsers
+test-ports: test-ports-compile test-simde $(ports:%=test-%) test-browsers
 	$(call build,macos-arm64,build$(comma)zig)
 	$(call build,macos-x86_64,build$(comma)zig)
 	$(with) build,arm64,clang,node,windows,zig node --test --test-concurrency=1 \

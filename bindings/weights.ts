@@ -120,7 +120,11 @@ export function loadedWeights(runtime: Runtime, handle: Pointer, skips: boolean)
     const [first] = skipped;
     if (skips || !first) return Object.assign(w, { skipped });
     w.dispose();
-    throw new IsoError(first.code, `${first.message}; the option skipUnreadable loads the rest`);
+    const remedy = "; the option skipUnreadable loads the rest";
+    throw new IsoError(
+      first.code,
+      first.message + (first.code === "ISO_UNSUPPORTED" ? remedy : ""),
+    );
   } finally {
     c.iso_weights_free(unreadable);
   }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { thorough } from "./support/common.js";
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 const env = {
@@ -12,7 +13,7 @@ const env = {
 };
 
 for (const subject of ["command", "formats", "limits", "pytorch"]) {
-  test(`npx isotensor passes test_${subject}.py`, () => {
+  test(`npx isotensor passes test_${subject}.py`, thorough, () => {
     const words = ["-B", "-m", "unittest", `test_${subject}`];
     const done = spawnSync("python", words, { cwd: path("../files"), env, encoding: "utf8" });
     assert.equal(done.status, 0, done.error ?? done.stderr);

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
+import { thorough } from "./support/common.js";
 
 const cwd = new URL("../onnx", import.meta.url);
 const env = { ...process.env, ISO_HOST: "wasm" };
@@ -14,7 +15,7 @@ for (const command of [
   "-m unittest test_numeric.Bits",
   "-m unittest test_quantized.Layers test_quantized.BetweenLayers",
 ]) {
-  test(`python ${command}`, () => {
+  test(`python ${command}`, thorough, () => {
     const done = spawnSync("python", ["-B", ...command.split(" ")], { cwd, env, encoding: "utf8" });
     assert.equal(done.status, 0, done.error ?? done.stdout + done.stderr);
   });

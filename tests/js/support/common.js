@@ -45,3 +45,6 @@ export function identityModel(iso, size, count) {
     return iso.encodeProgram(iso.compile(model, w, iso.zeros([size, size])));
   });
 }
+
+/** The options of a slow test, which only `make test-all` runs. */
+export const thorough = { skip: !process.env.ISO_THOROUGH && "make test-all runs it" };
