@@ -11,6 +11,7 @@
  *   vec_store_first(p, v, n)               neither touches memory past p[n - 1]
  *   vec_load_bfloat16(p) vec_load_float16(p)   LANES 16-bit floats, widened exactly
  *   vec_store_float16(p, v)                if VECTOR_STORES_FLOAT16: rounded to the nearest
+ *   vec_load_evens(p)                      p[0], p[2], ...; it reads nothing after the last
  *   vec_store_triples(p, a, b, c)          a[0], b[0], c[0], a[1], ...: three vectors' worth
  *   vec_prefetch(p)                        a hint to bring p's line into L2; p may be invalid
  *   vec_transpose(rows)                    a square of LANES vectors, in place

@@ -51,7 +51,7 @@ def losses(results: Results) -> str:
         [heading.partition(",")[0], target.subject, target.cells()[2]]
         for heading, group in GROUPS.items()
         for target in group(results)
-        if "time over ours" in heading and target.figure is not None and target.figure < 1
+        if "time over ours" in heading and target.verdict != "met" and (target.figure or 1) < 1
     ]
     return tables.table(["Where a peer is faster", "", "Its time over ours"], rows)
 

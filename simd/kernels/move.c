@@ -17,6 +17,15 @@ static void copy_rows(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t 
     }
 }
 
+static void copy_evens(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
+                       ptrdiff_t rows, ptrdiff_t columns) {
+    for (ptrdiff_t r = 0; r < rows; r++)
+        for (ptrdiff_t next = 0; next < columns; next += LANES) {
+            ptrdiff_t c = fewer(next, columns - LANES);
+            vec_store(to + r * to_row + c, vec_load_evens(from + r * from_row + 2 * c));
+        }
+}
+
 static inline void transpose_square(float *to, ptrdiff_t to_row, const float *from,
                                     ptrdiff_t from_column) {
     vec square[LANES];
@@ -75,6 +84,8 @@ static void copy_block(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t
         copy_rows(to, to_row, from, from_row, rows, columns);
     else if (from_row == 1 && columns == 3 && to_row == 3 && rows >= LANES)
         interleave_three(to, from, from_column, rows);
+    else if (from_column == 2 && columns >= LANES)
+        copy_evens(to, to_row, from, from_row, rows, columns);
     else if (from_row == 1 && rows > 1 && columns > 1)
         transpose(to, to_row, from, from_column, rows, columns);
     else

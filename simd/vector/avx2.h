@@ -115,6 +115,11 @@ static inline void vec_transpose(vec rows[LANES]) {
     }
 }
 
+static inline vec vec_load_evens(const float *p) {
+    vec pairs = _mm256_shuffle_ps(vec_load(p), vec_load(p + LANES - 1), 0xD8);
+    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(pairs), 0xD8));
+}
+
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
     /* Lane i moves to where float 3i, 3i + 1 or 3i + 2 lies in its vector. */
     a = _mm256_permutevar8x32_ps(a, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));

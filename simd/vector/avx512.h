@@ -125,6 +125,11 @@ static inline void vec_transpose(vec rows[LANES]) {
     }
 }
 
+static inline vec vec_load_evens(const float *p) {
+    static const int32_t lanes[LANES] = {0, 2, 4, 6, 8, 10, 12, 14, 17, 19, 21, 23, 25, 27, 29, 31};
+    return _mm512_permutex2var_ps(vec_load(p), _mm512_loadu_si512(lanes), vec_load(p + LANES - 1));
+}
+
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
     /* Float n comes from lane n / 3; adding 16 takes it from b instead of a. */
     static const int32_t sources[3 * LANES] = {

@@ -106,6 +106,11 @@ static inline void vec_transpose(vec rows[LANES]) {
     rows[3] = vzip2q_f32(even.val[1], odd.val[1]);
 }
 
+static inline vec vec_load_evens(const float *p) {
+    const vec rest = vec_load(p + LANES - 1);
+    return vuzp1q_f32(vec_load(p), vrev64q_f32(rest));
+}
+
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
     const float32x4x3_t triples = {{a, b, c}}; /* named, because clang's intrinsic is a macro */
     vst3q_f32(p, triples);

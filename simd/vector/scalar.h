@@ -86,6 +86,8 @@ static inline void vec_transpose(vec rows[LANES]) {
     (void)rows;
 } // NOLINT(readability-non-const-parameter)
 
+static inline vec vec_load_evens(const float *p) { return *p; }
+
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
     p[0] = a;
     p[1] = b;

@@ -99,6 +99,10 @@ static inline void vec_transpose(vec rows[LANES]) {
     rows[3] = zip_high(high_even, high_odd);
 }
 
+static inline vec vec_load_evens(const float *p) {
+    return wasm_i32x4_shuffle(vec_load(p), vec_load(p + LANES - 1), 0, 2, 5, 7);
+}
+
 static inline void vec_store_triples(float *p, vec a, vec b, vec c) {
     vec ab = wasm_i32x4_shuffle(a, b, 0, 2, 4, 6), bc = wasm_i32x4_shuffle(b, c, 1, 3, 5, 7);
     vec ca = wasm_i32x4_shuffle(c, a, 0, 2, 5, 7);

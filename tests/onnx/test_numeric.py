@@ -144,6 +144,8 @@ class Float64(ModelTest):
         self.assert_gives(*node("Einsum", near, signs, equation="ij,j"), floats(2**-40, 0))
         added = node("ScatterElements", near[0], [0], signs[1:], reduction="add")
         self.assert_gives(*added, floats(2**-40, 1))
+        overlapping = node("Col2Im", np.array([[[2, near[0, 0]], signs[::-1]]]), [3], [2])
+        self.assert_gives(*overlapping, floats(2, 2**-40, 1).reshape(1, 1, 3))
 
 
 class Placing(NodeTest):
@@ -167,6 +169,16 @@ class Placing(NodeTest):
                 pads=[1, 0, 2, 1],
                 strides=[3, 1],
                 dilations=[2, 1],
+            ),
+            node("Col2Im", noise(1, 40, 21), integers(100), integers(20), strides=[4]),
+            node("Col2Im", noise(3, 27, 38 * 38), integers(40, 40), integers(3, 3)),
+            node(
+                "Col2Im",
+                noise(1, 24, 42),
+                integers(3, 4, 5),
+                integers(2, 3, 2),
+                pads=[0, 2, 1, 0, 3, 0],
+                strides=[1, 1, 2],
             ),
         )
 

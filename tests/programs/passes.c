@@ -49,6 +49,13 @@ MODEL(batch_norm) {
                                    seeded(4, channels, 1), 1e-3f));
 }
 
+MODEL(norm_before_conv) {
+    iso_dims channels = ISO_DIMS(3);
+    x = iso_batch_norm(x, seeded(1, channels, 1), iso_exp(seeded(2, channels, 1)),
+                       seeded(3, channels, 1), seeded(4, channels, 1), 1e-3f);
+    return conv(iso_tanh(iso_relu(x)), 20, 1, ISO_IDENTITY);
+}
+
 MODEL(residuals) {
     x = conv(x, 32, 1, ISO_RELU6);
     iso_tensor *y = conv(iso_copy(x), 32, 3, ISO_SILU);
@@ -181,6 +188,8 @@ int main(void) {
         EXAMPLE("recognises attention", attention, ISO_DIMS(2, 70, 60), .nodes = "attention"),
         EXAMPLE("folds a batch norm", batch_norm, ISO_DIMS(2, 3, 9, 7),
                 .nodes = "conv2d, relayout"),
+        EXAMPLE("fuses a batch norm's first activation", norm_before_conv, ISO_DIMS(2, 3, 9, 7),
+                "batch_norm, tanh, conv2d, relayout", .is_exact = true),
         EXAMPLE("fuses a product's bias and activation", biased_product, ISO_DIMS(2, 7, 1100),
                 "matmul", .is_exact = true),
         EXAMPLE("fuses residuals", residuals, ISO_DIMS(2, 5, 13, 10),

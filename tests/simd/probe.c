@@ -32,6 +32,8 @@ static void load_first(float *to, const float *from, ptrdiff_t n) {
     vec_store(to, vec_load_first(from, n));
 }
 
+static void load_evens(float *to, const float *from) { vec_store(to, vec_load_evens(from)); }
+
 static void store_first(float *to, const float *from, ptrdiff_t n) {
     vec_store_first(to, vec_load(from), n);
 }
@@ -49,5 +51,6 @@ static void triples(float *to, const float *from) {
 
 extern const kernel_set KERNEL_TABLE(set);
 
-const probe KERNEL_TABLE(probe) = {&KERNEL_TABLE(set), apply,       power,     splat,  any_negative,
-                                   load_first,         store_first, transpose, triples};
+const probe KERNEL_TABLE(probe) = {&KERNEL_TABLE(set), apply,      power,      splat,
+                                   any_negative,       load_first, load_evens, store_first,
+                                   transpose,          triples};

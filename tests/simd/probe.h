@@ -56,6 +56,7 @@ typedef struct probe {
     void (*splat)(float *to, const float *from);
     bool (*any_negative)(const float *from);
     void (*load_first)(float *to, const float *from, ptrdiff_t n);
+    void (*load_evens)(float *to, const float *from);
     void (*store_first)(float *to, const float *from, ptrdiff_t n);
     void (*transpose)(float *square);
     void (*triples)(float *to, const float *from);

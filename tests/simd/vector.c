@@ -96,6 +96,11 @@ static void partial_vectors_stop_before_a_forbidden_page(void **state) {
             for (int i = 0; i < p->set->lanes; i++)
                 assert_same(p, "load_first", (float)n, loaded[i], i < n ? source[i] : 0.0f);
         }
+        float *evens = end - (2 * p->set->lanes - 1);
+        for (int i = 0; evens + i < end; i++) evens[i] = (float)i;
+        p->load_evens(loaded, evens);
+        for (int i = 0; i < p->set->lanes; i++)
+            assert_same(p, "load_evens", (float)i, loaded[i], (float)(2 * i));
     }
 }
 

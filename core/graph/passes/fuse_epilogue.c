@@ -1,10 +1,11 @@
-/* A bias, an activation and a residual add move into the product or convolution before them. The
- * arithmetic stays the same, and so do the bits. */
+/* A bias, an activation and a residual add move into the product or convolution before them, and an
+ * activation also into a batch norm. The arithmetic stays the same, and so do the bits. */
 #include "graph/passes/fused_node.h"
 #include "ops/copy.h"
 #include "ops/elementwise/binary.h"
 #include "ops/elementwise/unary.h"
 #include "ops/layout/views.h"
+#include "ops/reduce/normalize.h"
 
 static bool read_producer(const compiler *cx, int index, fused_node *f) {
     return iso_read_fused(cx, index, f) && node_at(cx, index)->uses == 1;
@@ -80,9 +81,19 @@ static void fuse_activation(compiler *cx, int index) {
         iso_rewrite(cx, index, &iso_relayout_op, &(layout){ANY_LAYOUT}, &operand, 1);
 }
 
+static bool fuse_into_batch_norm(compiler *cx, int index) {
+    const node *n = node_at(cx, index), *norm = node_at(cx, n->operands[0]);
+    if (norm->operation != &iso_batch_norm_op || norm->uses != 1) return false;
+    batch_norm_params p = *(const batch_norm_params *)norm->params;
+    if (p.activation.function != MAP_IDENTITY) return false;
+    p.activation = *(const mapping *)n->params;
+    iso_rewrite(cx, index, norm->operation, &p, norm->operands, norm->operand_count);
+    return true;
+}
+
 void iso_fuse_epilogue(compiler *cx, int index) {
     const node *n = node_at(cx, index);
-    if (is_unary(n->operation)) fuse_activation(cx, index);
+    if (is_unary(n->operation) && !fuse_into_batch_norm(cx, index)) fuse_activation(cx, index);
     if (n->operation != &iso_binary_ops[FORMULA_ADD]) return;
     int a = n->operands[0], b = n->operands[1];
     if (!fuse_addend(cx, index, a, b) && !fuse_addend(cx, index, b, a) &&

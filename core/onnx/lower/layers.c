@@ -102,7 +102,7 @@ static iso_tensor *batch_norm(lowering *l) {
     if (rank == 1 || !int_attribute(l, SPATIAL, 1)) return batch_norm_by_formula(l, rank);
     if (has_flag(l, TRAINING_MODE) || operand_type(l, 0) == ISO_F64)
         return batch_norm_by_formula(l, 2);
-    return iso_operate(&iso_batch_norm_op, &(batch_norm_params){1, epsilon(l)},
+    return iso_operate(&iso_batch_norm_op, &(batch_norm_params){1, .eps = epsilon(l)},
                        ISO_TENSORS(operand(l, 0), operand(l, NORM_MEAN), operand(l, NORM_VARIANCE),
                                    operand(l, NORM_SCALE), operand(l, NORM_BIAS)));
 }

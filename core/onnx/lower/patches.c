@@ -1,8 +1,8 @@
-/* Window operators that have no kernel: they gather or scatter the windows' elements. */
+/* The rarer window operators, which gather or scatter the windows' elements. */
 #include "onnx/lower/norms.h"
 #include "onnx/lower/windows.h"
-#include "ops/elementwise/scalar.h"
 #include "ops/layout/indexed.h"
+#include "ops/vision/overlap.h"
 #include "ops/vision/sample.h"
 
 static int64_t padded(window_axis a, int64_t extent) { return extent + a.before + a.after; }
@@ -42,8 +42,6 @@ static iso_tensor *zeros(lowering *l, iso_dims shape) {
         iso_node_constant(l, iso_cast(iso_onnx_real(0), working_type(operand_type(l, 0)))), shape);
 }
 
-/* Each turn takes [outer, taps, later taps, windows, later windows] and adds the taps of one axis
- * up into its pixels, which join `outer`. */
 static iso_tensor *columns_to_image(lowering *l) {
     const iso_dims x = operand_shape(l, 0), sizes = iso_node_dims(l, 1),
                    block = iso_node_dims(l, 2);
@@ -54,29 +52,19 @@ static iso_tensor *columns_to_image(lowering *l) {
     for (int i = 0; i < sizes.rank; i++)
         image.at[2 + i] = sizes.at[i], kernel.at[2 + i] = block.at[i];
     const window w = iso_node_window(l, image, &kernel, false);
-    iso_tensor *t = operand(l, 0);
-    int64_t taps = x.at[1], windows = x.at[2];
-    for (int i = 0; i < w.rank && !l->problem; i++) image.at[1] /= w.at[i].kernel;
-    if (image.at[1]) taps /= image.at[1];
-    int64_t outer = x.at[0] * image.at[1];
+    iso_dims taps = {.rank = 1 + 2 * w.rank};
+    overlap_params p = {0};
     for (int i = 0; i < w.rank && !l->problem; i++) {
         const window_axis a = w.at[i];
-        const int64_t count = count_windows(l, a, sizes.at[i]);
-        if (l->problem) break;
-        taps /= a.kernel;
-        windows /= count;
-        t = iso_onnx_move_axis(iso_reshape(t, ISO_DIMS(outer, a.kernel, taps, count, windows)), 3,
-                               1);
-        if (iso_check(t)) return t;
-        iso_dims shape = ISO_DIMS(outer, count * a.kernel, taps * windows);
-        iso_tensor *at = iso_broadcast_to(iso_onnx_along(taps_of(l, a, count), 1, 3), shape);
-        t = iso_reshape(t, shape);
-        shape.at[1] = padded(a, sizes.at[i]);
-        t = iso_scatter(zeros(l, shape), at, t, (elements_params){1, 1 + SCALAR_ADD});
-        t = iso_slice(t, 1, a.before, sizes.at[i], 1);
-        if (iso_check(t)) return t;
-        outer *= sizes.at[i];
+        image.at[1] /= a.kernel;
+        taps.at[1 + i] = a.kernel;
+        taps.at[1 + w.rank + i] = count_windows(l, a, sizes.at[i]);
+        p.at[i] = (overlap_axis){sizes.at[i], a.stride, a.dilation, a.before};
     }
+    if (l->problem) return NULL;
+    taps.at[0] = x.at[0] * image.at[1];
+    iso_tensor *t = iso_reshape(operand(l, 0), taps);
+    t = iso_operate(&iso_overlap_add_op, &p, ISO_TENSORS(t));
     return wrapped(l, iso_reshape(t, image));
 }
 

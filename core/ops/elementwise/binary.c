@@ -15,12 +15,11 @@ static void combine_floats(const call *c, const area *t, const void *job) {
     c->kernels->element->combine(*(const formula *)job, t->at, t->rows, t->columns);
 }
 
-void iso_combine(const call *c, formula f, const iso_tensor *const *operands) {
-    iso_walk(c,
-             (walk){{&c->out, operands[0], operands[1], f >= FORMULA_SELECT ? operands[2] : NULL},
-                    combine_floats,
-                    &f,
-                    .cost = f == FORMULA_POW ? 32 : 1});
+static void combine(const call *c, formula f) {
+    iso_walk(c, (walk){{&c->out, c->in[0], c->in[1], f >= FORMULA_SELECT ? c->in[2] : NULL},
+                       combine_floats,
+                       &f,
+                       .cost = f == FORMULA_POW ? 32 : 1});
 }
 
 static iso_problem *binary_rule(call *c) {
@@ -40,7 +39,7 @@ static iso_problem *combine_two(const call *c) {
     if (p.type == ISO_F64 && (f == FORMULA_MAXIMUM || f == FORMULA_MINIMUM))
         p.function = iso_scalar_function(f == FORMULA_MAXIMUM ? SCALAR_MAX : SCALAR_MIN, ISO_F64);
     if (p.type != ISO_F32) return iso_compute_typed(c, p);
-    iso_combine(c, f, c->in);
+    combine(c, f);
     return NULL;
 }
 
@@ -140,7 +139,7 @@ static void select_wide(const call *c, const area *t, const void *job) {
 
 static iso_problem *select_elements(const call *c) {
     if (c->out.dtype == ISO_F32)
-        iso_combine(c, FORMULA_SELECT, c->in);
+        combine(c, FORMULA_SELECT);
     else
         iso_walk(c, (walk){{&c->out, c->in[0], c->in[1], c->in[2]}, .visit = select_wide});
     return NULL;

@@ -17,7 +17,4 @@ static inline formula formula_of(const operation *op) { return (formula)(op - is
 /* Operands: mask, yes, no. */
 extern const operation iso_select_op;
 
-/* For a computation: fills the call's result with a formula of f32 operands, which broadcast. */
-void iso_combine(const call *c, formula f, const iso_tensor *const *operands);
-
 #endif

@@ -4,7 +4,6 @@
 #include "kernels/math.h"
 #include "kernels/reduce.h"
 #include "ops/axis.h"
-#include "ops/elementwise/binary.h"
 #include "ops/walk.h"
 
 #include <isotensor/layers.h>
@@ -222,6 +221,13 @@ static float number_at(const iso_tensor *t, ptrdiff_t index, float absent) {
     return t ? ((const float *)t->data)[index * t->strides[0]] : absent;
 }
 
+static void scale_and_activate(const call *c, const area *t, const void *job) {
+    const mapping *activation = job;
+    c->kernels->element->combine(FORMULA_MADD, t->at, t->rows, t->columns);
+    if (activation->function != MAP_IDENTITY)
+        c->kernels->element->map(activation, (grid[]){t->at[0], t->at[0]}, t->rows, t->columns);
+}
+
 static iso_problem *batch_norm(const call *c) {
     const batch_norm_params *p = c->params;
     ptrdiff_t channels = shape_count(&c->in[1]->shape);
@@ -234,16 +240,17 @@ static iso_problem *batch_norm(const call *c) {
     scale.strides[from_start(c->in[0], p->axis)] = 1;
     iso_tensor shift = scale;
     shift.data = shifts;
-    iso_combine(c, FORMULA_MADD, (const iso_tensor *[]){c->in[0], &scale, &shift});
+    iso_walk(
+        c, (walk){{&c->out, c->in[0], &scale, &shift}, scale_and_activate, .job = &p->activation});
     return NULL;
 }
 
 const operation iso_batch_norm_op = {
     "batch_norm", sizeof(batch_norm_params), OPERAND(3) | OPERAND(4), batch_norm_rule,
-    batch_norm,   .writes_slices = true};
+    batch_norm,   .writes_slices = true,     .suits_any_length = true};
 
 iso_tensor *iso_batch_norm(iso_tensor *x, iso_tensor *mean, iso_tensor *variance,
                            iso_tensor *weight, iso_tensor *bias, float eps) {
-    batch_norm_params p = {iso_rank(x) == 3 ? 0 : 1, eps};
+    batch_norm_params p = {iso_rank(x) == 3 ? 0 : 1, .eps = eps};
     return iso_operate(&iso_batch_norm_op, &p, ISO_TENSORS(x, mean, variance, weight, bias));
 }

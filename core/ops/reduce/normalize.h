@@ -2,6 +2,7 @@
 #ifndef ISO_OPS_NORMALIZE_H
 #define ISO_OPS_NORMALIZE_H
 
+#include "kernels/math.h"
 #include "ops/operation.h"
 
 /* The params of each are the axis, an int. */
@@ -14,6 +15,7 @@ extern const operation iso_layer_norm_op, iso_rms_norm_op;
 typedef struct batch_norm_params {
     int axis; /* of the channels */
     float eps;
+    mapping activation; /* only a program's passes set it */
 } batch_norm_params;
 
 /* Operands: x, mean, variance, and optional weight and bias. It gives madd(x, scale, shift), with

@@ -71,10 +71,16 @@ static iso_problem *pool_rule(call *c) {
         c->out.dtype = c->in[0]->dtype;
     else
         c->needs_f32 = OPERAND(0);
-    if (iso_resize_result(c, height, width) == 1)
-        c->worker_scratch_bytes = (ptrdiff_t)side_of(c->in[0], 1) * (ptrdiff_t)sizeof(float);
-    c->shared_scratch_bytes = bytes_for(width, sizeof(span));
+    /* A worker's scratch is a row's divisors, and then a plane's windows at every place. */
+    const int64_t places = iso_resize_result(c, height, width) == 1 ? side_of(c->in[0], 1) : 0;
+    c->worker_scratch_bytes = bytes_for(width + places, sizeof(float));
+    c->shared_scratch_bytes = bytes_for(width + height, sizeof(span));
     return NULL;
+}
+
+/* The shared scratch has the span of each output column, and then of each output row. */
+static span *spans_of(const call *c, int side) {
+    return (span *)c->shared_scratch + (side ? 0 : side_of(&c->out, 1));
 }
 
 /* Reduces `count` windows, each one element after the last. */
@@ -91,37 +97,43 @@ static void reduce_windows(const call *c, const image_row *row, const span *down
 /* How many windows of a plane, from `x` on, can be reduced together. */
 static ptrdiff_t whole_windows(const call *c, ptrdiff_t x, ptrdiff_t width) {
     const pool_params *p = c->params;
-    const span *spans = c->shared_scratch;
+    const span *spans = spans_of(c, 1);
     if (p->stride[1] > MAX_DENSE_STRIDE || spans[x].taps != p->kernel[1]) return 1;
     while (spans[width - 1].taps != p->kernel[1]) width--;
     return width - x;
 }
 
+static void divide_row(const call *c, const image_row *row, ptrdiff_t width) {
+    const span *across = spans_of(c, 1), *down = spans_of(c, 0) + row->y;
+    float *divisors = row->scratch;
+    if (!row->follows || down->counted != down[-1].counted)
+        for (ptrdiff_t x = 0; x < width; x++)
+            divisors[x] = (float)(down->counted * across[x].counted);
+    const grid sums = {row->to, 1, row->to_pixel};
+    c->kernels->element->combine(FORMULA_DIV, (grid[]){sums, sums, {divisors, 0, 1}}, row->channels,
+                                 width);
+}
+
 static void pool_row(const call *c, const image_row *row) {
-    const pool_params *p = c->params;
-    const span *spans = c->shared_scratch;
-    span down = span_at(c, 0, row->y);
-    ptrdiff_t width = (ptrdiff_t)side_of(&c->out, 1);
+    const span *across = spans_of(c, 1), *down = spans_of(c, 0) + row->y;
+    const ptrdiff_t width = (ptrdiff_t)side_of(&c->out, 1);
+    const grid dense = {(float *)row->scratch + width, 0,
+                        ((const pool_params *)c->params)->stride[1]};
     for (ptrdiff_t x = 0, pixels = 1; x < width; x += pixels) {
-        float divisor = (float)(down.counted * spans[x].counted);
-        grid to = {(float *)row->to + x * row->to_pixel, 1, row->to_pixel};
-        grid at[] = {to, to, {&divisor, 0, 0}};
-        if (row->channels > 1) {
-            reduce_windows(c, row, &down, &spans[x], to.data, row->channels);
-        } else {
-            pixels = whole_windows(c, x, width);
-            if (pixels > 1) at[1] = (grid){row->scratch, 0, p->stride[1]};
-            reduce_windows(c, row, &down, &spans[x], at[1].data, (pixels - 1) * p->stride[1] + 1);
+        const grid to = {(float *)row->to + x * row->to_pixel, 1, row->to_pixel};
+        if (row->channels == 1) pixels = whole_windows(c, x, width);
+        if (pixels == 1) {
+            reduce_windows(c, row, down, &across[x], to.data, row->channels);
+            continue;
         }
-        if (c->operation == &iso_avg_pool_op)
-            c->kernels->element->combine(FORMULA_DIV, at, row->channels, pixels);
-        else if (pixels > 1)
-            c->kernels->element->copy(at, 1, pixels);
+        reduce_windows(c, row, down, &across[x], dense.data, (pixels - 1) * dense.column + 1);
+        c->kernels->element->copy((grid[]){to, dense}, 1, pixels);
     }
+    if (c->operation == &iso_avg_pool_op) divide_row(c, row, width);
 }
 
 static void pool_byte_row(const call *c, const image_row *row) {
-    const span *spans = c->shared_scratch, down = span_at(c, 0, row->y);
+    const span *spans = spans_of(c, 1), down = spans_of(c, 0)[row->y];
     const uint8_t *line = (const uint8_t *)row->image + down.first * row->from_row;
     for (ptrdiff_t x = 0; x < side_of(&c->out, 1); x++)
         c->kernels->quantize->largest(
@@ -133,8 +145,9 @@ static void pool_byte_row(const call *c, const image_row *row) {
 
 static iso_problem *pool(const call *c) {
     const pool_params *p = c->params;
-    span *spans = c->shared_scratch;
-    for (ptrdiff_t x = 0; x < side_of(&c->out, 1); x++) spans[x] = span_at(c, 1, x);
+    for (int side = 0; side < 2; side++)
+        for (ptrdiff_t i = 0; i < side_of(&c->out, side); i++)
+            spans_of(c, side)[i] = span_at(c, side, i);
     iso_make_rows(c, saturating_mul(p->kernel[0], p->kernel[1]),
                   c->out.dtype == ISO_F32 ? pool_row : pool_byte_row);
     return NULL;

@@ -7,6 +7,7 @@
 #include "ops/layout/indexed.h"
 #include "ops/layout/pad.h"
 #include "ops/layout/views.h"
+#include "ops/vision/overlap.h"
 
 static void reshape(flow *f) { GIVE(0, iso_reshape(G, shape_of(f, 0))); }
 static void broadcast(flow *f) { GIVE(0, G); }
@@ -91,6 +92,30 @@ static void scatter(flow *f) {
                         ISO_TENSORS(G, X(1))));
 }
 
+/* Each tap reads the gradient where it landed. Those that fell outside read a zero, at the end. */
+static void overlap_add(flow *f) {
+    const iso_dims shape = shape_of(f, 0);
+    const int axes = shape.rank / 2;
+    iso_dims order = {.rank = shape.rank};
+    iso_tensor *g = G;
+    for (int axis = axes; axis > 0; axis--) {
+        const overlap_axis a = PARAMS(overlap_params).at[axis - 1];
+        const int64_t windows = shape.at[axes + axis];
+        iso_tensor *places =
+            iso_new_tensor("gradients", ISO_DIMS(shape.at[axis], windows), ISO_I64);
+        for (int64_t i = 0; i < iso_count(places); i++) {
+            const int64_t at = i % windows * a.stride + i / windows * a.dilation - a.before;
+            ((int64_t *)places->data)[i] = at >= 0 && at < a.extent ? at : a.extent;
+        }
+        iso_dims before = {.rank = 1 + 2 * axes - axis}, after = before;
+        after.at[axis] = 1;
+        g = iso_gather(iso_pad(g, before, after, 0), places, axis);
+        order.at[axis] = 2 * axis - 1;
+        order.at[axes + axis] = 2 * axis;
+    }
+    iso_give_gradient(f, 0, iso_transpose(g, order));
+}
+
 const rule_entry iso_layout_rules[] = {
     {&iso_reshape_op, 1, reshape},
     {&iso_broadcast_op, 1, broadcast},
@@ -107,5 +132,6 @@ const rule_entry iso_layout_rules[] = {
     {&iso_gather_nd_op, 1, gather_nd},
     {&iso_scatter_nd_op, 1, scatter},
     {&iso_scatter_elements_op, 1, scatter},
+    {&iso_overlap_add_op, 1, overlap_add},
     {0},
 };
