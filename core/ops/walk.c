@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 enum {
-    AREA_SIZE = 8192,
     TURNED_AREA_WIDTH = 64, /* where an operand's adjacent elements run down the area */
     SHORT_AXIS = 16,
     SHORT_ROW_COST = 8 /* per element, which is then moved on its own */

@@ -5,7 +5,7 @@
 #include "kernels/element.h"
 #include "ops/operation.h"
 
-enum { MAX_WALKED = 4 };
+enum { MAX_WALKED = 4, AREA_SIZE = 8192 };
 
 /* The same elements of each tensor. A grid counts in elements of its tensor's type. */
 typedef struct area {
@@ -20,7 +20,7 @@ typedef struct walk {
     void (*visit)(const call *c, const area *t, const void *job);
     const void *job;
     ptrdiff_t cost;      /* per element, as iso_parallel_ranges counts; default 1 */
-    ptrdiff_t area_size; /* the most elements in an area; the default suits element-wise work */
+    ptrdiff_t area_size; /* the most elements in an area; default AREA_SIZE */
 } walk;
 
 /* Visits each element once, on the call's threads. */

@@ -222,9 +222,12 @@ static void multiply_row(stored_as type, void *to, const void *row, ptrdiff_t sp
  * diagonal, so the series for atan only meets tangents below 0.42. */
 static void angles(float *values, bool are_sines, bool gives_complement) {
     const double diagonal = 0.7853981633974483;
+    /* As numbers, the two choices leave the loop free of branches, which gcc needs to vectorise. */
+    const double sine = are_sines, start = gives_complement ? 2 * diagonal : -0.0;
+    const double direction = gives_complement ? -1 : 1;
     INDEPENDENT for (int i = 0; i < TYPED_MULTIPLE; i++) {
         const double y = fabs((double)values[i]) > 1e30 ? 1e30 : fabs((double)values[i]);
-        const double x = sqrt(1 - (are_sines ? y * y : 0));
+        const double x = sqrt(1 - sine * y * y);
         const double low = y < x ? y : x, high = y < x ? x : y;
         const double diagonals = low > 0.4142 * high ? 1 : 0;
         const double t = (low - diagonals * high) / (high + diagonals * low);
@@ -233,7 +236,7 @@ static void angles(float *values, bool are_sines, bool gives_complement) {
         for (int n = 23; n > 0; n -= 2) sum = 1.0 / n - t * t * sum;
         const double flat = diagonals * diagonal + t * sum;
         const double angle = copysign(y < x ? flat : 2 * diagonal - flat, values[i]);
-        values[i] = (float)(gives_complement ? 2 * diagonal - angle : angle);
+        values[i] = (float)(start + direction * angle);
     }
 }
 

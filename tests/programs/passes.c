@@ -56,6 +56,17 @@ MODEL(norm_before_conv) {
     return conv(iso_tanh(iso_relu(x)), 20, 1, ISO_IDENTITY);
 }
 
+/* More links and more operands than one chain takes, with other types and layouts among them. */
+MODEL(elementwise) {
+    iso_tensor *shared = iso_sigmoid(iso_copy(x)), *turned = iso_swap_axes(iso_copy(x), 1, 2);
+    iso_tensor *divisor = iso_add_scalar(iso_abs(iso_copy(x)), 1);
+    x = iso_div(x, divisor);
+    iso_tensor *steps = iso_cast(iso_cast(iso_mul_scalar(x, 9), ISO_I64), ISO_F32);
+    x = iso_select(iso_less_scalar(turned, 0), steps, iso_copy(shared));
+    x = iso_add(iso_mul(x, seeded(1, ISO_DIMS(363, 1), 1)), seeded(2, ISO_DIMS(363), 1));
+    return iso_sub(x, shared);
+}
+
 MODEL(residuals) {
     x = conv(x, 32, 1, ISO_RELU6);
     iso_tensor *y = conv(iso_copy(x), 32, 3, ISO_SILU);
@@ -173,6 +184,7 @@ static void check(void **state) {
     assert_int_equal(iso_memory().tensors + iso_memory().bytes, 0);
 }
 
+#define CHAIN "elementwise chain"
 #define WINOGRAD "conv2d (Winograd)"
 #define EXAMPLE(name, ...)                                                                         \
     {                                                                                              \
@@ -190,6 +202,8 @@ int main(void) {
                 .nodes = "conv2d, relayout"),
         EXAMPLE("fuses a batch norm's first activation", norm_before_conv, ISO_DIMS(2, 3, 9, 7),
                 "batch_norm, tanh, conv2d, relayout", .is_exact = true),
+        EXAMPLE("chains element-wise work", elementwise, ISO_DIMS(2, 363, 363),
+                "sigmoid, " CHAIN ", mul, " CHAIN ", relayout", .is_exact = true),
         EXAMPLE("fuses a product's bias and activation", biased_product, ISO_DIMS(2, 7, 1100),
                 "matmul", .is_exact = true),
         EXAMPLE("fuses residuals", residuals, ISO_DIMS(2, 5, 13, 10),

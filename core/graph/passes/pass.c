@@ -28,6 +28,7 @@ iso_problem *iso_apply_passes(trace *t, const iso_program_options *options) {
             if (is_open_to_passes(node_at(&cx, i))) node_passes[pass](&cx, i);
         iso_graph_prune(cx.graph);
     }
+    if (!cx.problem) iso_chain_elementwise(&cx);
     if (!cx.problem) iso_append_in_place(&cx);
     if (!cx.problem) iso_concatenate_in_place(&cx);
     if (!cx.problem) iso_settle_layouts(&cx);

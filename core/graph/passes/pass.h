@@ -35,6 +35,7 @@ void iso_keep_bytes(compiler *cx, int index);
 void iso_pack_weights(compiler *cx, int index);
 void iso_fuse_inverted_residual(compiler *cx, int index);
 /* These work on the whole graph. */
+void iso_chain_elementwise(compiler *cx);
 void iso_append_in_place(compiler *cx);
 void iso_concatenate_in_place(compiler *cx);
 void iso_settle_layouts(compiler *cx);

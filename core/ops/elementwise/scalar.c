@@ -1,14 +1,23 @@
 #include "ops/elementwise/scalar.h"
 
+/* Older processors divide 32 bits several times as fast as 64. */
+static bool are_short(scalar x, scalar y) {
+    return x.integer == (int32_t)x.integer && y.integer == (int32_t)y.integer;
+}
+
 const char *iso_integer_quotient(scalar *x, scalar y) {
     if (y.integer == 0) return "integer division by zero";
-    x->integer = y.integer == -1 ? (int64_t)(0 - (uint64_t)x->integer) : x->integer / y.integer;
+    x->integer = y.integer == -1    ? (int64_t)(0 - (uint64_t)x->integer)
+                 : are_short(*x, y) ? (int32_t)x->integer / (int32_t)y.integer
+                                    : x->integer / y.integer;
     return NULL;
 }
 
 const char *iso_truncated_remainder(scalar *x, scalar y) {
     if (y.integer == 0) return "integer division by zero";
-    x->integer = y.integer == -1 ? 0 : x->integer % y.integer;
+    x->integer = y.integer == -1    ? 0
+                 : are_short(*x, y) ? (int32_t)x->integer % (int32_t)y.integer
+                                    : x->integer % y.integer;
     return NULL;
 }
 
@@ -80,7 +89,7 @@ scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype) {
     return functions[which][!is_float_type(dtype)];
 }
 
-#define CHAIN(type, member, next)                                                                  \
+#define ACCUMULATE(type, member, next)                                                             \
     do {                                                                                           \
         type sum = (type)total.member;                                                             \
         for (ptrdiff_t at = 0; length--; at += row.stride) {                                       \
@@ -91,13 +100,14 @@ scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype) {
         return (scalar){.member = sum};                                                            \
     } while (0)
 
-scalar iso_chain(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
-                 void *totals) {
+scalar iso_accumulate_row(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
+                          void *totals) {
     const bool adds = which == SCALAR_ADD, grows = which == SCALAR_MAX;
-    if (row.dtype == ISO_F32) CHAIN(float, real, adds ? sum + x : sum *x);
-    if (which <= SCALAR_MUL && row.dtype == ISO_F64) CHAIN(double, real, adds ? sum + x : sum *x);
-    if (which <= SCALAR_MUL) CHAIN(uint64_t, integer, adds ? sum + x : sum *x);
+    if (row.dtype == ISO_F32) ACCUMULATE(float, real, adds ? sum + x : sum *x);
+    if (which <= SCALAR_MUL && row.dtype == ISO_F64)
+        ACCUMULATE(double, real, adds ? sum + x : sum *x);
+    if (which <= SCALAR_MUL) ACCUMULATE(uint64_t, integer, adds ? sum + x : sum *x);
     if (row.dtype == ISO_F64)
-        CHAIN(double, real, grows ? larger_real(sum, x) : smaller_real(sum, x));
-    CHAIN(int64_t, integer, grows ? (x > sum ? x : sum) : (x < sum ? x : sum));
+        ACCUMULATE(double, real, grows ? larger_real(sum, x) : smaller_real(sum, x));
+    ACCUMULATE(int64_t, integer, grows ? (x > sum ? x : sum) : (x < sum ? x : sum));
 }

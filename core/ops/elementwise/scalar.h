@@ -29,7 +29,7 @@ scalar_function *iso_scalar_function(scalar_operation which, iso_dtype dtype);
 
 /* Combines `length` elements into the total, one after another. They are f32, i64 or f64, and f32
  * only adds and multiplies. `totals` is NULL, or gets each new total at the row's stride. */
-scalar iso_chain(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
-                 void *totals);
+scalar iso_accumulate_row(scalar_operation which, scalar total, element_row row, ptrdiff_t length,
+                          void *totals);
 
 #endif

@@ -27,8 +27,9 @@ static void accumulate_lines(const call *c, const area *t, const void *job) {
             element_row to = rest_of(row_of(t->at[0], dtype, r), n);
             element_row from = rest_of(row_of(t->at[1], dtype, r), n);
             to.stride = from.stride = spacing;
-            const scalar last = iso_chain(p->which, first, from, length - lags,
-                                          p->kind == LAST_TOTAL ? NULL : rest_of(to, lags).data);
+            const scalar last =
+                iso_accumulate_row(p->which, first, from, length - lags,
+                                   p->kind == LAST_TOTAL ? NULL : rest_of(to, lags).data);
             if (p->kind != TOTALS_AFTER) type_of(dtype)->narrow(to.data, lags ? &first : &last, 1);
         }
 }

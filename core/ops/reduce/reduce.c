@@ -90,7 +90,7 @@ static void reduce_wide(const call *c, const area *t, const void *job) {
         for (ptrdiff_t n = 0; n < t->columns; n++) {
             scalar total = c->out.dtype == ISO_F64 ? kinds[kind].real : kinds[kind].integer;
             element_row line = {c->out.dtype, scalar_in(t->at[0], r, n), f->spacing};
-            total = iso_chain(kinds[kind].which, total, line, f->length, NULL);
+            total = iso_accumulate_row(kinds[kind].which, total, line, f->length, NULL);
             if (kind == REDUCE_MEAN) total.real /= (double)f->length;
             *scalar_in(t->at[1], r, n) = total;
         }
