@@ -203,22 +203,28 @@ test("a gradient flows through ONNX's losses as it does through crossEntropy", a
   }
 });
 
-test("Col2Im's gradient is what each element alone adds to the loss", async () => {
-  const text = `<ir_version: 10, opset_import: ["": 18]>
-    g (float[1, 12, 12] x) => (float[1, 2, 7, 5] y)
-      <int64[2] image = {7, 5}, int64[2] block = {2, 3}> {
-      y = Col2Im<pads = [1, 0, 2, 1], strides = [3, 1], dilations = [2, 1]>(x, image, block) }`;
-  const file = join(scratchFolder(), "columns.onnx");
-  const write = "import onnx, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
-  run("python", ["-c", write, text, file]);
-  const program = await iso.loadProgram(file);
-  const weigh = (y) => y.reshape([70]).mul(iso.arange(1, 71)).sum();
-  const loss = (w) => weigh(program.call(iso.newWeights(), w.get("x")));
-  const { gradients } = iso.gradients(loss, storeOf({ x: iso.ones([1, 12, 12]) }), {});
-  const only = (i) => iso.arange(0, 144).equal(i).reshape([1, 12, 12]);
-  const alone = Array.from({ length: 144 }, (_, i) => weigh(program.run(only(i))).item());
-  assert.deepEqual(listOf(gradients, "x"), alone);
-});
+const linearOperators = {
+  Col2Im: `(float[1, 12, 12] x) => (float[1, 2, 7, 5] y)
+    <int64[2] image = {7, 5}, int64[2] block = {2, 3}> {
+    y = Col2Im<pads = [1, 0, 2, 1], strides = [3, 1], dilations = [2, 1]>(x, image, block) }`,
+  Resize: `(float[1, 12, 12] x) => (float[1, 5, 14] y) <int64[3] sizes = {1, 5, 14}> {
+    y = Resize(x, , , sizes) }`,
+};
+
+for (const [name, graph] of Object.entries(linearOperators)) {
+  test(`${name}'s gradient is what each element alone adds to the loss`, async () => {
+    const file = join(scratchFolder(), `${name}.onnx`);
+    const write = "import onnx, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
+    run("python", ["-c", write, `<ir_version: 10, opset_import: ["": 18]> g ${graph}`, file]);
+    const program = await iso.loadProgram(file);
+    const weigh = (y) => y.reshape([70]).mul(iso.arange(1, 71)).sum();
+    const loss = (w) => weigh(program.call(iso.newWeights(), w.get("x")));
+    const { gradients } = iso.gradients(loss, storeOf({ x: iso.ones([1, 12, 12]) }), {});
+    const only = (i) => iso.arange(0, 144).equal(i).reshape([1, 12, 12]);
+    const alone = Array.from({ length: 144 }, (_, i) => weigh(program.run(only(i))).item());
+    assert.deepEqual(listOf(gradients, "x"), alone);
+  });
+}
 
 test("the binary losses and permutations reach JavaScript", () => {
   const [logits, targets] = [iso.fromList([2], [0, Math.log(3)]), iso.fromList([2], [1, 0])];

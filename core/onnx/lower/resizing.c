@@ -1,7 +1,8 @@
-/* Resize and Upsample: iso_resize where it gives the same pixels, and otherwise the general
- * operation, for one axis after another. */
+/* Resize and Upsample: the last two axes at once where that gives the same pixels, and otherwise
+ * one axis after another. */
 #include "onnx/lower/lowering.h"
 #include "ops/vision/resample.h"
+#include "ops/vision/resize.h"
 
 #include <math.h>
 
@@ -93,6 +94,10 @@ static bool suits_resize(const resampling *r) {
                                   (is_centred(r) && rounds_to_nearest && r->to % r->from == 0));
 }
 
+static bool picks_pixels(const resampling *r) {
+    return r->mode == NEAREST && r->coordinates != TF_CROP && !changes_nothing(r);
+}
+
 static void check_resize(lowering *l) {
     if (!is_float_type(operand_type(l, 0)) && int_attribute(l, RESIZE_MODE, NEAREST) != NEAREST)
         iso_node_refuse(l, ISO_UNSUPPORTED, "unsupported interpolation of integers");
@@ -116,13 +121,13 @@ static iso_tensor *resize(lowering *l) {
                 ? iso_upsample_nearest(t, (int)down->scale)
                 : iso_resize(t, down->to, across->to,
                              down->mode == LINEAR ? ISO_BILINEAR : ISO_NEAREST);
+    } else if (rank >= 2 && picks_pixels(&all[rank - 2]) && picks_pixels(&all[rank - 1])) {
+        rank -= 2;
+        t = iso_operate(&iso_pick_pixels_op, &all[rank], ISO_TENSORS(t));
     }
-    /* Dropping whole rows is cheap, so the nearest mode does that first. */
-    const bool starts_outside = rank && all[0].mode == NEAREST && all[rank - 1].scale < 1;
-    for (int i = 0; i < rank; i++) {
-        const resampling *r = &all[starts_outside ? i : rank - 1 - i];
-        if (!changes_nothing(r)) t = iso_operate(&iso_resample_op, r, ISO_TENSORS(t));
-    }
+    while (rank--)
+        if (!changes_nothing(&all[rank]))
+            t = iso_operate(&iso_resample_op, &all[rank], ISO_TENSORS(t));
     return t;
 }
 

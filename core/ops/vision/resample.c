@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { BAND = 8 };
+
 static double source_of(const resampling *r, double x) {
     const double last = (double)r->from - 1, centred = (x + 0.5) / r->scale - 0.5;
     const double fraction = r->to > 1 ? x / (double)(r->to - 1) : 0.5;
@@ -62,6 +64,10 @@ static tap tap_at(const resampling *r, double source, float weight) {
     return (tap){(ptrdiff_t)fmin(fmax(source, 0), (double)r->from - 1), weight};
 }
 
+ptrdiff_t iso_nearest_source(const resampling *r, ptrdiff_t position) {
+    return tap_at(r, nearest_to(r, source_of(r, (double)position)), 1).source;
+}
+
 static void list_taps(const resampling *r, double x, tap *list) {
     const double last = (double)r->from - 1, narrowing = narrowing_of(r);
     list[0].weight = list[1].weight = 0;
@@ -105,12 +111,28 @@ static inline void resample_position(const call *c, const tap *list, void *to, c
     }
 }
 
+/* Blends BAND lines of adjacent elements side by side, since one sum alone would wait for each of
+ * its additions. */
+static void blend_band(const resampling *r, const tap *list, float *to, const float *lines) {
+    const ptrdiff_t length = list_length(r);
+    for (ptrdiff_t x = 0; x < r->to; x++, list += length) {
+        float sums[BAND];
+        for (int k = 0; k < BAND; k++) sums[k] = list->weight == 0 ? r->outside_value : -0.0F;
+        for (const tap *t = list; t->weight != 0; t++)
+            for (int k = 0; k < BAND; k++) sums[k] += t->weight * lines[k * r->from + t->source];
+        for (int k = 0; k < BAND; k++) to[k * r->to + x] = sums[k];
+    }
+}
+
 static void resample_lines(void *job, ptrdiff_t begin, ptrdiff_t end, int worker) {
     (void)worker;
     const call *c = job;
     const resampling *r = c->params;
     const ptrdiff_t inner = iso_extent_product(&c->out.shape, r->axis + 1, c->out.shape.rank);
     const ptrdiff_t bytes = inner * dtype_size(c->out.dtype), length = list_length(r);
+    for (; inner == 1 && r->mode != NEAREST && begin + BAND <= end; begin += BAND)
+        blend_band(r, c->shared_scratch, (float *)c->out.data + begin * r->to,
+                   (const float *)c->in[0]->data + begin * r->from);
     char *to = (char *)c->out.data + begin * r->to * bytes;
     for (; begin < end; begin++) {
         const char *line = (const char *)c->in[0]->data + begin * r->from * bytes;
@@ -140,7 +162,7 @@ static iso_problem *resample(const call *c) {
     for (ptrdiff_t x = 0; x < r->to; x++)
         list_taps(r, source_of(r, (double)x), (tap *)c->shared_scratch + x * list_length(r));
     const ptrdiff_t lines = iso_extent_product(&c->out.shape, 0, r->axis);
-    iso_parallel_ranges(c->threads, lines, 1,
+    iso_parallel_ranges(c->threads, lines, r->axis == c->out.shape.rank - 1 ? BAND : 1,
                         saturating_mul(shape_count(&c->out.shape) / lines, list_length(r)),
                         resample_lines, (void *)c);
     return NULL;

@@ -18,6 +18,9 @@ typedef struct resampling {
     int antialiases, excludes_outside;
 } resampling;
 
+/* The position that the nearest mode copies. It knows nothing of TF_CROP's outside value. */
+ptrdiff_t iso_nearest_source(const resampling *r, ptrdiff_t position);
+
 /* Its params are a `resampling`. */
 extern const operation iso_resample_op;
 

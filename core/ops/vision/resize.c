@@ -3,6 +3,7 @@
 #include "kernel_set.h"
 #include "kernels/element.h"
 #include "ops/vision/image_rows.h"
+#include "ops/vision/resample.h"
 
 #include <string.h>
 
@@ -17,11 +18,13 @@ static bool is_bilinear(const call *c) {
            ((const resize_params *)c->params)->mode == ISO_BILINEAR;
 }
 
-/* Places are computed in float, as PyTorch computes them. */
 static source source_of(const call *c, int side, ptrdiff_t output) {
+    if (c->operation == &iso_pick_pixels_op)
+        return (source){iso_nearest_source((const resampling *)c->params + side, output), 0, 0};
     ptrdiff_t from = (ptrdiff_t)side_of(c->in[0], side), to = (ptrdiff_t)side_of(&c->out, side);
     if (c->operation == &iso_upsample_op || from == to)
         return (source){output / (to / from), output, 0};
+    /* Places are computed in float, as PyTorch computes them. */
     float scale = (float)from / (float)to, place = scale * (float)output;
     if (is_bilinear(c)) place = scale * ((float)output + 0.5F) - 0.5F;
     if (place < 0) place = 0;
@@ -118,6 +121,16 @@ static iso_problem *resize_rule(call *c) {
     return iso_check_shape(c->operation->name, c->out.shape, c->out.dtype);
 }
 
+static iso_problem *pick_pixels_rule(call *c) {
+    const resampling *sides = c->params;
+    iso_problem *problem = iso_check_image(c);
+    if (!problem) resample_to(c, sides[0].to, sides[1].to);
+    return problem;
+}
+
+const operation iso_pick_pixels_op = {
+    "pick_pixels",       2 * sizeof(resampling), .rule = pick_pixels_rule,
+    .compute = resample, .writes_slices = true,  .keeps_f64 = OPERAND(0)};
 const operation iso_upsample_op = {"upsample_nearest", sizeof(int), .rule = upsample_rule,
                                    .compute = resample, .writes_slices = true};
 const operation iso_resize_op = {"resize", sizeof(resize_params), .rule = resize_rule,

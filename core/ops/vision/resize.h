@@ -17,4 +17,7 @@ typedef struct resize_params {
 
 extern const operation iso_resize_op;
 
+/* Its params are a `resampling` in the nearest mode for the height, and one for the width. */
+extern const operation iso_pick_pixels_op;
+
 #endif

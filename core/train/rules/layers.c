@@ -251,15 +251,21 @@ static void resize(flow *f) {
                        iso_matmul(G, iso_resize(identity(width), p.width, width, p.mode))));
 }
 
-static void resample(flow *f) {
-    resampling rows = PARAMS(resampling);
+static iso_tensor *resampling_gradient(iso_tensor *g, resampling rows) {
     const int axis = rows.axis;
+    iso_dims shape = iso_shape(g);
+    shape.at[axis] = rows.from;
     rows.axis = 0;
     rows.outside_value = 0;
-    GIVE(0, iso_from_columns(
-                iso_matmul(iso_as_columns(G, axis),
-                           iso_operate(&iso_resample_op, &rows, ISO_TENSORS(identity(rows.from)))),
-                shape_of(f, 0), axis));
+    iso_tensor *matrix = iso_operate(&iso_resample_op, &rows, ISO_TENSORS(identity(rows.from)));
+    return iso_from_columns(iso_matmul(iso_as_columns(g, axis), matrix), shape, axis);
+}
+
+static void resample(flow *f) { GIVE(0, resampling_gradient(G, PARAMS(resampling))); }
+
+static void pick_pixels(flow *f) {
+    const resampling *sides = f->node.params;
+    GIVE(0, resampling_gradient(resampling_gradient(G, sides[0]), sides[1]));
 }
 
 const rule_entry iso_layer_rules[] = {
@@ -277,5 +283,6 @@ const rule_entry iso_layer_rules[] = {
     {&iso_upsample_op, 1, upsample},
     {&iso_resize_op, 1, resize},
     {&iso_resample_op, 1, resample},
+    {&iso_pick_pixels_op, 1, pick_pixels},
     {0},
 };
