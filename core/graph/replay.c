@@ -51,7 +51,7 @@ static bool has_form(const form *f, const iso_tensor *t) {
     return is_same;
 }
 
-/* The first thing that has a form says what it becomes, and all others must agree. */
+/* The first tensor with this form sets its new shape or values. Later ones must match. */
 static bool settle(replay *r, int number, const iso_tensor *t) {
     form *f = &r->sketch->forms[number];
     const bool was_settled = f->is_settled;

@@ -44,7 +44,8 @@ fold_key iso_node_facts(const node *n) {
     return key;
 }
 
-/* A node as its piece sees it: one of its own from 0 up, or one of its operands from -2 down. */
+/* Numbers a node relative to a piece: the piece's own nodes count up from 0, and its operands down
+ * from -2. */
 static int64_t place_in_piece(const traced_piece *p, int index) {
     for (int i = 0; index != NO_NODE && index < p->first_node && i < p->in_count; i++)
         if (p->tensors[i] && is_placeholder(p->tensors[i]) && p->tensors[i]->node == index)

@@ -17,7 +17,7 @@ enum { NO_FORM = -1, MOST_PIECE_TENSORS = 256 };
 typedef struct form {
     iso_tensor like; /* without a recorder; it holds a reference to its buffer, if it has one */
     bool is_placeholder;
-    bool is_fixed; /* something that no replay traces has this form */
+    bool is_fixed; /* a value that is never replayed has it, so it must not change */
     /* In a replay: */
     bool is_settled, has_changed;
 } form;

@@ -63,8 +63,8 @@ typedef struct operation {
     void (*undo)(const call *c);
     /* A program computes it on each run, even from constants: its result is not worth keeping. */
     bool never_folds;
-    /* A pass that makes such a node would make it at any length, and its params hold no extent. A
-     * plan that has it can then be stretched to other lengths. */
+    /* Its params hold no extent, and a node of it that a pass made stays correct at other lengths.
+     * A plan that has such a node can then be stretched. */
     bool suits_any_length;
 } operation;
 

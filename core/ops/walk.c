@@ -23,7 +23,7 @@ typedef struct route {
     walk_axis axes[ISO_MAX_RANK];
 } route;
 
-/* A broadcast axis goes outermost. */
+/* The sort key. A stride of 0 wraps to SIZE_MAX, which puts a broadcast axis outermost. */
 static size_t distance(const walk_axis *axis) { return (size_t)llabs(axis->strides[0]) - 1; }
 
 static void sort_axes(route *r) {
@@ -59,7 +59,8 @@ static void merge_axes(route *r) {
     for (r->rank = kept; r->rank < 2; r->rank++) r->axes[r->rank] = (walk_axis){.extent = 1};
 }
 
-/* For a tensor whose columns are not adjacent, an axis along which its elements are; else 0. */
+/* If an operand is strided along the columns, finds the axis along which its elements are adjacent,
+ * so that areas can run down it. Otherwise 0. */
 static int turned_axis(const route *r) {
     for (int t = 1; t < r->tensor_count; t++)
         for (int i = 1; i < r->rank && llabs(r->axes[0].strides[t]) > 1; i++)
@@ -68,7 +69,7 @@ static int turned_axis(const route *r) {
     return 0;
 }
 
-/* The innermost axis that makes an area worth its start. */
+/* The innermost axis that, as the rows, makes an area large enough to repay its overhead. */
 static int long_axis(const route *r) {
     for (int i = 1; i < r->rank; i++)
         if (r->axes[i].extent >= SHORT_AXIS ||

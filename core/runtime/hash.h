@@ -4,7 +4,7 @@
 
 #include "platform.h"
 
-/* Unknown to whoever wrote a file, who could otherwise choose names that all collide. */
+/* A seed that a file's author cannot predict, and so cannot use to make all names collide. */
 static inline uint64_t fresh_seed(const void *address) {
     return (uint64_t)(iso_host_milliseconds() * 1e6) ^ (uintptr_t)address;
 }

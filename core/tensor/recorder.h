@@ -1,5 +1,5 @@
 /* What tensors and operations know of a trace: while a model is compiled, its tensors point at a
- * recorder, and operations on them go there. graph/trace.c is the one that there is. */
+ * recorder, and operations on them go there. graph/trace.c has the only implementation. */
 #ifndef ISO_TENSOR_RECORDER_H
 #define ISO_TENSOR_RECORDER_H
 

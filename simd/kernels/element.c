@@ -88,8 +88,9 @@ static ALWAYS_INLINE vec evaluate(formula f, vec a, vec b, vec c) {
     }
 }
 
-/* Other formulas are too rare, or too long, to repay the code. A cheap one waits for memory, and
- * on Zen 4 waits a fifth longer in a loop that takes several cache lines in a turn. */
+/* Whether the loop is unrolled by GROUP vectors. Other formulas are too rare or too long to repay
+ * the code. A cheap one is bound by memory, and on Zen 4 is a fifth slower if one turn of the loop
+ * spans several cache lines. */
 static inline bool goes_in_groups(formula f) {
     bool is_cheap = f <= FORMULA_DIV || f == FORMULA_MADD;
     return f == FORMULA_EXP_OF_DIFFERENCE || (is_cheap && GROUP * LANES <= LINE_FLOATS);

@@ -127,7 +127,7 @@ static void map_vectors(const mapping *m, float *to, ptrdiff_t to_spacing, const
             i += groups(to + i * to_spacing, to_spacing, from + i * from_spacing, from_spacing,
                         count - i);
         if (i == count) return;
-        /* Rare inputs come in crowds, so the loop that takes them goes on for a while. */
+        /* Rare inputs tend to cluster, so stay in the general loop for a whole batch. */
         ptrdiff_t singles = groups ? fewer(BATCH, count - i) : count;
         SINGLE_LOOPS[m->function](m, to + i * to_spacing, to_spacing, from + i * from_spacing,
                                   from_spacing, singles);

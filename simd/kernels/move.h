@@ -6,7 +6,7 @@
 
 typedef struct move_kernels {
     /* to[r * to_row + c] = from[r * from_row + c * from_column], on vectors when either of the
-     * source's strides is 1. */
+     * source's strides is 1, or from_column is 2. */
     void (*copy_block)(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t from_row,
                        ptrdiff_t from_column, ptrdiff_t rows, ptrdiff_t columns);
     /* to[(t * channels + c) * width + o] = from[(o * channels + c) * taps + t], where `width` is

@@ -1,4 +1,5 @@
-/* Floats that are only dequantized bytes, moved about. The moves could be made on the bytes. */
+/* A byte tree is a set of nodes that only move dequantized bytes about. The same moves can be made
+ * on the bytes themselves. */
 #ifndef ISO_GRAPH_PASSES_BYTE_TREE_H
 #define ISO_GRAPH_PASSES_BYTE_TREE_H
 

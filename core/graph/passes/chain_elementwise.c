@@ -12,7 +12,7 @@ enum { FEWEST_ELEMENTS = 1 << 17 };
 
 typedef struct chain {
     chain_params params;
-    int nodes[MAX_LINKS]; /* that the links stand for */
+    int nodes[MAX_LINKS]; /* the node that each link replaces */
     int operands[MAX_OPERANDS], count, walked;
 } chain;
 
@@ -21,7 +21,8 @@ static bool has_plain_type(const node *n) {
     return n->value.dtype != ISO_U64 && !has_4_bits(n->value.dtype);
 }
 
-/* A link must not fail, since the message could not name its node. */
+/* Only operations that cannot fail become links, because an error in a chain could not name the
+ * node that caused it. */
 static bool can_link(const compiler *cx, const node *n) {
     const operation *op = n->operation;
     if (n->kind != OPERATION_NODE || shape_count(&n->value.shape) < FEWEST_ELEMENTS) return false;
@@ -33,7 +34,8 @@ static bool can_link(const compiler *cx, const node *n) {
     return is_unary(op) || is_binary(op) || op == &iso_select_op;
 }
 
-/* These two give the number by which a link names the value, or -1 if the chain is full. */
+/* add_operand and add_link return the value's number, as chain_link.operands holds it, or -1 if the
+ * chain cannot take it. */
 
 static int add_operand(const compiler *cx, chain *ch, int index) {
     for (int i = 0; i < ch->count; i++)
@@ -52,7 +54,8 @@ static int add_link(const compiler *cx, chain *ch, int index, int depth) {
     memcpy(&link.params, n->params, n->operation->params_size);
     for (int i = 0; i < link.count; i++) {
         const node *source = node_at(cx, n->operands[i]);
-        /* A result that is broadcast would be computed again for each of its copies. */
+        /* A smaller source stays outside: as a link, it would be recomputed for every element that
+         * it is broadcast to. */
         const bool joins = depth && source->uses == 1 && can_link(cx, source) &&
                            iso_same_dims(&source->value.shape, &n->value.shape);
         link.operands[i] = joins ? add_link(cx, ch, n->operands[i], depth - 1)
@@ -65,6 +68,8 @@ static int add_link(const compiler *cx, chain *ch, int index, int depth) {
     return MAX_OPERANDS + ch->params.count++;
 }
 
+/* Makes the deepest chain that fits and ends at this node. The nodes that it absorbs get 0 uses, so
+ * that they start no chain of their own. */
 static void chain_back_from(compiler *cx, int index) {
     for (int depth = MAX_LINKS - 1; depth; depth--) {
         chain ch = {0};

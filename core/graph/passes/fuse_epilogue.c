@@ -47,7 +47,7 @@ static bool only_rearranges(const node *n) {
 /* A convolution along one axis ends in a reshape that drops its rows. The three nodes move up, so
  * that conv, reshape, add becomes reshape (of the addend), conv, reshape. */
 static bool fuse_reshaped_addend(compiler *cx, int index, int reshape, int addend) {
-    /* A fused activation has left a node that does nothing. */
+    /* Skip the no-op relayout that fuse_activation leaves in an activation's place. */
     if (iso_is_operation(cx, reshape, &iso_relayout_op) && node_at(cx, reshape)->uses == 1)
         reshape = node_at(cx, reshape)->operands[0];
     int producer = iso_operand_of(cx, reshape, &iso_reshape_op, 0);
@@ -69,7 +69,7 @@ static bool fuse_reshaped_addend(compiler *cx, int index, int reshape, int adden
     return true;
 }
 
-/* An activation does not mind how its elements are arranged, so it can pass such nodes. */
+/* An activation is element-wise, so it can move up past reshapes and transposes. */
 static void fuse_activation(compiler *cx, int index) {
     int operand = node_at(cx, index)->operands[0], producer = operand;
     while (only_rearranges(node_at(cx, producer))) producer = node_at(cx, producer)->operands[0];

@@ -1,6 +1,6 @@
-/* What lies between dequantizing and quantizing works on bytes instead. Only an integer layer
- * rounds otherwise than the graph as written: it has one factor in place of a product and a
- * quotient. */
+/* Operations between a dequantize and a quantize node are rewritten to work on the bytes. The bits
+ * stay the same, except in an integer layer, which multiplies by one combined factor where the
+ * graph multiplies and then divides. */
 #include "graph/passes/byte_tree.h"
 #include "graph/passes/fused_node.h"
 #include "kernel_set.h"
@@ -49,7 +49,8 @@ static bool round_in_layer(compiler *cx, int index, quantization q) {
     return true;
 }
 
-/* A layer's bytes that are only added to others need not be stored. */
+/* If a layer's result is only added to other bytes, the layer does the addition itself, which saves
+ * storing that result. */
 static bool add_in_layer(compiler *cx, int index, const byte_formula *sum, const int *floats,
                          int side) {
     const int layer = iso_operand_of(cx, floats[side], &iso_dequantize_op, QUANTIZED_VALUES);

@@ -46,7 +46,8 @@ static bool suits_blocks(const code_matrix *m, const iso_tensor *factors) {
            iso_same_dims(&both, &m->factors);
 }
 
-/* Uses up t, which has something for each of so many columns, in the weights' order. */
+/* Packs t as a constant, and uses it up. It holds codes, scales or zero points for `columns`
+ * columns, with its axes ordered as the weights' are. */
 static int add_packed(compiler *cx, const code_matrix *m, iso_tensor *t, int64_t columns,
                       narrow_packing packing) {
     t = m->depth_axis ? iso_swap_axes(iso_reshape(t, ISO_DIMS(columns, -1)), 0, 1)

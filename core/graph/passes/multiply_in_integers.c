@@ -81,7 +81,7 @@ static void take_added_bias(compiler *cx, int index) {
 static int constant_weights(const compiler *cx, const fused_node *f) {
     int index = f->operands[WEIGHTS];
     const iso_dims *shape = &value_of(cx, index)->shape;
-    /* A convolution along one axis gives its weights another. */
+    /* A 1-D convolution reshapes its weights to add an axis, so look past that reshape. */
     if (f->is_conv && iso_is_operation(cx, index, &iso_reshape_op))
         index = node_at(cx, index)->operands[0];
     const iso_dims *stored = &value_of(cx, index)->shape;
@@ -107,8 +107,8 @@ static void pack_constant(compiler *cx, fused_node *f, int source, integer_packi
         iso_keep_first_problem(&cx->problem, iso_out_of_memory("compile"));
 }
 
-/* Both sides of attention's products are activations. The node that dequantized the right one packs
- * it. */
+/* In attention's products the right operand is not a constant, so it is packed on each run: its
+ * dequantize node is rewritten to do that. */
 static bool pack_activation(compiler *cx, fused_node *f) {
     const int source = f->operands[WEIGHTS];
     const iso_dims *left = &value_of(cx, f->operands[INPUT])->shape,

@@ -8,7 +8,7 @@
 #include <isotensor/shaping.h>
 #include <math.h>
 
-/* What the passes write in a node's place computes in f32, and so they leave f64 alone. */
+/* The node passes substitute operations that compute in f32, so they skip f64 nodes. */
 static bool is_open_to_passes(const node *n) {
     return n->kind == OPERATION_NODE && n->value.dtype != ISO_F64;
 }

@@ -44,7 +44,7 @@ iso_problem *iso_apply_passes(trace *t, const iso_program_options *options);
 
 /* Matching. Each accepts NO_NODE and then finds nothing, so that matches can be chained. */
 
-/* Adding a constant moves the nodes, and so ends this pointer's life. */
+/* Adding a constant may move the nodes, which invalidates this pointer. */
 static inline node *node_at(const compiler *cx, int index) { return &cx->graph->nodes[index]; }
 bool iso_is_operation(const compiler *cx, int index, const operation *op);
 bool iso_is_constant(const compiler *cx, int index);

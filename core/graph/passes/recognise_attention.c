@@ -48,7 +48,8 @@ static int add_edit(match *m, edit_kind kind, int function, int a, int b, int c)
     return FIRST_EDIT + edits->count++;
 }
 
-/* Passes the views that change nothing for a reader who broadcasts. */
+/* Looks past broadcasts, and past reshapes and slices that only add leading axes of 1. A reader
+ * that broadcasts can use their operand instead. */
 static int unviewed(const compiler *cx, int index) {
     for (;;) {
         const node *n = node_at(cx, index);
@@ -152,7 +153,8 @@ static int unturned(const compiler *cx, int index) {
     return is_alike ? x : NO_NODE;
 }
 
-/* [b, heads, n, d] to [b, heads, 1, n, d], broadcast and then merged: that first tensor. */
+/* Exporters repeat heads by reshaping x from [b, heads, n, d] to [b, heads, 1, n, d], broadcasting,
+ * and merging the two axes. Gives that x, or else the node itself. */
 static int unrepeated(const compiler *cx, int index) {
     int repeats = regrouped(cx, index);
     int split = iso_operand_of(cx, repeats, &iso_broadcast_op, 0), x = regrouped(cx, split);

@@ -59,7 +59,7 @@ static int version_of(const settling *s, int old, layout wanted) {
     return in[wanted];
 }
 
-/* Converts the operands that the rule finds fault with, until it is content. */
+/* Gives each operand the layout that the rule asks for, and asks again until all agree. */
 static call settled_call(const settling *s, const node *n) {
     compiler *cx = s->cx;
     for (int i = 0; i < n->operand_count; i++)
@@ -90,7 +90,7 @@ static int add_operation(const settling *s, const node *n) {
                           iso_graph_add_operation(s->cx->graph, n->operation, n->params,
                                                   s->operands, c.count, &c.out));
     if (index != NO_NODE && is_placed) {
-        node_at(s->cx, index)->host = n->host; /* an old number, until all nodes are across */
+        node_at(s->cx, index)->host = n->host; /* settle() renumbers it for the new graph */
         node_at(s->cx, index)->host_offset = n->host_offset;
         node_at(s->cx, index)->host_pixel_stride = n->host_pixel_stride;
     }

@@ -8,7 +8,7 @@
 static const char input_name[] = "input", result_name[] = "output";
 
 typedef struct model_source {
-    iso_model model; /* or else the next */
+    iso_model model; /* NULL if named_model is set */
     iso_named_model named_model;
     void *user;
     iso_weights *weights;

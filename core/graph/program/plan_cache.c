@@ -32,7 +32,8 @@ static plan *look_up(iso_program *program, engine e, int position, const slot *s
     return p;
 }
 
-/* Forgets the longest idle plan of some positions, sparing the first `spared` of each. */
+/* Frees the least recently used idle plan at positions `first` to `end` - 1. The `spared` most
+ * recent plans of each position are kept. */
 static bool evict_among(iso_program *program, int first, int end, int spared) {
     plan **oldest = NULL;
     iso_lock(&program->listing);

@@ -48,7 +48,7 @@ static void share(planner *p, int index, int holder, ptrdiff_t elements) {
         p->of[holder].offset + elements * dtype_size(p->graph->nodes[index].value.dtype);
 }
 
-/* An owner that has overwritten an operand has passed everything on to that operand's owner. */
+/* Two hops, because an owner that overwrites an operand now belongs to that operand's owner. */
 static tenancy *owner_of(const planner *p, int index) {
     return &p->of[p->of[p->of[index].owner].owner];
 }
@@ -73,7 +73,8 @@ static void find_owners(planner *p) {
         owner_of(p, g->outputs[i].node)->last_reader = FOREVER;
 }
 
-/* The operand must fill its owner and be read by nothing later, nor by this step in another way. */
+/* The operand must span all of its owner's memory, and no later step may read that memory. This
+ * step may read it again only at the same offset and in the same layout. */
 static bool can_overwrite(const planner *p, const node *n, const call *c, int operand) {
     if (!iso_may_overwrite(c, operand)) return false;
     const tenancy *owner = owner_of(p, n->operands[operand]);

@@ -99,7 +99,7 @@ static void plan(conv_job *job, const call *c) {
     ptrdiff_t floats_per_pixel =
         saturating_mul(saturating_mul(s->channels, p->stride[0]), p->stride[1]);
     ptrdiff_t pixels = iso_rows_per_block(floats_per_pixel, job->depth, s->outputs);
-    /* Neighbouring bands copy the lines that they share twice. */
+    /* Lines that two bands share are copied by both, so bands must not be too short. */
     ptrdiff_t fewest_lines = job->is_staged ? 2 * (s->kernel[0] - 1) / p->stride[0] : 1;
     ptrdiff_t most = job->axis ? pixels : larger(divide_up(pixels, s->output[1]), fewest_lines);
     job->longest_band = smaller(most, s->output[job->axis]);

@@ -76,7 +76,7 @@ static void plan_bands(conv_job *job, bool uses_winograd) {
     job->uses_winograd = uses_winograd;
     const ptrdiff_t values = saturating_mul(saturating_mul(s->channels, stride[0]), stride[1]);
     const ptrdiff_t pixels = iso_integer_rows_per_block(values, &job->measured);
-    /* Neighbouring bands stage the lines that they share twice. */
+    /* Lines that two bands share are staged by both, so bands must not be too short. */
     const ptrdiff_t fewest_lines = 2 * (s->kernel[0] - 1) / stride[0];
     const ptrdiff_t lines = uses_winograd ? iso_integer_winograd_lines(s)
                                           : larger(divide_up(pixels, s->output[1]), fewest_lines);
@@ -131,7 +131,8 @@ static iso_problem *rule(call *c) {
     c->worker_scratch_bytes =
         saturating_add(staged_bytes(&job), saturating_add(pointers, INTEGER_SUMS_BYTES));
     if (!may_use_winograd(&job)) return NULL;
-    /* The weights' values decide, and the rule cannot see them. */
+    /* Whether Winograd is used depends on the weights' values, which a rule cannot see, so the
+     * scratch must suit both methods. */
     plan_bands(&job, true);
     const ptrdiff_t transformed = iso_integer_winograd_bytes(c->kernels, &job.shape, job.most[0]);
     c->worker_scratch_bytes =

@@ -32,8 +32,8 @@ static iso_problem *infer_extent(const call *c, iso_dims *shape) {
     return NULL;
 }
 
-/* Deals t's axes out to the view's, from the last. False if one of the view's would have to span
- * two of t's that do not continue each other in memory. */
+/* Finds strides that give t's elements the view's shape, working from the last axis. False if an
+ * axis of the view would span two of t's that are not evenly spaced in memory. */
 static bool restride(iso_tensor *view, const iso_tensor *t) {
     int next = t->shape.rank - 1;
     int64_t left = 1, stride = 1; /* of a run of t's axes, evenly spaced */

@@ -52,7 +52,8 @@ static left_rows piece_of(left_rows whole, ptrdiff_t start, ptrdiff_t longest) {
     return piece;
 }
 
-/* Each piece of each sheet fetches its part of every stretch. */
+/* The part of p->next that this piece prefetches. The prefetching is spread evenly over all pieces
+ * of all sheets. */
 static upcoming share_of(const product *p, ptrdiff_t column, ptrdiff_t start, ptrdiff_t length) {
     upcoming share = p->next;
     ptrdiff_t depth = p->left.segment_count * p->left.segment_length;
@@ -137,7 +138,7 @@ static void multiply_sheet(const kernel_set *k, const product *p, ptrdiff_t colu
     panel_product part = {.columns = smaller(SHEET_WIDTH, p->end_column - column),
                           .out = p->out + column,
                           .out_stride = p->out_stride};
-    /* Sums cannot wait in a result that still holds the residual. */
+    /* Short pieces store partial sums in the result, which would destroy a residual there. */
     bool stays_in_l1 = p->right.narrow && left.count <= FEW_ROWS && p->finish.residual != p->out;
     ptrdiff_t longest = stays_in_l1 ? PIECE_FOR_L1 : LONGEST_PIECE;
 

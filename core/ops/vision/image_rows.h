@@ -20,7 +20,8 @@ static inline int64_t side_of(const iso_tensor *t, int side) {
     return t->shape.at[t->shape.rank - 2 + side];
 }
 
-/* The scratch for a table along a side whose length is not checked yet. */
+/* The bytes for `count` items. It saturates, because a rule calls it before the result's shape is
+ * checked. */
 static inline ptrdiff_t bytes_for(int64_t count, size_t item_size) {
     ptrdiff_t bytes = 0;
     return __builtin_mul_overflow(count, (ptrdiff_t)item_size, &bytes) ? PTRDIFF_MAX : bytes;

@@ -18,7 +18,8 @@ static int64_t windows_before(overlap_axis a, int64_t start, int64_t limit, int6
     return clamp_integer((limit - start + a.stride - 1) / a.stride, 0, windows);
 }
 
-/* One tap of every window is a strided view, and so are the places that those land on. */
+/* Adds one tap of all the windows at once. Those terms are a strided view of the operand, and their
+ * sums a strided view of the result, so one element-wise addition does it. */
 static iso_problem *add_tap(const call *c, ptrdiff_t tap) {
     const iso_tensor *in = c->in[0];
     const int axes = c->out.shape.rank - 1;

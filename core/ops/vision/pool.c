@@ -8,13 +8,14 @@
 
 #include <isotensor/layers.h>
 
-/* Up to this stride, it pays to pool a plane at every place, on vectors, and keep only some. */
+/* Up to this stride, it is faster to pool a one-channel row at stride 1, on vectors, and then keep
+ * every stride-th result. */
 enum { MAX_DENSE_STRIDE = 16 };
 
 /* One side of a window: the taps that lie inside the input. */
 typedef struct span {
     ptrdiff_t first, taps, gap;
-    int64_t counted; /* by an average */
+    int64_t counted; /* this side's factor in an average's divisor */
 } span;
 
 /* How many of a window's taps lie before `limit`. */
@@ -71,7 +72,8 @@ static iso_problem *pool_rule(call *c) {
         c->out.dtype = c->in[0]->dtype;
     else
         c->needs_f32 = OPERAND(0);
-    /* A worker's scratch is a row's divisors, and then a plane's windows at every place. */
+    /* A worker's scratch holds a row's divisors and then, for one channel, the row pooled at stride
+     * 1. */
     const int64_t places = iso_resize_result(c, height, width) == 1 ? side_of(c->in[0], 1) : 0;
     c->worker_scratch_bytes = bytes_for(width + places, sizeof(float));
     c->shared_scratch_bytes = bytes_for(width + height, sizeof(span));
@@ -94,7 +96,8 @@ static void reduce_windows(const call *c, const image_row *row, const span *down
                                         down->gap * row->from_row});
 }
 
-/* How many windows of a plane, from `x` on, can be reduced together. */
+/* How many windows from `x` on can be reduced in one call: those that meet no padding, or else just
+ * one. */
 static ptrdiff_t whole_windows(const call *c, ptrdiff_t x, ptrdiff_t width) {
     const pool_params *p = c->params;
     const span *spans = spans_of(c, 1);

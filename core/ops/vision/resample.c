@@ -23,7 +23,8 @@ static double source_of(const resampling *r, double x) {
 }
 
 static double nearest_to(const resampling *r, double x) {
-    /* A position that is whole or a half must not fall short of that by a rounding error. */
+    /* Rounding to float removes the error that could leave a position just short of a whole number
+     * or a half. */
     x = (float)x;
     switch (r->rounding) {
     case PREFER_FLOOR: return ceil(x - 0.5);
@@ -111,8 +112,8 @@ static inline void resample_position(const call *c, const tap *list, void *to, c
     }
 }
 
-/* Blends BAND lines of adjacent elements side by side, since one sum alone would wait for each of
- * its additions. */
+/* Resamples BAND lines at once. Their sums are independent, which hides the latency of the
+ * additions. */
 static void blend_band(const resampling *r, const tap *list, float *to, const float *lines) {
     const ptrdiff_t length = list_length(r);
     for (ptrdiff_t x = 0; x < r->to; x++, list += length) {
