@@ -11,7 +11,7 @@ import { writeActivation, writeConvOptions, writeDims, writeImageOptions } from 
 import { writeAttentionOptions, writeSampleOptions } from "./structs.js";
 import { Tensor, TENSOR } from "./tensor.js";
 
-/** One call in the making. */
+/** The converted arguments of one call into C. */
 class Call {
   readonly runtime: Runtime;
   readonly values: (number | bigint)[] = [];

@@ -17,7 +17,7 @@ function drawn(bitmap: ImageBitmap, colorType: "unorm8" | "float16", what: strin
   return canvas.getImageData(0, 0, width, height);
 }
 
-/** A canvas multiplies colours by their alpha. Only one of floats, which is slower, can undo that. */
+/** A byte canvas rounds translucent colours, so such a bitmap is redrawn on a slower float one. */
 function pixelsOfBitmap(bitmap: ImageBitmap, what: string): Pixels {
   if (bitmap.width === 0) throw invalid(`${what} has been closed`);
   const pixels = drawn(bitmap, "unorm8", what);

@@ -1,7 +1,7 @@
 /** Who frees a tensor, a store or a program: its holder, a scope, or at last the collector. */
 import { asFunction, invalid, isPlainObject } from "./checks.js";
 
-/** @internal What an object holds in C. It stands apart, so that it can outlive the object. */
+/** @internal An object's handle in C, kept apart to be freed after the object is collected. */
 export interface Holding {
   /** Frees it, unless that has been done. */
   release(): void;

@@ -46,7 +46,7 @@ static const candidate candidates[] = {
 #endif
 };
 
-/* The variable is for testing the plain sets on a CPU that has better ones. */
+/* ISO_BYTE_DOT=off is for testing the plain sets on a CPU that has a dot product of bytes. */
 static unsigned features_to_use(void) {
     unsigned features = iso_cpu_features();
 #ifdef ISO_SIMDE

@@ -23,7 +23,8 @@ typedef struct block {
     size_t bytes;
 } block;
 
-/* Whoever finds this busy goes without, so nobody waits, not even the child of a fork. */
+/* A thread that finds this set bypasses the kept blocks instead of waiting. So the child of a fork
+ * cannot deadlock on it. */
 static atomic_flag busy = ATOMIC_FLAG_INIT;
 static block kept[MOST_KEPT_BLOCKS]; /* oldest first */
 static size_t kept_count, kept_bytes;

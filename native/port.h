@@ -24,7 +24,8 @@ void iso_port_unmap(void *memory, size_t bytes);
 enum { NOT_REGULAR = -4, SHRANK = -5, BAD_PATH = -6, FIRST_SYSTEM_ERROR = -16 };
 void iso_port_describe_error(int code, char *text, size_t capacity);
 
-/* Of `size` bytes, those for one read or write: macOS refuses 2 GiB, and Windows counts to 4. */
+/* How many of `size` bytes to pass to one read or write. macOS refuses 2 GiB or more, and Windows
+ * takes a 32-bit count. */
 static inline size_t next_transfer(size_t size) { return size < 1 << 30 ? size : 1 << 30; }
 
 #endif

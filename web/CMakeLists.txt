@@ -1,6 +1,6 @@
 # Links a module that runs models and one that also trains them, each with shared memory and both
-# arithmetics. build/package.js optimises them and derives the variants; only the .wasm is kept of
-# what Emscripten offers.
+# arithmetics. build/package.js optimises them and derives the variants; Emscripten's JavaScript
+# glue is not used.
 find_program(NODE node REQUIRED)
 
 # Emscripten compiles each library that it links, the first time. These settings leave out libc++

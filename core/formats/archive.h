@@ -7,11 +7,12 @@
 #include "formats/zip.h"
 #include "model/store.h"
 
-/* Against MAX_FILE_TENSORS. */
+/* Refuses a count above MAX_FILE_TENSORS. */
 iso_problem *iso_check_tensor_count(uint64_t count);
 
-/* Uses up t. A failed tensor is stored too, its problem put within `label`, to fail its own take.
- * Gives what ends the whole load: a name given twice, too many tensors, or no memory. */
+/* Uses up t. A failed tensor is stored too, with `label` before its message, so that only taking
+ * that tensor fails. Returns a problem only if it must end the whole load: a name given twice, too
+ * many tensors, or no memory. */
 iso_problem *iso_add_loaded(iso_weights *w, const char *name, iso_tensor *t, const char *label);
 
 /* Refuses a store that no file could give back: one with too many tensors, or with a name that is

@@ -29,7 +29,7 @@ static inline iso_problem *check_file_limit(const char *what, uint64_t value, ui
                            what, value, limit);
 }
 
-/* Guards against a deflate bomb, and its like. */
+/* Limits how many bytes a small archive may expand to, as in a deflate bomb. */
 typedef struct budget {
     uint64_t spent, limit;
 } budget;

@@ -4,8 +4,8 @@
 
 #include "formats/names.h"
 
-/* A save is written into STAGING, which one rename turns into COMMITTED; its files then move into
- * place, names.txt last. Until they have, those in COMMITTED count. */
+/* A save is written into STAGING, which one rename turns into COMMITTED. Its files then move into
+ * place, names.txt last. Until then, loading prefers the files in COMMITTED. */
 #define STAGING ".isotensor-staging"
 #define COMMITTED ".isotensor-committed"
 

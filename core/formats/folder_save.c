@@ -44,8 +44,8 @@ static iso_problem *for_parents(char *path, size_t base, iso_problem *(*visit)(c
     return problem;
 }
 
-/* Starts below the last that exists, because the start of a path need not be a folder: on Windows
- * it may be a server's name. */
+/* Creates the missing folders above `path`. It starts below the deepest that exists, because the
+ * start of a path need not be a folder: on Windows it may be a server's name. */
 static iso_problem *make_parents(char *path) {
     size_t base = strlen(path);
     for (bool exists = false; !exists && --base > 0;) {
@@ -58,7 +58,8 @@ static iso_problem *make_parents(char *path) {
     return for_parents(path, base + 1, make_folder);
 }
 
-/* All that could stop the move is tried here, before the commit. */
+/* Writes one file into the staging folder. It also creates the destination's folders and checks the
+ * file that will be replaced, so that such failures come before the commit. */
 static iso_problem *stage(const route *r, encoder *encode, const void *subject) {
     iso_problem *problem = for_parents(r->from, r->from_base, make_folder);
     if (!problem) problem = for_parents(r->to, r->to_base, make_folder);

@@ -38,7 +38,7 @@ static iso_problem *check_name(const char *name, iso_code code) {
     return fault ? iso_problem_new(code, "\"%.200s\" %s", name, fault) : escape;
 }
 
-/* Packs the names of the lines at the start of the text. */
+/* Turns the lines into a name_list in place, by moving each name towards the start of the text. */
 static iso_problem *parse_lines(name_list *names) {
     size_t count = 0;
     char *line = names->text;

@@ -28,7 +28,8 @@ static iso_problem *add_member(const zip_archive *zip, zip_member *m, budget *lo
     npy_header header = {0};
     iso_problem *fault = iso_open_member(zip, m, &s), *problem = NULL;
     if (!fault) fault = iso_read_npy_header(&s.contents, &header);
-    /* Narrow elements grow once more as they load. */
+    /* Narrow elements are widened as they load, so the widened size is checked against the limit
+     * too. */
     if (!fault)
         problem = spend(loaded, s.contents.remaining / dtype_size(header.type.dtype) *
                                     dtype_size(type_of(header.type.dtype)->loaded));

@@ -108,7 +108,8 @@ static iso_tensor *read_storage(checkpoint *c, const zip_member *m, const elemen
 
 static bool has_kind(const pickled *v, pickled_kind kind) { return v && v->kind == kind; }
 
-/* `reference` holds ("storage", class, key, device, length). A dtype outranks the class. */
+/* `reference` holds ("storage", class, key, device, length). If `dtype` is set, it gives the
+ * element type in place of the class. */
 static iso_tensor *storage_of(checkpoint *c, const pickled *reference, const pickled *dtype) {
     enum { CLASS = 1, KEY, FIELDS };
     pickled *id[FIELDS];

@@ -17,7 +17,8 @@ void iso_sync_folder(const char *folder) {
     iso_host_close(handle);
 }
 
-/* `partial` has room after the folder for a name, and gets the first that no other save has. */
+/* Creates the first .isotensor-partial-N that does not exist yet. `partial` holds the folder's
+ * path, and the name is appended in the `room` bytes after it. */
 static int create_partial(char *partial, size_t folder_length, size_t room, const char *path) {
     int file = HOST_EXISTS;
     for (int n = 0; file == HOST_EXISTS && n < MAX_PARTIAL_FILES; n++) {

@@ -23,7 +23,7 @@ bool iso_is_index(const reader *r) {
     return strlen(start) == size && iso_scan_accept(&s, "{");
 }
 
-/* The list grows over the text that has been scanned already. */
+/* The list is built in place: it overwrites only text that has been scanned already. */
 static void append(name_list *list, const char *name) {
     size_t size = strlen(name) + 1;
     memmove(list->end, name, size);

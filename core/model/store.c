@@ -153,7 +153,8 @@ iso_weights *iso_take_unreadable(iso_weights *w) {
     return taken;
 }
 
-/* Takes from `taken_from`, which is w or else NULL. */
+/* Finds the tensor whose name the format gives. `taken_from` is w to remove it from the store, or
+ * NULL to leave it there. */
 static iso_tensor *by_format(const iso_weights *w, iso_weights *taken_from, const char *format,
                              va_list arguments) {
     char *name = NULL;

@@ -298,8 +298,8 @@ typedef struct attribute_info {
     bool is_positive;  /* every number in it */
     bool may_be_blank; /* "" stands for the first word */
     bool is_long;      /* a list of integers that may have more than ISO_MAX_RANK of them */
-    /* If not 0, the attribute is loaded as this constant operand. That is what later opsets made
-     * of many, and so an operator reads all its versions in one way. */
+    /* If not 0, the attribute is loaded as a constant operand at this position. Later opsets turned
+     * many attributes into inputs, so an operator can then read all its versions in one way. */
     uint8_t operand;
     bool is_fixed; /* only one value is implemented */
     uint8_t fixed;

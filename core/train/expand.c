@@ -77,7 +77,8 @@ static iso_tensor *masked_scores(const call *c) {
                                       iso_zeros(ISO_DIMS())));
 }
 
-/* As it is traced, attention has no edit but its one mask. A query that sees no key gives zeros. */
+/* Attention as plain products and a softmax. No pass has run yet, so the call has at most one mask
+ * and no other change to its scores. A query that sees no key gives zeros. */
 static iso_tensor *attention(const call *c) {
     iso_tensor *scores = masked_scores(c), *sees = NULL;
     if (c->count > TERMS || iso_dim(scores, -2) > iso_dim(scores, -1)) {

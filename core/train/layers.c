@@ -4,7 +4,8 @@
 #include "train/lesson.h"
 #include "train/rules/flow.h"
 
-/* ONNX's random operators have streams without this bit, unless a seed sets it. */
+/* Keeps dropout's random streams apart from those of ONNX's operators, which are numbered by
+ * node. */
 static const uint64_t DROPOUT_STREAMS = UINT64_C(1) << 31;
 
 iso_tensor *iso_detach(iso_tensor *t) {

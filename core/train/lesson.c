@@ -181,7 +181,7 @@ static iso_problem *trace_lesson(void *self, trace *t, int position) {
 }
 
 static iso_program *make_program(lesson *l) {
-    /* The first ports serve as the inputs too. */
+    /* Inputs and outputs share one array of ports, of which the inputs use only the start. */
     const size_t count = output_of(l->input_count, 0);
     lesson_source *source =
         calloc(1, sizeof *source + count * (sizeof(iso_port) + sizeof(port_name)));

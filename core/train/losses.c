@@ -53,7 +53,8 @@ static iso_tensor *mean_loss(const char *name, pair_loss *loss, iso_tensor *valu
 
 static iso_tensor *complement(const iso_tensor *t) { return iso_sub(number(1), iso_copy(t)); }
 
-/* At least -100, as in PyTorch. Where that bites, no gradient reaches the logarithm's pole. */
+/* log(t), but at least -100, as in PyTorch. Zeros are replaced before the logarithm, so that their
+ * gradient is 0 and not NaN. */
 static iso_tensor *bounded_log(iso_tensor *t) {
     iso_tensor *is_zero = iso_equal_scalar(iso_copy(t), 0);
     t = iso_log(iso_select(iso_copy(is_zero), number(1), t));

@@ -139,7 +139,8 @@ static void update_range(void *context, ptrdiff_t begin, ptrdiff_t end, int work
         job->kernels->sgd(&job->descent, weights, g, moments[0], end - begin);
 }
 
-/* All that can fail comes first. */
+/* Every check and allocation comes before the first change, so that a failed step changes
+ * nothing. */
 static iso_problem *update(const optimizer *o, lesson *l, double rate, engine e) {
     double norm = 0;
     iso_problem *problem = measure(e.kernels->training, l, &norm);

@@ -17,7 +17,7 @@ static int file_of(HANDLE handle) {
     return handle == INVALID_HANDLE_VALUE ? last_error() : (int)HandleToLong(handle);
 }
 
-/* Without that flag, a folder cannot be opened. */
+/* Without FILE_FLAG_BACKUP_SEMANTICS, a folder cannot be opened. */
 static int open_existing(const char *path, DWORD access) {
     wide_path wide;
     const int result = iso_widen_path(path, &wide);
@@ -43,7 +43,8 @@ static int open_regular(const char *path, DWORD access, int64_t *size) {
     return result < 0 ? result : file;
 }
 
-/* First without access, which a folder that may not be listed allows too. */
+/* Opens with no access rights first, so that even a folder that may not be listed is reported as a
+ * folder. */
 int iso_host_open(const char *path, int64_t *size) {
     const int glance = open_regular(path, 0, size);
     if (glance < 0) return glance;

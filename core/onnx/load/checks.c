@@ -1,4 +1,4 @@
-/* The faults of a node that no shape can mend, found while loading instead of at the first run. */
+/* Checks of a node that do not depend on shapes, made while loading instead of at the first run. */
 #include "onnx/load/loader.h"
 
 #include "onnx/lower/lowering.h"

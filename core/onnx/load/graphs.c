@@ -149,8 +149,8 @@ typedef struct pending_node {
     bool is_reached;
 } pending_node;
 
-/* The next node that must be built before `n`. One that is itself waiting closes a cycle, which
- * shows when n's inputs are looked up. */
+/* The next node that must be built before `n`, or NO_PRODUCER. A node that is already waiting is
+ * skipped: it closes a cycle, which is reported when n's inputs are looked up. */
 static int next_producer(loader *l, const scope *s, const pending_node *all, pending_node *n) {
     for (field input; iso_proto_next(l->decoder, &n->unread_inputs, NODE_INPUT, &input);) {
         const binding b = iso_onnx_symbol(l, input.bytes)->binding;

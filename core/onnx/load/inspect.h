@@ -1,6 +1,6 @@
 /* What hosts need of the ONNX reader, beyond the public functions. */
-#ifndef ISO_FORMATS_ONNX_H
-#define ISO_FORMATS_ONNX_H
+#ifndef ISO_ONNX_INSPECT_H
+#define ISO_ONNX_INSPECT_H
 
 #include <isotensor/program.h>
 

@@ -126,7 +126,7 @@ iso_problem *iso_onnx_needs(const char *path, iso_bytes *files) {
     return iso_encode(write_needs, path, files);
 }
 
-/* What only the model's constants, or its shapes, show to be wrong. */
+/* Loads the weights too and traces the model, to find faults that only constants or shapes show. */
 static iso_problem *find_deeper_fault(const char *path) {
     /* Past this limit the rehearsal gives up, and reports nothing. */
     iso_program *program = iso_load_program(path, &(iso_program_options){.memory_limit = 1 << 28});

@@ -20,7 +20,7 @@ typedef struct binding {
     int producer; /* the node of that scope that will write it, while that is not yet built */
 } binding;
 
-/* Each text in the file is held once, with all that it names. */
+/* An interned string of the file, with the value, operator or function that it names. */
 typedef struct symbol {
     struct symbol *next; /* in its bucket */
     uint32_t hash;
@@ -80,7 +80,8 @@ static inline void spend(loader *l, int64_t bytes) {
                         "function calls or external tensors expand past the limit for its size");
 }
 
-/* Adds where the failure happened. Call it only after work that began without one. */
+/* Adds to the model's failure, if any, where it happened. Call it only after work that began
+ * without a failure, or an earlier one would be given this place. */
 static inline void blame(loader *l, const char *kind, const char *name) {
     l->model->problem = iso_problem_within(l->model->problem, "%s \"%s\"", kind, name);
 }
@@ -90,7 +91,7 @@ symbol *iso_onnx_symbol(loader *l, span text);
 static inline symbol *symbol_at(loader *l, span message, int number) {
     return iso_onnx_symbol(l, last_field(l, message, number).bytes);
 }
-/* Without the empty and "." parts by which one file could have any number of names. */
+/* Drops a path's empty and "." parts, by which one file could have any number of names. */
 symbol *iso_onnx_path_symbol(loader *l, span path);
 /* "domain.name:overload", without the parts that are empty or the default. */
 symbol *iso_onnx_qualified_name(loader *l, span message, int domain, int name, int overload);

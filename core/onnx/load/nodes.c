@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Attributes stand for operands up to this position. */
+/* The highest position at which an attribute becomes an operand: see attribute_info. */
 enum { LAST_ATTRIBUTE_OPERAND = 3 };
 
 static span attribute_named(loader *l, span message, int number, const symbol *name) {
@@ -137,7 +137,7 @@ void iso_onnx_load_node(loader *l, const scope *s, span node_bytes, onnx_node *n
             return;
         }
         const span bytes = follow_references(l, s, a.bytes);
-        /* Such a graph reads the names around the call, which are out of scope here. */
+        /* A graph passed in by the caller reads the caller's names, which are out of scope here. */
         if (iso_onnx_attribute_info(id)->kind == A_GRAPH && bytes.at != a.bytes.at)
             iso_onnx_refuse(l->model, ISO_UNSUPPORTED,
                             "unsupported graph from a function's caller");

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* An item's handle, its place in the list, and the bookkeeping of its buffer. */
+/* What each item of a sequence counts against the memory limit: an estimate for its handle, its
+ * place in the list, and the bookkeeping of its buffer. */
 enum { BYTES_PER_ITEM = 512 };
 
 typedef struct item_list {

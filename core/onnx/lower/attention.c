@@ -1,4 +1,5 @@
-/* ONNX's Attention, ONNX Runtime's three, and rotary embeddings. */
+/* ONNX's Attention, ONNX Runtime's Attention, MultiHeadAttention and GroupQueryAttention, and
+ * rotary embeddings. */
 #include "ops/product/attention.h"
 #include "onnx/lower/lowering.h"
 #include "ops/elementwise/typed.h"
@@ -26,7 +27,7 @@ static iso_tensor *split_heads(lowering *l, iso_tensor *t, int64_t heads) {
     return t;
 }
 
-/* Gives the result the form that operand 0 has. */
+/* Undoes split_heads, unless operand 0 came with four axes. */
 static iso_tensor *merge_heads(const lowering *l, iso_tensor *t) {
     if (operand_rank(l, 0) == 4) return t;
     const iso_dims shape = ISO_DIMS(iso_dim(t, 0), iso_dim(t, 2), iso_dim(t, 1) * iso_dim(t, 3));
@@ -246,7 +247,7 @@ static iso_tensor *multi_head_attention(lowering *l) {
     iso_tensor *parts[3];
     for (int i = 0; i < 3; i++) {
         parts[i] = operand(l, i);
-        /* Keys and values that are already split have had their bias. */
+        /* Keys and values that come split into heads already include their bias. */
         if (has_operand(l, BIAS) && iso_rank(parts[i]) == 3)
             parts[i] = iso_add(parts[i], iso_slice(operand(l, BIAS), 0, i * operand_dim(l, 0, 2),
                                                    operand_dim(l, i, 2), 1));

@@ -34,7 +34,8 @@ static iso_tensor *rows(lowering *l) {
     return iso_onnx_as_matrix(features(l), rank > 1);
 }
 
-/* Refuses a list per feature that has widened the input, instead of matching it. */
+/* Casts t to the type. The broadcast only checks the shape: it fails if a per-feature list made t
+ * larger than the input. */
 static iso_tensor *like_input(const lowering *l, iso_tensor *t, iso_dtype type) {
     return iso_onnx_cast(iso_broadcast_to(t, operand_shape(l, 0)), type);
 }

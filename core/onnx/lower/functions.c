@@ -72,7 +72,7 @@ static iso_tensor *shrink(lowering *l) {
     return wrapped(l, iso_select(is_below, iso_add_scalar(x, bias), above));
 }
 
-/* Nothing equals a NaN. */
+/* A sign that is not to be detected is compared with NaN, which equals nothing. */
 static iso_tensor *is_infinite(lowering *l) {
     const float high = int_attribute(l, DETECT_POSITIVE, 1) ? INFINITY : NAN;
     const float low = int_attribute(l, DETECT_NEGATIVE, 1) ? -INFINITY : NAN;

@@ -5,7 +5,8 @@
 #include "ops/conv/integer_conv.h"
 #include "ops/product/integer_matmul.h"
 
-/* The input is operand 0, and the result's zero point follows its scale. */
+/* Where an operator has each operand. The input is always operand 0, and the result's zero point
+ * follows its scale. */
 typedef struct positions {
     uint8_t weights, input_scale, input_zero, weight_scale, weight_zero, bias, result_scale;
 } positions;

@@ -2,7 +2,8 @@
 #include "onnx/lower/action.h"
 #include "onnx/lower/lowering.h"
 
-/* The loop's first state value holds these. Only this file sees it, and changes it in place. */
+/* A loop's counters, kept in its first state value. Only this file reads that tensor, so it is
+ * changed in place. */
 typedef struct turns {
     int64_t taken, most;
 } turns;
@@ -57,7 +58,7 @@ static void start_turn(action *a, int carried) {
     a->next = loop->entry + 1;
 }
 
-/* After no turn at all, only the body's declaration tells the shape. */
+/* The empty result of a loop that took no turn. Only the body's declared output gives its shape. */
 static iso_tensor *nothing_collected(action *a, int index) {
     const onnx_loop *loop = a->node->loop;
     const int result = first_result(loop) + loop->carried_count + index;

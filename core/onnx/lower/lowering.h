@@ -13,8 +13,9 @@
 
 #include <isotensor.h>
 
-/* An operator whose result's shape depends on values of its own making leaves those in notes, which
- * last until the node is done. They are read as operands with these numbers. */
+/* An operator such as NonZero computes values that decide its result's shape. It saves them as
+ * notes and is lowered again in the next stage, where it reads them as operands with these negative
+ * numbers. Notes last until the node is done. */
 enum { NOTE_COUNT = 2, FIRST_NOTE = -NOTE_COUNT };
 
 /* What the stage that is being traced has of one value. */

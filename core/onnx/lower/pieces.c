@@ -11,7 +11,8 @@ static int first_mention(const onnx_node *n, int index) {
     return first;
 }
 
-/* All that an operator can learn of its node, apart from the operands' tensors. */
+/* A key made of everything that can affect how a node is lowered, apart from its operands'
+ * tensors. */
 static fold_key facts_of(const lowering *l) {
     const onnx_node *n = l->node;
     fold_key key = {0};

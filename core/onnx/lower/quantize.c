@@ -208,7 +208,8 @@ static iso_tensor *quantize_dynamically(lowering *l) {
     return iso_operate(&iso_quantize_op, &(iso_dtype){ISO_U8}, ISO_TENSORS(x, scale, zero));
 }
 
-/* Each operand of these comes as values, scale and zero point, and then the result's two follow. */
+/* In a QLinear operator each operand is three inputs: values, scale and zero point. The result's
+ * scale and zero point follow the last operand. */
 
 static iso_tensor *quantized_result(lowering *l, iso_tensor *y, int operands) {
     iso_onnx_check_zero_point(l, 3 * operands + 1, 0);

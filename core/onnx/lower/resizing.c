@@ -85,17 +85,38 @@ static bool is_centred(const resampling *r) {
            (r->coordinates == PYTORCH_HALF_PIXEL && r->to > 1);
 }
 
-/* Whether iso_resize, in the same mode, resamples an axis as `r` does. */
-static bool suits_resize(const resampling *r) {
-    if (r->exact_to != (double)r->to || !r->to) return false;
-    if (r->mode == LINEAR) return is_centred(r) && !(r->antialiases && r->scale < 1);
-    const bool rounds_to_nearest = r->rounding == PREFER_FLOOR || r->rounding == PREFER_CEIL;
-    return r->mode == NEAREST && ((r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN) ||
-                                  (is_centred(r) && rounds_to_nearest && r->to % r->from == 0));
+static bool is_plain_linear(const resampling *r) {
+    return r->mode == LINEAR && is_centred(r) && !(r->antialiases && r->scale < 1);
 }
 
-static bool picks_pixels(const resampling *r) {
-    return r->mode == NEAREST && r->coordinates != TF_CROP && !changes_nothing(r);
+static bool is_plain_nearest(const resampling *r) {
+    return r->mode == NEAREST && r->coordinates == ASYMMETRIC && r->rounding == ROUND_DOWN;
+}
+
+static bool repeats_pixels(const resampling *r) {
+    const bool rounds_to_nearest = r->rounding == PREFER_FLOOR || r->rounding == PREFER_CEIL;
+    return r->mode == NEAREST && r->to % r->from == 0 && r->scale <= INT32_MAX &&
+           (is_plain_nearest(r) || (is_centred(r) && rounds_to_nearest));
+}
+
+static bool has_exact_size(const resampling *r) { return r->to && r->exact_to == (double)r->to; }
+
+/* Resizes the last two axes at once, or gives NULL if no operation does that. */
+static iso_tensor *resize_images(iso_tensor *t, const resampling *sides, bool is_given_sizes) {
+    const resampling *down = sides, *across = sides + 1;
+    if (iso_dtype_of(t) != ISO_F64 && has_exact_size(down) && has_exact_size(across)) {
+        if (is_plain_linear(down) && is_plain_linear(across))
+            return iso_resize(t, down->to, across->to, ISO_BILINEAR);
+        /* Given sizes, PyTorch rounds positions as iso_resize does, even at a whole scale. */
+        if (is_given_sizes && is_plain_nearest(down) && is_plain_nearest(across))
+            return iso_resize(t, down->to, across->to, ISO_NEAREST);
+        if (down->scale == across->scale && repeats_pixels(down) && repeats_pixels(across))
+            return iso_upsample_nearest(t, (int)down->scale);
+    }
+    /* Positions are rounded to float, which would disturb a longer axis that must stay as it is. */
+    const bool can_pick = across->mode == NEAREST && across->coordinates != TF_CROP &&
+                          !changes_nothing(across) && down->from <= 1 << 23;
+    return can_pick ? iso_operate(&iso_pick_pixels_op, sides, ISO_TENSORS(t)) : NULL;
 }
 
 static void check_resize(lowering *l) {
@@ -110,20 +131,11 @@ static iso_tensor *resize(lowering *l) {
     if (l->problem) return NULL;
 
     iso_tensor *t = operand(l, 0);
-    if (iso_dtype_of(t) != ISO_F64 && rank >= 2 && suits_resize(&all[rank - 2]) &&
-        suits_resize(&all[rank - 1])) {
+    const bool is_given_sizes = iso_node_dims(l, 3).rank;
+    iso_tensor *resized = rank >= 2 ? resize_images(t, &all[rank - 2], is_given_sizes) : NULL;
+    if (resized) {
+        t = resized;
         rank -= 2;
-        const resampling *down = &all[rank], *across = down + 1;
-        /* PyTorch rounds positions in one way when it is given sizes, as iso_resize does. */
-        const bool is_whole = down->scale == across->scale && down->to % down->from == 0 &&
-                              !(down->coordinates == ASYMMETRIC && iso_count(iso_node_peek(l, 3)));
-        t = down->mode == NEAREST && is_whole && down->scale <= INT32_MAX
-                ? iso_upsample_nearest(t, (int)down->scale)
-                : iso_resize(t, down->to, across->to,
-                             down->mode == LINEAR ? ISO_BILINEAR : ISO_NEAREST);
-    } else if (rank >= 2 && picks_pixels(&all[rank - 2]) && picks_pixels(&all[rank - 1])) {
-        rank -= 2;
-        t = iso_operate(&iso_pick_pixels_op, &all[rank], ISO_TENSORS(t));
     }
     while (rank--)
         if (!changes_nothing(&all[rank]))

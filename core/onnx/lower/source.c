@@ -18,7 +18,7 @@ typedef struct onnx_source {
 
 /* Position 0 converts the inputs, and the nodes follow it. */
 static int position_of(int node) { return node + 1; }
-/* From a node to the position of its action, and back. */
+/* An action's position is a number below END_OF_RUN. This maps a node's number to it, and back. */
 static int mirrored(int number) { return END_OF_RUN - 1 - number; }
 
 static iso_tensor *convert_input(lowering *l) {
@@ -132,7 +132,8 @@ static int lower_nodes(const onnx_source *source, lowering *l, int position, con
             return index + 1;
         }
         const int next = is_needed(n, needed) ? lower_node(l, index) : index + 1;
-        /* A stage that has got nowhere must fail, or the run would repeat it for ever. */
+        /* The node needs values, so the stage ends before it. But if the stage has made no
+         * progress, the node fails, or the run would repeat that stage for ever. */
         if (iso_problem_code(l->problem) == ISO_NO_VALUES &&
             (position_of(index) != position || has_new_note(l))) {
             iso_problem_free(l->problem);
@@ -291,7 +292,8 @@ iso_problem *iso_onnx_inline(const iso_program *program, trace *t, iso_tensor *c
                                     l.node->op->name, l.node->name);
     t->can_wait = false;
     t->origin = (origin){0};
-    /* The program lends the names, and may be freed before the trace's plan is. */
+    /* Forget the nodes' names: they belong to the program, which may be freed before the plan
+     * is. */
     for (int i = 0; i < t->graph.count; i++) t->graph.nodes[i].origin = t->origin;
     for (size_t i = 0; i < m->outputs.count && !l.problem; i++)
         iso_put(outputs, m->outputs.ports[i].name,

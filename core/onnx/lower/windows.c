@@ -9,7 +9,7 @@
 enum { MAX_WINDOW_NUMBER = 1 << 30 };
 _Static_assert((int)MAX_WINDOW_AXES <= MAX_POOLED_AXES, "MaxPool's indices serve every window");
 
-/* What a one-dimensional window gets as its rows. */
+/* A one-dimensional window runs as a two-dimensional one, with this as its vertical axis. */
 static const window_axis unit_axis = {.kernel = 1, .stride = 1, .dilation = 1};
 
 static int checked(lowering *l, attribute_id id, int64_t value, int least) {
@@ -102,7 +102,7 @@ window iso_node_window(lowering *l, iso_dims x, const iso_dims *filters, bool is
     return w;
 }
 
-/* A pool has no weights, and gives 0 for their operand. */
+/* `weights` is the number of the operand with the filters, or 0 for a pool, which has none. */
 static window read_window(lowering *l, int weights, bool is_transposed) {
     const iso_dims filters = operand_shape(l, weights);
     return iso_node_window(l, operand_shape(l, 0), weights ? &filters : NULL, is_transposed);

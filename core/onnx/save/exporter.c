@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* The first that has Gelu. */
+/* The first opset that has Gelu. */
 enum { EXPORTED_OPSET = 20 };
 
 static void *copy_into(onnx_model *m, const void *items, size_t count, size_t size) {

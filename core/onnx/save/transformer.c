@@ -34,7 +34,8 @@ int iso_export_rms_norm(exporter *e) {
     return weight == NO_VALUE ? y : NODE(e, "Mul", y, weight);
 }
 
-/* As PyTorch's models spell it. Neighbours are taken apart first, and dealt back afterwards. */
+/* Written as PyTorch's models export it, on the two halves of each line. Interleaved pairs are
+ * first rearranged into halves, and interleaved again afterwards. */
 int iso_export_rotary(exporter *e) {
     const bool has_neighbours = PARAMS(e, rotary_form) == ROTARY_NEIGHBOURS;
     const int64_t pairs = iso_dim(traced_operand(e, 1), -1), step = 1 + has_neighbours;
@@ -73,7 +74,8 @@ static int with_four_axes(exporter *e, int index, int64_t rows, int64_t columns)
     return NODE(e, "Reshape", expanded, iso_export_dims(e, flat));
 }
 
-/* ONNX's own flag puts the first query at the first key, so with a past it takes a mask. */
+/* ONNX's is_causal aligns the first query with the first key, while ours aligns the last ones. So
+ * where their numbers differ, the causal rule is written as a mask. */
 static int hide_future(exporter *e, int mask, int64_t queries, int64_t keys) {
     const int positions =
         NODE(e, "Unsqueeze", count_from(e, keys - queries, keys), iso_export_dims(e, ISO_DIMS(1)));

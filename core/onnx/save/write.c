@@ -227,7 +227,8 @@ static void put_ports(const model_writer *w, int number, const port_list *list) 
     }
 }
 
-/* The oldest that goes with the opset, since runtimes refuse one that is newer than they are. */
+/* An old IR version that still allows the opset, since a runtime refuses one newer than it
+ * knows. */
 static int ir_version_for(int opset) {
     return opset <= 20 ? 9 : opset <= 22 ? 10 : (int)smaller(opset - 12, 13);
 }

@@ -21,8 +21,8 @@ typedef struct flow {
 
 typedef void gradient_rule(flow *f);
 
-/* One rule for `count` records that lie side by side. Without a rule, their results are constant
- * wherever they have a slope at all. */
+/* One rule for `count` records that are adjacent in an array. A NULL rule means that no gradient
+ * flows through them, as for floor, comparisons and detach. */
 typedef struct rule_entry {
     const operation *first;
     int count;

@@ -80,7 +80,8 @@ static iso_tensor *as_images(iso_tensor *t) {
                     iso_rank(t) > 2 ? iso_dim(t, -3) : 1, iso_dim(t, -2), iso_dim(t, -1)));
 }
 
-/* A product with one row and one column would waste the matrix kernel. */
+/* A depthwise filter has one input and one output channel, which would waste the matrix kernel. So
+ * each tap is a column sum instead. */
 static iso_tensor *depthwise_gradient(iso_tensor *g, iso_tensor *x, const conv_params *p,
                                       iso_dims weights) {
     iso_tensor *taps[MOST_DEPTHWISE_TAPS];
