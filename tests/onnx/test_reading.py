@@ -158,6 +158,15 @@ class LikeOnnxRuntime(ModelTest):
             ]
         )
 
+    def test_whole_scales_repeat_pixels(self):
+        # In float32, 41 and 47 times their reciprocals are just below 1.
+        x = noise(1, 2, 2, 2)
+        floors = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        for (down, across), mode in itertools.product([(2, 41), (1, 47), (41, 1)], [{}, floors]):
+            scales = np.array([1, 1, down, across], np.float32)
+            result = self.result_of(*one_node("Resize", [x], [None, scales], **mode))
+            self.assert_outputs(result, [x.repeat(down, 2).repeat(across, 3)], 0)
+
 
 class Files(ModelTest):
     def setUp(self):
