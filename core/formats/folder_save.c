@@ -124,11 +124,12 @@ static iso_problem *finish_move(const char *folder, const char *committed) {
 static iso_problem *stage_store(const char *folder, const char *staging, const iso_weights *w) {
     iso_problem *problem = iso_host_problem(iso_host_remove(staging));
     if (!problem) problem = make_folder(staging);
+    /* The list goes first, so that a tensor whose folder would take its place fails early. */
+    if (!problem) problem = act_on_file(stage_names, staging, folder, NAMES_FILE, "", w);
     const char *name;
     const iso_tensor *t;
     for (size_t cursor = 0; !problem && iso_next_weight(w, &cursor, &name, &t);)
         problem = act_on_file(stage_tensor, staging, folder, name, ".npy", t);
-    if (!problem) problem = act_on_file(stage_names, staging, folder, NAMES_FILE, "", w);
     return problem ? problem : sync_folder(staging);
 }
 

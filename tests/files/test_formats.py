@@ -175,6 +175,12 @@ class Folder(CommandTest):
             self.isotensor("convert", "in.npz", "out", status=1)
             self.assert_loads("out", {"old": MATRIX})
 
+    def test_a_name_under_the_list_of_names_does_not_spoil_the_next_save(self):
+        for name, status in (("names.txt/a", 1), ("a", 0)):
+            np.savez("in.npz", **{name: MATRIX})
+            self.isotensor("convert", "in.npz", "out", status=status)
+        self.assert_loads("out", {"a": MATRIX})
+
     def test_numpy_reads_what_we_write(self):
         np.savez("in.npz", **assortment())
         self.isotensor("convert", "in.npz", "out")
@@ -206,7 +212,8 @@ class Npz(CommandTest):
             archive.mkdir("layer")
             archive.writestr("layer/w.npy", npy(MATRIX))
             archive.writestr("__MACOSX/layer/._w.npy", b"resource fork")
-        self.assert_loads("in.npz", {"layer/w": MATRIX})
+            archive.writestr("__MACOSX/w.npy", npy(MATRIX))
+        self.assert_loads("in.npz", {"layer/w": MATRIX, "__MACOSX/w": MATRIX})
 
     def test_members_that_are_no_tensors_are_listed_and_can_be_left_out(self):
         others = {"kind": "neutral", "format": b"csr", "extra": np.array([{}])}
