@@ -61,9 +61,12 @@ static iso_tensor *bounded_log(iso_tensor *t) {
     return iso_select(is_zero, number(-100), iso_clamp(t, -100, INFINITY));
 }
 
-static iso_tensor *of_probability(const iso_tensor *p, const iso_tensor *target) {
-    return iso_neg(iso_add(iso_mul(iso_copy(target), bounded_log(iso_copy(p))),
-                           iso_mul(complement(target), bounded_log(complement(p)))));
+static iso_tensor *of_probability(const iso_tensor *given, const iso_tensor *target) {
+    /* As in PyTorch, a perfect answer has no gradient, not even at 0 and 1. */
+    iso_tensor *is_right = iso_equal(iso_copy(given), iso_copy(target));
+    iso_tensor *p = iso_select(is_right, iso_detach(iso_copy(given)), iso_copy(given));
+    iso_tensor *of_no = iso_mul(complement(target), bounded_log(complement(p)));
+    return iso_neg(iso_add(iso_mul(iso_copy(target), bounded_log(p)), of_no));
 }
 
 static iso_tensor *softplus(iso_tensor *t) {

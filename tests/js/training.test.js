@@ -203,6 +203,14 @@ test("a gradient flows through ONNX's losses as it does through crossEntropy", a
   }
 });
 
+/** Loads a graph that is written in ONNX's text form. */
+function programOf(graph) {
+  const file = join(scratchFolder(), "graph.onnx");
+  const write = "import onnx, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
+  run("python", ["-c", write, `<ir_version: 10, opset_import: ["": 18]> g ${graph}`, file]);
+  return iso.loadProgram(file);
+}
+
 const linearOperators = {
   Col2Im: `(float[1, 12, 12] x) => (float[1, 2, 7, 5] y)
     <int64[2] image = {7, 5}, int64[2] block = {2, 3}> {
@@ -213,18 +221,30 @@ const linearOperators = {
 
 for (const [name, graph] of Object.entries(linearOperators)) {
   test(`${name}'s gradient is what each element alone adds to the loss`, async () => {
-    const file = join(scratchFolder(), `${name}.onnx`);
-    const write = "import onnx, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
-    run("python", ["-c", write, `<ir_version: 10, opset_import: ["": 18]> g ${graph}`, file]);
-    const program = await iso.loadProgram(file);
-    const weigh = (y) => y.reshape([70]).mul(iso.arange(1, 71)).sum();
+    const program = await programOf(graph);
+    const weigh = (y) => y.reshape([70]).mul(iso.arange(1, 70)).sum();
     const loss = (w) => weigh(program.call(iso.newWeights(), w.get("x")));
     const { gradients } = iso.gradients(loss, storeOf({ x: iso.ones([1, 12, 12]) }), {});
-    const only = (i) => iso.arange(0, 144).equal(i).reshape([1, 12, 12]);
+    const only = (i) => iso.fromList([1, 12, 12], new Float32Array(144).with(i, 1));
     const alone = Array.from({ length: 144 }, (_, i) => weigh(program.run(only(i))).item());
     assert.deepEqual(listOf(gradients, "x"), alone);
   });
 }
+
+test("a weight that is also an output keeps its name", async () => {
+  const program = await programOf(`(float[2] x) => (float[2] y, float[2] z)
+    <float[2] w = {3, 4}> { y = Mul(x, w) z = Identity(w) }`);
+  const changed = program.withWeights(storeOf({ w: iso.fromList([2], [5, 6]) }));
+  assert.deepEqual(changed.weights().weightNames(), ["w"]);
+  assert.deepEqual([...changed.run({ x: iso.ones([2]) }).z.toList()], [5, 6]);
+});
+
+test("a perfect answer has no gradient under binaryCrossEntropy, as in PyTorch", () => {
+  const answers = () => iso.fromList([2], [0, 1]);
+  const loss = (w) => w.get("p").binaryCrossEntropy(answers());
+  const { gradients } = iso.gradients(loss, storeOf({ p: answers() }), {});
+  assert.equal(gradients.get("p").abs().max().item(), 0);
+});
 
 test("the binary losses and permutations reach JavaScript", () => {
   const [logits, targets] = [iso.fromList([2], [0, Math.log(3)]), iso.fromList([2], [1, 0])];

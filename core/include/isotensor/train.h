@@ -36,7 +36,8 @@ ISO_API iso_tensor *iso_mean_squared_error(iso_tensor *values, iso_tensor *targe
 /* The same values, through which no gradient flows. */
 ISO_API iso_tensor *iso_detach(iso_tensor *t);
 /* In a loss function, zeroes each element with this probability and divides the others by
- * 1 - probability. Anywhere else it gives t. */
+ * 1 - probability. Anywhere else it gives t, as it does if t comes from neither the weights nor the
+ * batch. */
 ISO_API iso_tensor *iso_dropout(iso_tensor *t, float probability);
 /* In a loss function, normalises by the batch's own statistics, and a trainer moves the weights
  * `mean` and `variance` towards those by `momentum`. Anywhere else it is iso_batch_norm. With

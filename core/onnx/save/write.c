@@ -297,9 +297,9 @@ void iso_onnx_write(writer *out, const void *subject) {
         iso_fail_writer(out, iso_problem_new(ISO_UNSUPPORTED, "only the ports were loaded"));
     } else if (w.names && w.is_read) {
         name_ports(&w, &m->inputs);
-        name_ports(&w, &m->outputs);
         for (int i = 0; i < m->value_count; i++)
             if (m->values[i].initializer_name) name_value(&w, i, m->values[i].initializer_name);
+        name_ports(&w, &m->outputs);
         for (int index = 0; index < m->node_count; index++)
             for (int i = 0; i < m->nodes[index].input_count; i++) {
                 const int value = written_input(&m->nodes[index], i);
