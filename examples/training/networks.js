@@ -46,7 +46,7 @@ export const transformer = {
   options: { optimizer: "adamw", clipNorm: 1 },
   loss(w, { x, y }) {
     const next = layersOf(w);
-    x = next()("tokens").gather(x, 0).add(next()("places"));
+    x = w.take("0.tokens").gather(x, 0).add(next()("places"));
     for (let block = 0; block < DEPTH; block++) {
       x = x.add(selfAttention(next, norm(next(), x)));
       const normed = norm(next(), x);

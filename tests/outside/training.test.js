@@ -1,4 +1,4 @@
-// The digit classifier trains itself, from C and from Node.
+// The examples that train, from C and from Node.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -17,3 +17,14 @@ test("C and Node reach the same weights, which read 96% of held-out digits", () 
   }
   assert.ok(readFileSync(fromC).equals(readFileSync(fromNode)));
 });
+
+for (const network of ["resnet20", "transformer"]) {
+  test(`${network} has the same losses in C and in Node`, () => {
+    const folder = scratchFolder();
+    const losses = (printed) => printed.trim().split("\n").map(parseFloat);
+    const c = run(join(root, "build/native/examples/train_network"), [network, "2", "2", folder]);
+    const script = join(root, "examples/training/main.js");
+    assert.equal(losses(c).filter(Number.isFinite).length, 2);
+    assert.deepEqual(losses(run(process.execPath, [script, network, "2", folder])), losses(c));
+  });
+}
