@@ -22,6 +22,7 @@ static void copy_evens(float *to, ptrdiff_t to_row, const float *from, ptrdiff_t
     for (ptrdiff_t r = 0; r < rows; r++)
         for (ptrdiff_t next = 0; next < columns; next += LANES) {
             ptrdiff_t c = fewer(next, columns - LANES);
+            fetch_ahead(from + r * from_row + 2 * c, 2 * sizeof(vec));
             vec_store(to + r * to_row + c, vec_load_evens(from + r * from_row + 2 * c));
         }
 }

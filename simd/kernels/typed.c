@@ -220,12 +220,12 @@ static void multiply_row(stored_as type, void *to, const void *row, ptrdiff_t sp
 
 /* Finds the angle of the point (x, y). It is measured from the nearest of the two axes and the
  * diagonal, so the series for atan only meets tangents below 0.42. */
-static void angles(float *values, bool are_sines, bool gives_complement) {
+static void angles(float *values, ptrdiff_t count, bool are_sines, bool gives_complement) {
     const double diagonal = 0.7853981633974483;
     /* As numbers, the two choices leave the loop free of branches, which gcc needs to vectorise. */
     const double sine = are_sines, start = gives_complement ? 2 * diagonal : -0.0;
     const double direction = gives_complement ? -1 : 1;
-    INDEPENDENT for (int i = 0; i < TYPED_MULTIPLE; i++) {
+    EACH(i) {
         const double y = fabs((double)values[i]) > 1e30 ? 1e30 : fabs((double)values[i]);
         const double x = sqrt(1 - sine * y * y);
         const double low = y < x ? y : x, high = y < x ? x : y;

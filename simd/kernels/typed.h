@@ -36,9 +36,9 @@ typedef struct typed_kernels {
     /* For i64 and f64: TYPED_COLUMNS adjacent columns of a row's product with a matrix. */
     void (*multiply_row)(stored_as type, void *to, const void *row, ptrdiff_t spacing,
                          const void *matrix, ptrdiff_t row_stride, ptrdiff_t depth);
-    /* Replaces TYPED_MULTIPLE tangents, or sines, by their angles or what those lack of a right
+    /* Replaces tangents, or sines, by their angles or what those lack of a right
      * angle. It works in f64, and rounds once. */
-    void (*angles)(float *values, bool are_sines, bool gives_complement);
+    void (*angles)(float *values, ptrdiff_t count, bool are_sines, bool gives_complement);
 } typed_kernels;
 
 #endif

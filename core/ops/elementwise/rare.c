@@ -36,15 +36,19 @@ static void map_area(const call *c, const area *t, const void *job) {
     (void)job;
     const rare_function function = *(const rare_function *)c->params;
     for (ptrdiff_t r = 0; r < t->rows; r++)
-        for (ptrdiff_t first = 0; first < t->columns; first += TYPED_MULTIPLE) {
-            const ptrdiff_t count = smaller(t->columns - first, TYPED_MULTIPLE);
-            float x[TYPED_MULTIPLE] = {0};
-            for (ptrdiff_t i = 0; i < count; i++) x[i] = *f32_at(t->at[1], r, first + i);
+        for (ptrdiff_t first = 0; first < t->columns; first += TYPED_BLOCK) {
+            const ptrdiff_t count = smaller(t->columns - first, TYPED_BLOCK);
+            const ptrdiff_t padded = (count + TYPED_MULTIPLE - 1) & -TYPED_MULTIPLE;
+            float x[TYPED_BLOCK];
+            for (ptrdiff_t i = count; i < padded; i++) x[i] = 0;
+            const grid block = {x, 0, 1}, from = {f32_at(t->at[1], r, first), 0, t->at[1].column};
+            const grid to = {f32_at(t->at[0], r, first), 0, t->at[0].column};
+            c->kernels->element->copy((grid[]){block, from}, 1, count);
             if (function <= RARE_ATAN)
-                c->kernels->typed->angles(x, function != RARE_ATAN, function == RARE_ACOS);
+                c->kernels->typed->angles(x, padded, function != RARE_ATAN, function == RARE_ACOS);
             else
                 for (ptrdiff_t i = 0; i < count; i++) x[i] = (float)evaluate(function, x[i]);
-            for (ptrdiff_t i = 0; i < count; i++) *f32_at(t->at[0], r, first + i) = x[i];
+            c->kernels->element->copy((grid[]){to, block}, 1, count);
         }
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/quantize.h"
 #include "kernels/reduce.h"
 #include "ops/vision/image_rows.h"
+#include "runtime/parallel.h"
 
 #include <isotensor/layers.h>
 
@@ -117,11 +118,24 @@ static void divide_row(const call *c, const image_row *row, ptrdiff_t width) {
                                  width);
 }
 
+/* A plane's short rows are read again and again, which hides from the processor that the reading
+ * moves on. So ask for the rows of a later window. */
+static void fetch_later_rows(const call *c, const image_row *row, const span *down) {
+    enum { WINDOWS_AHEAD = 4 };
+    const ptrdiff_t stride = smaller(((const pool_params *)c->params)->stride[0], down->taps);
+    const uintptr_t row_bytes = (uintptr_t)row->from_row * sizeof(float);
+    const uintptr_t first =
+        (uintptr_t)row->image + (uintptr_t)(down->first + WINDOWS_AHEAD * stride) * row_bytes;
+    for (uintptr_t at = 0; at < (uintptr_t)stride * row_bytes; at += CACHE_LINE)
+        __builtin_prefetch((const void *)(first + at));
+}
+
 static void pool_row(const call *c, const image_row *row) {
     const span *across = spans_of(c, 1), *down = spans_of(c, 0) + row->y;
     const ptrdiff_t width = (ptrdiff_t)side_of(&c->out, 1);
     const grid dense = {(float *)row->scratch + width, 0,
                         ((const pool_params *)c->params)->stride[1]};
+    if (row->channels == 1) fetch_later_rows(c, row, down);
     for (ptrdiff_t x = 0, pixels = 1; x < width; x += pixels) {
         const grid to = {(float *)row->to + x * row->to_pixel, 1, row->to_pixel};
         if (row->channels == 1) pixels = whole_windows(c, x, width);
