@@ -55,8 +55,8 @@ serve: wasm
 	$(with) node npm run serve
 
 bench:
-	bench/run $(ARGS)
 	$(if $(ARGS),,bench/run training)
+	bench/run $(ARGS)
 
 test: test-native test-js test-outside
 

@@ -56,11 +56,20 @@ def losses(results: Results) -> str:
     return tables.table(["Where a peer is faster", "", "Its time over ours"], rows)
 
 
+def failures(results: Results) -> Iterator[str]:
+    """The summary must not pass over the tasks that its means lack."""
+    ours = (r for r in results.values() if r.failure and r.contestant == c.OURS.name)
+    for task, failure in {r.task: r.failure for r in ours}.items():
+        yield f"isotensor has no figure for `{task}` ({failure}), so the means leave it out."
+
+
 def write(results: Results) -> None:
     setting = f"Measured on {machine.describe()} {tables.versions(results)}"
     targets = ["## Targets", *tables.targets(results, complete=True)]
     rewrite(TABLES, "bench/run", [setting, *tables.measurements(results), *targets])
     picture = "![The peers' times over isotensor's on the six networks](performance.svg)"
     tally = f"{tables.tally(results)} [The full tables](../bench/results.md) have them all."
-    rewrite(PAGE, "bench/run", [summary(results), picture, losses(results), tally])
+    rewrite(
+        PAGE, "bench/run", [summary(results), picture, losses(results), *failures(results), tally]
+    )
     PAGE.with_suffix(".svg").write_text(chart(results))
