@@ -6,7 +6,7 @@ import { init } from "isotensor";
 
 const [steps, folder, peers] = process.argv.slice(2);
 const requirePeer = createRequire(`${peers}/`);
-const tf = requirePeer("@tensorflow/tfjs-core");
+const tf = requirePeer("@tensorflow/tfjs"); // tfjs-core alone has no gradients
 requirePeer("@tensorflow/tfjs-backend-wasm");
 await tf.setBackend("wasm");
 
