@@ -63,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--turn", type=positive, default=40, metavar="MS", help="the length of a turn (40)")
     add("--no-build", action="store_true", help="measure what was built last")
     add("--update", action="store_true", help="put these figures into the last run's, and the page")
-    add("--quick", action="store_true", help=f"five minutes: {QUICK} --seconds 3")
+    add("--quick", action="store_true", help=f"five minutes, no prompts: {QUICK} --seconds 3")
     options = parser.parse_args()
     return parser.parse_args([*QUICK.split(), "--seconds=3"], options) if options.quick else options
 
@@ -73,6 +73,8 @@ def choose(options: argparse.Namespace) -> list[Contest]:
         if options.host and entry.host not in options.host:
             return False
         if options.section and section not in options.section:
+            return False
+        if options.quick and entry.task.endswith("_prompt"):
             return False
         if section == "limit":
             return bool(options.section) or not (options.network or options.contestant)
