@@ -118,7 +118,16 @@ static iso_dtype type_of_output(onnx_model *m, const onnx_node *n, int index, is
     }
 }
 
+/* A file may go on with empty names after the operator's last input. Without them, an operator
+ * can trust its count of inputs. */
+static void drop_surplus_inputs(onnx_node *n) {
+    while (n->input_count && n->inputs[n->input_count - 1] == NO_VALUE &&
+           !letter_of(n->op->signature, n->input_count - 1))
+        n->input_count--;
+}
+
 void iso_onnx_type_node(onnx_model *m, onnx_node *n) {
+    drop_surplus_inputs(n);
     const iso_dtype shared = check_inputs(m, n);
     if (!n->output_count) iso_onnx_refuse(m, ISO_BAD_FORMAT, "it has no output");
     for (int i = 0; i < n->output_count && !m->problem; i++) {

@@ -74,6 +74,14 @@ class Random(ModelTest):
         np.testing.assert_array_equal(y, x * mask * 4)
         self.assertAlmostEqual(mask.mean(), 0.25, delta=2 / math.sqrt(COUNT))
 
+    def test_an_empty_name_is_no_input(self):
+        model = parse("g (float[] x) => (float[] y) { y = RandomUniform<shape = [4]>() }")
+        model.graph.node[0].input.append("")
+        words = np.array(philox([0, 0], [0] * 4))
+        self.assert_gives(model, {"x": floats(0)}, floats(*((words >> 9) + 0.5) / 2**23))
+        del model.graph.node[0].attribute[:]
+        self.assert_refused(model, '"shape"')
+
     def test_refusals(self):
         for body, cause in [
             ("y = RandomNormal()", '"shape"'),
