@@ -38,7 +38,7 @@ static void map_area(const call *c, const area *t, const void *job) {
     for (ptrdiff_t r = 0; r < t->rows; r++)
         for (ptrdiff_t first = 0; first < t->columns; first += TYPED_BLOCK) {
             const ptrdiff_t count = smaller(t->columns - first, TYPED_BLOCK);
-            const ptrdiff_t padded = (count + TYPED_MULTIPLE - 1) & -TYPED_MULTIPLE;
+            const ptrdiff_t padded = round_up(count, TYPED_MULTIPLE);
             float x[TYPED_BLOCK];
             for (ptrdiff_t i = count; i < padded; i++) x[i] = 0;
             const grid block = {x, 0, 1}, from = {f32_at(t->at[1], r, first), 0, t->at[1].column};
