@@ -2,21 +2,24 @@
 import { IsoError } from "../web/error.js";
 import type { Pointer } from "../web/exports.js";
 import type { OffThread } from "../web/instance.js";
-import { type NamedTensors, Program, PROGRAM, storeOf, tensorsIn } from "./program.js";
+import { type NamedTensors, Program, PROGRAM, tensorsIn } from "./program.js";
 import { handleOf } from "./resource.js";
 import { whilePolling } from "./signals.js";
 import { writeRunOptions } from "./structs.js";
 import { Weights } from "./weights.js";
 
+/** The names of outputs, or undefined for all. */
+type Wanted = string[] | undefined;
+
 /** @internal */
 export interface Background {
   /**
-   * One run at a time, during which the program must not be disposed of. `read` gets the outputs in
-   * a scope. The run fails soon after `isCancelled` gives true.
+   * One run at a time, during which the program and the inputs must not be disposed of. `read` gets
+   * the outputs in a scope. The run fails soon after `isCancelled` gives true.
    */
   run<Result>(
-    inputs: NamedTensors,
-    outputs: string[],
+    inputs: Weights,
+    outputs: Wanted,
     read: (outputs: NamedTensors) => Result,
     isCancelled: () => boolean,
   ): Promise<Result>;
@@ -52,32 +55,30 @@ function background(program: Program, offThread: OffThread): Background {
   const { c, heap, structs, ownership } = runtime;
   let isShort = false;
 
-  /** Needs a frame and a scope. `values` are the arguments of `iso_program_run_with`. */
-  function prepare(inputs: NamedTensors, outputs: string[]) {
-    const store = storeOf(runtime, inputs, "run: input");
+  /** Needs a frame. `values` are the arguments of `iso_program_run_with`. */
+  function prepare(inputs: Weights, outputs: Wanted) {
     const stop = runtime.struct(structs.iso_web_cancellation, "run");
     const options = writeRunOptions(runtime, outputs, c.iso_web_flag_canceller(), stop);
     const handle = handleOf(runtime, PROGRAM, program, "run: the program");
-    return { values: [handle, store.ref.handle, options] as const, store, stop };
+    return { values: [handle, inputs.ref.handle, options] as const, stop };
   }
 
   const outputsIn = (results: Pointer): NamedTensors => tensorsIn(new Weights(runtime, results));
 
-  function runOnLoop(inputs: NamedTensors, outputs: string[]): Pointer {
+  function runOnLoop(inputs: Weights, outputs: Wanted): Pointer {
     const { values, stop } = prepare(inputs, outputs);
     heap.setF64(stop + structs.iso_web_cancellation.milliseconds, LONGEST_STALL_MS);
     return c.iso_program_run_with(...values);
   }
 
-  async function runOffLoop(inputs: NamedTensors, outputs: string[], isCancelled: () => boolean) {
-    const { values, store, stop } = ownership.scope(() => prepare(inputs, outputs), "run");
+  async function runOffLoop(inputs: Weights, outputs: Wanted, isCancelled: () => boolean) {
+    const { values, stop } = prepare(inputs, outputs);
     const cancel = (): void => heap.setI32(stop + structs.iso_web_cancellation.is_set, 1);
     stopAtExit(cancel);
     try {
       return await whilePolling(isCancelled, cancel, offThread.iso_program_run_with(...values));
     } finally {
       stoppers.delete(cancel);
-      store.dispose();
     }
   }
 

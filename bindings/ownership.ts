@@ -7,6 +7,8 @@ export interface Releasable {
   release(): void;
   /** Whether the collector would release it. */
   isWatched: boolean;
+  /** Whether its scope is to leave it alone. */
+  isDisowned: boolean;
 }
 
 /** @internal */
@@ -44,6 +46,12 @@ export class Ownership {
     this.#collector.unregister(ref);
   }
 
+  /** Takes an object from its scope. Nothing frees it but its own `dispose`. */
+  disown<Kept extends Owner>(owner: Kept): Kept {
+    owner.ref.isDisowned = true;
+    return owner;
+  }
+
   /** What `action` makes outlives the scopes around it. */
   unscoped<Result>(action: () => Result): Result {
     const outer = this.#scope;
@@ -68,6 +76,7 @@ export class Ownership {
     } finally {
       this.#scope = outer;
       for (const owner of made) {
+        if (owner.ref.isDisowned) continue;
         if (kept?.has(owner)) this.adopt(owner);
         else owner.ref.release();
       }

@@ -104,6 +104,17 @@ export class Program extends Resource {
 
   /** @internal The run is cancelled once `shouldContinue` gives false. */
   runWhile(inputs: Inputs, outputs?: string[], shouldContinue?: () => boolean): NamedTensors {
+    const run = () => this.runStore(this.storeOf(inputs), outputs, shouldContinue);
+    return this.ref.runtime.ownership.scope(run, "run");
+  }
+
+  /** @internal The inputs of a run as one object, which is cheap to keep while the run waits. */
+  storeOf(inputs: Inputs): Weights {
+    return storeOf(this.ref.runtime, inputs, "run: input");
+  }
+
+  /** @internal Needs a scope. */
+  runStore(inputs: Weights, outputs?: string[], shouldContinue?: () => boolean): NamedTensors {
     const { runtime } = this.ref;
     const { c } = runtime;
     const user =
@@ -126,10 +137,14 @@ export class Program extends Resource {
     const { runtime } = this.ref;
     const { c, heap } = runtime;
     const nodes: NodeTime[] = [];
-    const outputs = this.#runNamed("profile", inputs, (program, store) => {
+    const run = (program: Pointer, store: Pointer): Pointer => {
       const user = this.#functions.add("reporter", (node) => nodes.push(readNodeTime(heap, node)));
       return c.iso_program_profile(program, store, c.iso_web_reporter(), user);
-    });
+    };
+    const outputs = runtime.ownership.scope(
+      () => this.#runNamed("profile", storeOf(runtime, inputs, "profile: input"), run),
+      "profile",
+    );
     const planning = runtime.frame(() => {
       const at = runtime.temporary(heap.structs.iso_planning.sizeof, "profile");
       c.iso_program_planning(at, handleOf(runtime, PROGRAM, this, "profile: the program"));
@@ -191,17 +206,12 @@ export class Program extends Resource {
 
   #runNamed(
     method: string,
-    inputs: unknown,
+    inputs: Weights,
     call: (program: Pointer, inputs: Pointer) => Pointer,
   ): NamedTensors {
     const { runtime } = this.ref;
-    const { c } = runtime;
-    return runtime.ownership.scope(() => {
-      const given = storeOf(runtime, inputs, `${method}: input`);
-      const run = (program: Pointer): Pointer => call(program, given.ref.handle);
-      const results = new Weights(runtime, this.#enter(method, run, c.iso_weights_free));
-      return tensorsIn(results);
-    }, method);
+    const run = (program: Pointer): Pointer => call(program, inputs.ref.handle);
+    return tensorsIn(new Weights(runtime, this.#enter(method, run, runtime.c.iso_weights_free)));
   }
 }
 

@@ -21,6 +21,7 @@ export class HandleRef implements Releasable {
   /** A lent handle stays C's, so it is not freed from here. */
   readonly isLent: boolean;
   isWatched = false;
+  isDisowned = false;
 
   constructor(runtime: Runtime, kind: Kind, handle: Pointer, isLent: boolean) {
     this.runtime = runtime;

@@ -35,6 +35,7 @@ export type RecurrentArguments = [
 /** A row-major value. Operations borrow it and give a new one, and only `writeSlice` changes it. */
 export class Tensor<Type extends DType = DType> extends Resource {
   #shape: Dims | undefined;
+  #dtype: DType | undefined;
 
   /** @internal */
   constructor(runtime: Runtime, handle: Pointer) {
@@ -60,7 +61,7 @@ export class Tensor<Type extends DType = DType> extends Resource {
   }
 
   get dtype(): Type {
-    return this.#use("dtype", ({ c }, t) => dtypeOf(c.iso_dtype_of(t)) as Type);
+    return this.#use("dtype", ({ c }, t) => (this.#dtype ??= dtypeOf(c.iso_dtype_of(t))) as Type);
   }
 
   /** A second handle on the same values, in constant time, to be disposed on its own. */

@@ -126,8 +126,8 @@ class HeldTensor extends OrtTensor {
   /** A tensor's held values, if it spans all of them and the client has not changed its `dims`. */
   static valuesOf(t: object): Values | undefined {
     if (!(#values in t)) return undefined;
-    const whole = t.#values?.shape.join();
-    return t.#shape.join() === whole && t.dims.join() === whole ? t.#values : undefined;
+    const whole = t.#values?.shape;
+    return whole && fits(t.#shape, whole) && fits(t.dims, whole) ? t.#values : undefined;
   }
 
   override get data(): Tensor["data"] {

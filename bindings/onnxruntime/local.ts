@@ -28,29 +28,27 @@ export async function loadHere(
   const { ownership } = program.ref.runtime;
   const queue = new Queue();
   const isOwn = (t: Stored): t is EngineTensor => (t as Partial<EngineTensor>).engine === iso;
-  const keep = (t: EngineTensor): EngineTensor => ownership.unscoped(() => t.copy());
+  const keep = (t: EngineTensor): EngineTensor => ownership.disown(t);
 
-  const run: Model["run"] = (feeds, outputs, isCancelled) => {
+  const run: Model["run"] = (feeds, fetches, isCancelled) => {
     const holder = new Holder(isOwn);
-    const inputs = iso.scope(() =>
-      Object.fromEntries(
-        feeds.map(({ name, tensor, shape, dtype }): [string, EngineTensor] => [
-          name,
-          holder.find(tensor)?.copy() ?? iso.fromList(shape, listOf(tensor), dtype),
-        ]),
-      ),
-    );
+    const inputs = iso.scope(() => {
+      const tensors = feeds.map(({ name, tensor, shape, dtype }): [string, EngineTensor] => [
+        name,
+        holder.find(tensor) ?? iso.fromList(shape, listOf(tensor), dtype),
+      ]);
+      return program.storeOf(Object.fromEntries(tensors));
+    });
+    const outputs = fetches.length === program.outputs.length ? undefined : fetches;
     const read = (results: Record<string, EngineTensor>) =>
       holder.finish(results, program.inputs, keep);
     return queue.add({
       async perform() {
         if (isCancelled()) throw terminated();
         if (background) return background.run(inputs, outputs, read, isCancelled);
-        return iso.scope(() => read(program.run(inputs, { outputs })));
+        return iso.scope(() => read(program.runStore(inputs, outputs)));
       },
-      cleanUp() {
-        for (const t of Object.values(inputs)) t.dispose();
-      },
+      cleanUp: () => inputs.dispose(),
     });
   };
 
