@@ -23,6 +23,8 @@ void iso_host_leave_float_mode(uint64_t saved);
 enum { HOST_ALIGNMENT = 64 };
 void *iso_host_allocate(size_t bytes);
 void iso_host_release(void *memory, size_t bytes);
+/* Whether the host keeps a released block of this size for reuse. */
+bool iso_host_reuses(size_t bytes);
 /* Gives the system the released memory that the host has kept for reuse, if it keeps any. */
 void iso_host_trim(void);
 

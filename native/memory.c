@@ -62,6 +62,8 @@ static void *reuse(size_t bytes) {
     return memory;
 }
 
+bool iso_host_reuses(size_t bytes) { return KEEPS_BLOCKS && bytes <= MOST_KEPT_BYTES; }
+
 void iso_host_trim(void) {
     if (!enter()) return;
     while (kept_count) unmap_oldest();

@@ -60,6 +60,8 @@ void iso_host_release(void *memory, size_t bytes) {
     if (memory) free(((void **)memory)[-1]);
 }
 
+/* A module's memory never goes back to the system. */
+bool iso_host_reuses(size_t bytes) { return (void)bytes, true; }
 void iso_host_trim(void) {}
 
 /* A browser starts workers only between tasks, so the loader has started them all beforehand. */

@@ -232,6 +232,7 @@ iso_problem *iso_objective_run(objective *obj, int64_t number, float *loss) {
         drop_inputs(obj, obj->input_count);
         return problem;
     }
+    obj->program->keeps_arena = true;
     iso_weights *inputs = iso_new_weights();
     for (size_t i = 0; i < obj->input_count; i++)
         iso_put(inputs, iso_program_input(obj->program, i)->name, iso_copy(obj->inputs[i].value));

@@ -78,8 +78,33 @@ static void long_signals_and_shared_matrices(void **state) {
     has_gradient(shared_matrix, NULL, ISO_DIMS(PARTS, WIDTH), 16, 16);
 }
 
+/* The gradient needs the product, which is too large for the host to keep once it is freed. */
+static iso_tensor *large_product(iso_weights *w, iso_weights *batch, void *user) {
+    (void)user;
+    iso_tensor *product = iso_matmul(iso_take(batch, "x"), iso_take(w, "x"));
+    return iso_mean(iso_abs(product));
+}
+
+static void a_trainer_keeps_a_large_arena_until_it_is_freed(void **state) {
+    (void)state;
+    enum { SIDE = 8200 };
+    const iso_memory_use before = iso_memory();
+    iso_trainer *trainer = trainer_for(large_product, store_with("x", iso_ones(ISO_DIMS(1, SIDE))),
+                                       (iso_trainer_options){.optimizer = ISO_SGD});
+    largest_allocation();
+    for (int step = 0; step < 2; step++) {
+        succeed(step_on(trainer, iso_ones(ISO_DIMS(SIDE, 1)), 0.25 * SIDE));
+        assert_true(step ? largest_allocation() < 1 << 20 : largest_allocation() > 256 << 20);
+    }
+    assert_near(value_in(iso_trainer_weights(trainer), "x", SIDE - 1), 0.5F, 1e-4F);
+    iso_trainer_free(trainer);
+    assert_int_equal(iso_memory().bytes, before.bytes);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(parts_of_a_large_tensor),
-                                       cmocka_unit_test(long_signals_and_shared_matrices)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(parts_of_a_large_tensor),
+        cmocka_unit_test(long_signals_and_shared_matrices),
+        cmocka_unit_test(a_trainer_keeps_a_large_arena_until_it_is_freed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -63,6 +63,25 @@ static buffer *new_buffer(const workspace *w, planned_region wanted) {
     return b;
 }
 
+static bool keeps_region(const workspace *w, int index) {
+    return w->run->program->keeps_arena && index == arena_region(w->plan) &&
+           !iso_host_reuses((size_t)w->plan->regions[index].bytes);
+}
+
+/* The program's spare arena if that is large enough, and else a new one. */
+static buffer *take_arena(iso_program *program, ptrdiff_t bytes) {
+    buffer *spare = atomic_exchange(&program->spare_arena, NULL);
+    if (spare && iso_buffer_bytes(spare) >= bytes) return spare;
+    iso_buffer_release(spare);
+    return iso_buffer_new(bytes);
+}
+
+static void release_region(const workspace *w, int index) {
+    buffer *b = w->regions[index].buffer;
+    if (keeps_region(w, index)) b = atomic_exchange(&w->run->program->spare_arena, b);
+    iso_buffer_release(b);
+}
+
 static bool allocate(workspace *w) {
     const plan *p = w->plan;
     size_t operands = (size_t)p->most_operands, regions = (size_t)p->region_count;
@@ -80,7 +99,8 @@ static bool allocate(workspace *w) {
         if (input) w->regions[i] = (region){iso_buffer_retain(input->buffer), input->data};
     }
     for (int i = arena_region(p); i < p->region_count; i++) {
-        buffer *b = claim_room(w, p->regions[i]);
+        buffer *b = keeps_region(w, i) ? take_arena(w->run->program, p->regions[i].bytes)
+                                       : claim_room(w, p->regions[i]);
         if (!b && !(b = new_buffer(w, p->regions[i]))) return false;
         w->regions[i] = (region){b, iso_buffer_data(b)};
     }
@@ -196,7 +216,7 @@ static iso_problem *run_plan(run *r, plan *p) {
     workspace w = {.run = r, .plan = p};
     problem = allocate(&w) ? run_steps(&w) : iso_out_of_memory("run");
     if (!problem) problem = update_slots(&w);
-    for (int i = 0; w.regions && i < p->region_count; i++) iso_buffer_release(w.regions[i].buffer);
+    for (int i = 0; w.regions && i < p->region_count; i++) release_region(&w, i);
     iso_return_block(OBJECT_BLOCK, w.operands, w.bytes);
     return problem;
 }

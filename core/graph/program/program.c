@@ -70,6 +70,7 @@ void iso_trim(const iso_program *program) {
 void iso_program_free(iso_program *program) {
     if (!program || program == &no_memory) return;
     drop_free_lists(program);
+    iso_buffer_release(program->spare_arena);
     iso_evict_plans(program);
     iso_release_constants(&program->constants, &program->weights);
     if (program->source.free) program->source.free(program->source.self);

@@ -14,6 +14,10 @@ struct iso_program {
     call_context context; /* entered while the program is traced or run */
     atomic_ullong run_count;
     atomic_llong latest_bytes; /* the most that the latest run needed at once */
+    /* Set if runs follow one another, as a trainer's do. An arena that is too large for the host to
+     * reuse then waits here for the next, which would otherwise have the system clear new pages. */
+    bool keeps_arena;
+    _Atomic(buffer *) spare_arena;
 
     constant_cache constants;
     constant_list weights;
