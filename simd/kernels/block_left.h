@@ -133,7 +133,8 @@ static NEVER_INLINE void quantize_group(char *group, const source sources[LANES]
 
 static void quantize(const block_product *p, const float *rows) {
     const ptrdiff_t block = p->right->block;
-    char *group = p->left;
+    char *group = (char *)p->left + offset_of_left((size_t)p->first_left_row * blocks_per_row(p),
+                                                   block, p->right->values.encoding);
     source sources[LANES];
     int count = 0;
     for (ptrdiff_t row = 0; row < p->rows; row += tile_height(p, row))

@@ -12,7 +12,8 @@
 
 #include <stdalign.h>
 
-enum { TALL_TILE = 4, TILE_WIDTH = 64, USUAL_BLOCK = 32, CODES_AHEAD = 6144, SCALES_AHEAD = 2048 };
+enum { TALL_TILE = LEFT_TILE_ROWS, TILE_WIDTH = 64 };
+enum { USUAL_BLOCK = 32, CODES_AHEAD = 6144, SCALES_AHEAD = 2048 };
 enum { WORD_ROW_BYTES = PANEL_WIDTH * sizeof(uint32_t) };
 
 /* The rows that are left over are multiplied one by one, while the codes are in cache. */
@@ -41,6 +42,10 @@ typedef struct tile {
     ptrdiff_t column, columns;
 } tile;
 
+static inline size_t blocks_per_row(const block_product *p) {
+    return (size_t)((p->depth - 1) / p->right->block + 1);
+}
+
 typedef void tile_function(tile *t);
 
 static ALWAYS_INLINE void fetch_scales_ahead(const packed_matrix *scales, ptrdiff_t column,
@@ -55,12 +60,12 @@ static NEVER_INLINE void multiply_by_tiles(const block_product *p, const void *l
     tile t;
     t.left = left;
     t.right = p->right;
-    t.blocks = (size_t)((p->depth - 1) / p->right->block + 1);
+    t.blocks = blocks_per_row(p);
     for (t.column = p->first_column; t.column < p->end_column; t.column += TILE_WIDTH) {
         t.columns = fewer(p->end_column - t.column, TILE_WIDTH);
         for (ptrdiff_t row = 0, rows; row < p->rows; row += rows) {
             rows = tile_height(p, row);
-            t.first_left = (size_t)row * t.blocks;
+            t.first_left = (size_t)(p->first_left_row + row) * t.blocks;
             (rows > 1 ? tall : one_row)(&t);
             const epilogue finish = epilogue_at(p->finish, row, t.column);
             KERNEL_TABLE(product).store(&finish, p->out + row * p->out_stride + t.column,

@@ -11,7 +11,7 @@ enum { SHORTEST_INTEGER_BLOCK = 16, LONGEST_INTEGER_BLOCK = 256 };
 /* left_block_bytes is room for one quantized block of a left row on any back end: three factors and
  * its integers. The kernel writes whole groups, and so up to SPARE_LEFT_BLOCKS more than there
  * are. */
-enum { SPARE_LEFT_BLOCKS = 15 };
+enum { SPARE_LEFT_BLOCKS = 15, LEFT_TILE_ROWS = 4, LEFT_GROUP_ROWS = 16 };
 static inline ptrdiff_t left_block_bytes(ptrdiff_t block) {
     return 3 * (ptrdiff_t)sizeof(float) + block * (ptrdiff_t)sizeof(int16_t);
 }
@@ -29,6 +29,9 @@ typedef struct block_product {
     /* wasm's relaxed dot product is exact for these codes everywhere, but it gains only where the
      * CPU has such an instruction. */
     bool has_byte_dot;
+    /* Where the rows start among those of `left`: a multiple of LEFT_TILE_ROWS, and for `quantize`
+     * of LEFT_GROUP_ROWS. */
+    ptrdiff_t first_left_row;
 } block_product;
 
 typedef struct blocks_kernels {

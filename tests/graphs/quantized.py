@@ -129,4 +129,35 @@ def blocks(b, x):
     return activate(b, b.step("MatMul", b.step("Tanh", x), right, shape=x.shape))
 
 
-PATTERNS = [moved_constant, products, convolutions, dynamic, blocks]
+def shared_rows(b, x):
+    """Several products of one left side, mostly in one format."""
+    if not x.is_exact:
+        return x
+    width, left, parts = x.shape[2], b.step("Tanh", x), []
+    for _ in range(b.pick(1, 2, 3)):
+        bits, block, level = (
+            (b.pick(4, 8), b.pick(16, 32), b.pick(0, 4)) if b.departs() else (4, 16, 4)
+        )
+        count = -(-width // block)
+        operands = [
+            codes(b, (width, count, block * bits // 8), "u1"),
+            b.constant(b.numbers.uniform(0.005, 0.01, (width, count))),
+        ]
+        if b.chance(0.3):
+            operands.append(codes(b, (width, -(-count * bits // 8)), "u1"))
+        options = {
+            "K": width,
+            "N": width,
+            "bits": bits,
+            "block_size": block,
+            "accuracy_level": level,
+        }
+        parts.append(
+            b.step("MatMulNBits", left, *operands, shape=x.shape, domain="com.microsoft", **options)
+        )
+    for part in parts:
+        left = b.step("Add", left, part)
+    return left
+
+
+PATTERNS = [moved_constant, products, convolutions, dynamic, blocks, shared_rows]

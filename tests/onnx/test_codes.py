@@ -1,14 +1,11 @@
 """4-bit tensors, and the operators that read codes in blocks without multiplying in integers."""
 
 import itertools
-import json
-import subprocess
-import tempfile
 
 import numpy as np
 import onnx
-from cases import BUILD, run
-from exact import F32, ExactTest, case_of, chained, node, pack, random, reals
+from cases import run
+from exact import F32, ExactTest, case_of, chained, node, operations_of, pack, random, reals
 from harness import in_onnx_runtime
 from ml_dtypes import iinfo, int4, uint2, uint4
 from onnx import TensorProto, helper
@@ -31,14 +28,6 @@ def quantized(rng, dtype, shape, axis, block, has_zero_points, scale_type=F32):
         constants["z"] = zero_points
     centred = constants["w"].astype(F32) - spread(zero_points, axis, block, shape[axis])
     return constants, centred * spread(constants["s"], axis, block, shape[axis])
-
-
-def operations_of(case):
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        onnx.save(case.model, file.name)
-        command = [BUILD / "isotensor", "bench", file.name, "--runs", "1", "--profile", "--json"]
-        nodes = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["nodes"]
-    return [step["operation"] for step in nodes]
 
 
 class DequantizedWeights(ExactTest):

@@ -5,7 +5,18 @@ import itertools
 import ml_dtypes
 import numpy as np
 from cases import run
-from exact import F32, ExactTest, case_of, chained, multiply_add, node, pack, random, reals
+from exact import (
+    F32,
+    ExactTest,
+    case_of,
+    chained,
+    multiply_add,
+    node,
+    operations_of,
+    pack,
+    random,
+    reals,
+)
 from harness import HOST, in_onnx_runtime
 from onnx import TensorProto, helper, numpy_helper
 
@@ -145,6 +156,30 @@ class MatMulNBits(ExactTest):
         self.assert_bits(
             cases, lambda name: [-np.maximum(p.answer(name) - p.x, 0) for p in products]
         )
+
+    def test_products_quantize_a_shared_left_side_once_for_each_format(self):
+        formats = [(4, 32, "none", 4)] * 2 + [(4, 32, "packed", 4)] * 2
+        formats += [(8, 32, "none", 4), (4, 64, "none", 4), (4, 32, "float", 4), (4, 32, "none", 0)]
+        cases, groups = [], []
+        for rows, depth, columns in (1, 96, 70), (6, 50, 9), (203, 160, 20), (101, 4200, 130):
+            products = [BlockProduct(rows, depth, columns + i, *f) for i, f in enumerate(formats)]
+            layers, constants = [], {}
+            for i, product in enumerate(products):
+                product.x = products[0].x
+                graph = product.case().model.graph
+                layer = graph.node[0]
+                layer.input[1:] = [name and f"{name}{i}" for name in layer.input[1:]]
+                layer.output[0] = f"y{i}"
+                layers.append(layer)
+                constants |= {f"{w.name}{i}": numpy_helper.to_array(w) for w in graph.initializer}
+            joined = node("Concat", [layer.output[0] for layer in layers], axis=1)
+            cases.append(case_of([*layers, joined], {"x": products[0].x}, constants))
+            groups.append(products)
+        self.assert_bits(
+            cases, lambda name: [np.hstack([p.answer(name) for p in g]) for g in groups]
+        )
+        if HOST == "native":
+            self.assertEqual(operations_of(cases[0]).count("quantize (blocks)"), 4)
 
     def test_refusals_name_the_node_and_the_cause(self):
         good = BlockProduct(2, 96, 5, 4, 32, "packed", 0)

@@ -11,7 +11,7 @@
     X(gather_before_widening) X(gather_as_view) X(extend_concatenation) X(merge_batch_norm) \
     X(multiply_in_integers) X(multiply_in_blocks) X(fuse_rescaling) X(fuse_epilogue) X(keep_bytes) \
     X(pack_weights) X(gather_from_packed) X(fuse_inverted_residual) X(fuse_expansion) \
-    X(chain_elementwise) X(append_in_place)
+    X(share_quantized_rows) X(chain_elementwise) X(append_in_place)
 // clang-format on
 
 #define DECLARE_PASS(name) pass_function iso_##name;
