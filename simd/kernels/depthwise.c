@@ -53,14 +53,16 @@ static ALWAYS_INLINE void add_group_taps(vec *sums, const depthwise_line *l, con
 }
 #endif
 
-/* What stands in the place of a stride, for the loops that take any. */
-enum { ANY_KERNEL = 0, WIDE_GROUPS = -1 };
+/* What stands in the place of a stride, for the loops that take any. ANY_CHANNELS also takes less
+ * than a vector of channels. */
+enum { ANY_KERNEL = 0, ANY_CHANNELS = -1, WIDE_GROUPS = -2 };
 
 static ALWAYS_INLINE void add_taps(vec *sums, const depthwise_line *l, const float *in,
                                    const float *weights, ptrdiff_t lanes, const int pixels,
                                    const int width, const int stride) {
     if (stride > 0) add_shared_taps(sums, l, in, weights, pixels, width, stride);
-    if (stride == ANY_KERNEL) add_any_taps(sums, l, in, weights, lanes, pixels);
+    if (stride == ANY_KERNEL || stride == ANY_CHANNELS)
+        add_any_taps(sums, l, in, weights, lanes, pixels);
 #ifdef VECTOR_PERMUTES
     if (stride == WIDE_GROUPS) add_group_taps(sums, l, in, weights, pixels);
 #endif
@@ -76,7 +78,7 @@ static ALWAYS_INLINE void convolve_groups(const depthwise_line *l, const registe
     for (ptrdiff_t next = 0; next < l->pixels; next += pixels) {
         ptrdiff_t first = next + pixels <= l->pixels ? next : l->pixels - pixels;
         for (ptrdiff_t c = begin; c < end; c += LANES) {
-            ptrdiff_t lanes = pixels == 1 ? end - c : LANES;
+            ptrdiff_t lanes = pixels == 1 || stride == ANY_CHANNELS ? end - c : LANES;
             vec sums[MOST_PIXELS];
             EACH_PIXEL sums[p] = vec_zero();
             for (ptrdiff_t y = 0; y < l->kernel[0]; y++) {
@@ -110,14 +112,16 @@ GROUP_LOOP(three_wide_at_stride_2, MOST_PIXELS, 3, 2)
 GROUP_LOOP(five_wide_at_stride_1, MOST_PIXELS, 5, 1)
 GROUP_LOOP(five_wide_at_stride_2, MOST_PIXELS, 5, 2)
 GROUP_LOOP(any_kernel, MOST_PIXELS, 0, ANY_KERNEL)
-GROUP_LOOP(any_channels, 1, 0, ANY_KERNEL)
+GROUP_LOOP(any_channels, MOST_PIXELS, 0, ANY_CHANNELS)
+GROUP_LOOP(any_channels_singly, 1, 0, ANY_CHANNELS)
 GROUP_LOOP(wide_groups, MOST_PIXELS, 0, WIDE_GROUPS)
 GROUP_LOOP(wide_groups_singly, 1, 0, WIDE_GROUPS)
 
 static void convolve(const depthwise_line *l) {
     const bool is_dense = l->window_spacing == l->tap_spacing,
                skips_one = l->window_spacing == 2 * l->tap_spacing;
-    group_loop *loop = any_kernel, *rest = any_channels;
+    group_loop *loop = any_kernel,
+               *rest = l->pixels < MOST_PIXELS ? any_channels_singly : any_channels;
     if (l->kernel[1] == 3 && (is_dense || skips_one))
         loop = is_dense ? three_wide_at_stride_1 : three_wide_at_stride_2;
     if (l->kernel[1] == 5 && (is_dense || skips_one) && VECTOR_REGISTERS >= 32)
