@@ -172,7 +172,20 @@ static bool convert(void *to, iso_dtype to_type, const void *from, iso_dtype fro
 
 #define OPERANDS void *to, const void *a, const void *b, const void *c, ptrdiff_t count
 
+/* No instruction multiplies bytes, so each of a pair is multiplied in the pair's 16 bits. */
+static void multiply_bytes(char *to, const char *a, const char *b, ptrdiff_t count) {
+    INDEPENDENT
+    for (ptrdiff_t i = 0; i < (count & -TYPED_MULTIPLE) / 2; i++) {
+        uint16_t x, y;
+        __builtin_memcpy(&x, a + 2 * i, sizeof x);
+        __builtin_memcpy(&y, b + 2 * i, sizeof y);
+        const uint16_t pair = (uint16_t)(((uint32_t)x * y & 0xFF) | (x & 0xFF00U) * (y >> 8U));
+        __builtin_memcpy(to + 2 * i, &pair, sizeof pair);
+    }
+}
+
 static bool combine_bytes(formula f, OPERANDS) {
+    if (f == FORMULA_MUL) return multiply_bytes(to, a, b, count), true;
     switch (f) {
         INTEGER_FORMULAS(uint8_t, uint8_t)
         FORMULA(AND, uint8_t, (x) & (y))

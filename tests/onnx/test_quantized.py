@@ -368,6 +368,19 @@ class BetweenLayers(Quantized):
         self.assert_exact((case, rounded((first * F32(0.05) + self.A) / F32(0.05), U8(90))))
         self.assert_steps(case, "integer_conv2d")
 
+    def test_a_function_of_many_bytes_in_any_layout(self):
+        pairs = []
+        for own, other in itertools.product((U8, I8), repeat=2):
+            x = anything(own, 40, 13, 5)
+            a = centred(x, 9).astype(F32) * F32(0.03)
+            y = rounded(np.where(a < 0, a * F32(0.25), a) / F32(0.02), other(3))
+            known = {"s": F32(0.03), "z": own(9), "t": F32(0.02), "u": other(3)}
+            body = """a = DequantizeLinear(v, s, z) b = LeakyRelu<alpha = 0.25>(a)
+                y = QuantizeLinear(b, t, u)"""
+            for view, answer in ("Identity(x)", y), ("Transpose(x)", y.T):
+                pairs.append((case_of(f"v = {view} {body}", {"x": x}, other, **known), answer))
+        self.assert_exact(*pairs)
+
     def test_qlinear_operators_are_within_a_step_of_onnx_runtime(self):
         cases = [
             self.case(f"y = {node}", fine=F32(1 / 256), none=U8(0))

@@ -1,6 +1,8 @@
 #include "ops/elementwise/elementwise.h"
 
+#include "kernel_set.h"
 #include "ops/copy.h"
+#include "ops/elementwise/quantize.h"
 #include "ops/walk.h"
 
 #include <stdatomic.h>
@@ -86,10 +88,40 @@ static void evaluate_area(const call *c, const area *t, const void *job) {
     iso_evaluate(c->kernels, job, at[0], at + 1, t->rows, t->columns, scratch_of(c, t->worker));
 }
 
+static void look_up_area(const call *c, const area *given, const void *table) {
+    (void)c;
+    const area t = with_long_rows(given);
+    const ptrdiff_t to_column = t.at[0].column, from_column = t.at[1].column;
+    for (ptrdiff_t r = 0; r < t.rows; r++) {
+        uint8_t *to = row_of(t.at[0], ISO_U8, r).data;
+        const uint8_t *from = row_of(t.at[1], ISO_U8, r).data;
+#pragma GCC unroll 4
+        for (ptrdiff_t i = 0; i < t.columns; i++)
+            to[i * to_column] = ((const uint8_t *)table)[from[i * from_column]];
+    }
+}
+
+/* A function from a byte to a byte, such as a quantized sigmoid, has only 256 results. Looking them
+ * up is quicker than computing them, unless the function is cheap or the vectors are wide. */
+static bool suits_table(const call *c, ptrdiff_t cost) {
+    enum { FEWEST_ELEMENTS = 1024 };
+    return c->count == 1 && is_byte_type(c->in[0]->dtype) && is_byte_type(c->out.dtype) &&
+           4 * cost >= 3 * (ptrdiff_t)c->kernels->lanes &&
+           shape_count(&c->out.shape) >= FEWEST_ELEMENTS;
+}
+
 static iso_problem *compute_expression(const call *c) {
     const expression *e = c->params;
     walk w = {.visit = evaluate_area, e};
     for (int i = 0; i < e->count; i++) w.cost += cost_of(&e->at[i]);
+    _Alignas(64) uint8_t bytes[UINT8_MAX + 1], table[UINT8_MAX + 1];
+    if (suits_table(c, w.cost)) {
+        for (int i = 0; i <= UINT8_MAX; i++) bytes[i] = (uint8_t)i;
+        iso_evaluate(c->kernels, e, (typed_grid){{(float *)table, 0, 1}, c->out.dtype},
+                     &(typed_grid){{(float *)bytes, 0, 1}, c->in[0]->dtype}, 1, sizeof table,
+                     scratch_of(c, 0));
+        w = (walk){.visit = look_up_area, table, .cost = 4};
+    }
     walk_operands(c, w);
     return NULL;
 }
