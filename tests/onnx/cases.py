@@ -104,3 +104,15 @@ def difference(actual: np.ndarray, expected: np.ndarray, rtol: float, atol: floa
     if is_right.all():
         return ""
     return f"{actual[~is_right][:4]} for {expected[~is_right][:4]}"
+
+
+def profile_of(model: onnx.ModelProto) -> list[dict]:
+    """The steps that the native build compiles a model to."""
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, path := Path(folder, "model.onnx"))
+        command = [BUILD / "isotensor", "bench", path, "--runs", "1", "--profile", "--json"]
+        return json.loads(subprocess.check_output(command))["nodes"]
+
+
+def operations_of(model: onnx.ModelProto) -> list[str]:
+    return [step["operation"] for step in profile_of(model)]

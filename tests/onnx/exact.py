@@ -1,13 +1,9 @@
 """Small models with one output, held to exact bits on every back end."""
 
 import hashlib
-import json
-import subprocess
-import tempfile
 
 import numpy as np
-import onnx
-from cases import BUILD, Case, run
+from cases import Case, run
 from harness import HOST, ModelTest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -89,14 +85,6 @@ def declared(case):
     """The type of the output. A port of 4-bit integers has bytes."""
     dtype = helper.tensor_dtype_to_np_dtype(case.model.graph.output[0].type.tensor_type.elem_type)
     return dtype.name.replace("int4", "int8") if "int4" in dtype.name else dtype
-
-
-def operations_of(case):
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        onnx.save(case.model, file.name)
-        command = [BUILD / "isotensor", "bench", file.name, "--runs", "1", "--profile", "--json"]
-        nodes = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["nodes"]
-    return [step["operation"] for step in nodes]
 
 
 class ExactTest(ModelTest):

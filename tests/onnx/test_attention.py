@@ -1,15 +1,11 @@
 """Attention, RMS norm and the rotary embedding, as exporters spell them."""
 
 import itertools
-import json
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import numpy as np
 import onnx
-from cases import BUILD
+from cases import operations_of, profile_of
 from harness import HOST, ModelTest, noise, parse
 
 ATTENTION = """
@@ -102,18 +98,6 @@ def inputs_of(model):
     return inputs
 
 
-def bench(model):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        onnx.save(model, path)
-        command = [BUILD / "isotensor", "bench", path, "--runs", "1", "--profile", "--json"]
-        return json.loads(subprocess.check_output(command))["nodes"]
-
-
-def operations(model):
-    return [node["operation"] for node in bench(model)]
-
-
 class Attention(ModelTest):
     def test_each_spelling_is_right(self):
         sizes = [(1, 37), (3, 1100), (8, 8, 80, 1), (70, 150), (5, 9, 7, 6), (1, 1)]
@@ -172,7 +156,7 @@ class Attention(ModelTest):
             y = (weights / weights.sum(3, keepdims=True) @ k).astype("f2")
             self.assert_outputs(self.result_of(model, {"x": x, "past": past}), [y, k], 1e-3)
             if HOST == "native":
-                steps = [(node["operation"], node["shape"][2]) for node in bench(model)]
+                steps = [(node["operation"], node["shape"][2]) for node in profile_of(model)]
                 self.assertIn(("append", 99 + queries), steps)
                 self.assertNotIn(("cast", 99 + queries), steps)
 
@@ -182,7 +166,7 @@ class Attention(ModelTest):
         models["flat"] = attention("additive", 600, 600, turn=TURN_FLAT)
         for name, model in models.items():
             with self.subTest(name):
-                *others, last = bench(model)
+                *others, last = profile_of(model)
                 self.assertEqual(last["operation"], "attention")
                 self.assertEqual([node for node in others if np.prod(node["shape"]) > 1200], [])
 
@@ -225,10 +209,10 @@ class Pieces(ModelTest):
         ]:
             model = parse(RMS_NORM.replace("QUOTIENT", quotient))
             self.assert_like_onnx_runtime((model, {"x": noise(3, 40)}))
-            self.assertEqual(operations(model), ["rms_norm"])
+            self.assertEqual(operations_of(model), ["rms_norm"])
 
     def test_a_rotary_embedding_becomes_one_step_if_it_turns_halves(self):
         for middle in [22, 20]:
             model = parse(ROTARY.replace("MIDDLE", str(middle)))
             self.assert_like_onnx_runtime((model, inputs_of(model)))
-            self.assertEqual(operations(model) == ["rotary", "relayout"], middle == 22)
+            self.assertEqual(operations_of(model) == ["rotary", "relayout"], middle == 22)

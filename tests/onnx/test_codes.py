@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 import onnx
-from cases import run
-from exact import F32, ExactTest, case_of, chained, node, operations_of, pack, random, reals
+from cases import operations_of, run
+from exact import F32, ExactTest, case_of, chained, node, pack, random, reals
 from harness import in_onnx_runtime
 from ml_dtypes import iinfo, int4, uint2, uint4
 from onnx import TensorProto, helper
@@ -55,7 +55,7 @@ class DequantizedWeights(ExactTest):
         hashes = self.assert_bits(cases, lambda name: [chained(x, w, name) for _, x, w in products])
         self.assertEqual(hashes, {"fused": "7014358d2961a8d9", "unfused": "315c595ad7f2d6ed"})
         for case in cases:
-            self.assertEqual(operations_of(case), ["matmul (blocks)"])
+            self.assertEqual(operations_of(case.model), ["matmul (blocks)"])
 
     def test_other_blocks_are_dequantized_on_each_run(self):
         products = [self.product(int4, 50, 9, block, False, True) for block in (5, 16)]

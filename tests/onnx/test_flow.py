@@ -3,9 +3,9 @@
 import decoder_samples
 import flow_samples
 import numpy as np
+from cases import operations_of
 from harness import ModelTest, floats, noise, parse
 from onnx import helper, numpy_helper
-from test_passes import compiled_nodes
 
 COUNTED = """
 g (int64 most, bool go, float[2] x) => (float[2] y, float[?, 2] all) <float bound = {20}> {
@@ -134,7 +134,7 @@ class Stages(ModelTest):
             zero=np.array(0),
         )
         self.assert_like_onnx_runtime((model, {"x": noise(1, 64)}))
-        nodes = compiled_nodes(model)
+        nodes = operations_of(model)
         self.assertEqual(nodes.count("matmul"), 2)
         self.assertFalse({"relu", "sigmoid", "neg"} & set(nodes))
 

@@ -3,10 +3,9 @@
 import itertools
 
 import numpy as np
-from cases import Case, run
+from cases import Case, operations_of, run
 from harness import HOST, ModelTest, in_onnx_runtime, noise
 from nodes import node
-from test_passes import compiled_nodes
 
 INPUTS = ["q", "k", "v", "past_k", "past_v", "last", "total", "cos", "sin", "positions"]
 INPUTS += ["bias", "sinks", "k_scale", "v_scale"]
@@ -184,7 +183,7 @@ class GroupQuery(ModelTest):
             for value in (np.array([599], np.int32), np.int32(600))
         )
         model.graph.initializer[0].name, model.graph.initializer[1].name = "x5", "x6"
-        steps = compiled_nodes(model)
+        steps = operations_of(model)
         self.assertEqual((steps.count("attention"), steps.count("select")), (1, 0))
 
     def test_refusals(self):

@@ -4,19 +4,8 @@ import itertools
 
 import ml_dtypes
 import numpy as np
-from cases import run
-from exact import (
-    F32,
-    ExactTest,
-    case_of,
-    chained,
-    multiply_add,
-    node,
-    operations_of,
-    pack,
-    random,
-    reals,
-)
+from cases import operations_of, run
+from exact import F32, ExactTest, case_of, chained, multiply_add, node, pack, random, reals
 from harness import HOST, in_onnx_runtime
 from onnx import TensorProto, helper, numpy_helper
 
@@ -179,7 +168,7 @@ class MatMulNBits(ExactTest):
             cases, lambda name: [np.hstack([p.answer(name) for p in g]) for g in groups]
         )
         if HOST == "native":
-            self.assertEqual(operations_of(cases[0]).count("quantize (blocks)"), 4)
+            self.assertEqual(operations_of(cases[0].model).count("quantize (blocks)"), 4)
 
     def test_refusals_name_the_node_and_the_cause(self):
         good = BlockProduct(2, 96, 5, 4, 32, "packed", 0)

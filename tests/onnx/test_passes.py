@@ -1,12 +1,6 @@
 """Passes whose patterns only an ONNX file can spell. tests/programs/passes.c has the others."""
 
-import json
-import subprocess
-import tempfile
-from pathlib import Path
-
-import onnx
-from cases import BUILD
+from cases import operations_of
 from harness import ModelTest, noise, parse
 
 LAYER_NORM = """
@@ -25,19 +19,11 @@ g (float[4, 4] x) => (float[4, 4] y)
 }"""
 
 
-def compiled_nodes(model):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        onnx.save(model, path)
-        command = [BUILD / "isotensor", "bench", path, "--runs", "1", "--profile", "--json"]
-        return [node["operation"] for node in json.loads(subprocess.check_output(command))["nodes"]]
-
-
 class LayerNorm(ModelTest):
     def nodes_along(self, axis):
         model = parse(LAYER_NORM.replace("AXIS", str(axis)), opset=13)
         self.assert_like_onnx_runtime((model, {"x": noise(4, 4)}))
-        return compiled_nodes(model)
+        return operations_of(model)
 
     def test_its_pieces_become_one_node(self):
         self.assertEqual(self.nodes_along(-1), ["layer_norm"])
@@ -78,5 +64,5 @@ class Lines(ModelTest):
             y = Add(e, d)
         }""")
         self.assert_like_onnx_runtime((model, {"x": noise(2, 2, 60) / 4}))
-        nodes = [node for node in compiled_nodes(model) if node != "relayout"]
+        nodes = [node for node in operations_of(model) if node != "relayout"]
         self.assertEqual(nodes, ["conv2d", "mul", "conv2d", "conv2d"])

@@ -1,14 +1,9 @@
 """8-bit operators equal NumPy's integer arithmetic, and quantized graphs run as integer layers."""
 
 import itertools
-import json
-import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
-import onnx
-from cases import BUILD, Case, run
+from cases import Case, operations_of, run
 from harness import HOST, ModelTest, in_onnx_runtime, noise, parse
 from onnx import helper, numpy_helper
 
@@ -81,12 +76,8 @@ class Quantized(ModelTest):
     def assert_steps(self, case, *expected):
         if HOST != "native":
             return
-        with tempfile.TemporaryDirectory() as folder:
-            onnx.save(case.model, path := Path(folder, "model.onnx"))
-            command = [BUILD / "isotensor", "bench", path, "--runs", "1", "--profile", "--json"]
-            nodes = json.loads(subprocess.check_output(command))["nodes"]
         copies = {"cast", "relayout", "reshape"}
-        steps = [node["operation"] for node in nodes if node["operation"] not in copies]
+        steps = [name for name in operations_of(case.model) if name not in copies]
         self.assertEqual(steps, list(expected))
 
 

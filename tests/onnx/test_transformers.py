@@ -3,9 +3,9 @@
 import itertools
 
 import numpy as np
+from cases import operations_of
 from harness import ModelTest, noise
 from nodes import integers, node
-from test_passes import compiled_nodes
 
 MS = "com.microsoft."
 
@@ -144,7 +144,7 @@ class Attention(ModelTest):
             *self.multi_head_cases(),
         ]:
             with self.subTest(node=str(model.graph.node[0])):
-                steps = compiled_nodes(model)
+                steps = operations_of(model)
                 self.assertEqual((steps.count("attention"), steps.count("softmax")), (1, 0))
 
     def test_what_is_lacking_is_named(self):

@@ -10,16 +10,15 @@ from torch.nn import functional as F
 
 sys.path.append(str(Path(__file__).parents[1] / "cases" / "generate"))
 from recurrent import recurrent
+from references import ACTIVATIONS
+from references import words as numpy_words
 
 MOST_SAMPLED = 12
 lines, leaves = [], []
 
 
 def words(shape, seed):
-    x = (np.arange(math.prod(shape), dtype=np.uint64) + seed * 0x9E3779B9).astype(np.uint32)
-    x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
-    x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
-    return torch.tensor((x ^ x >> 16).astype(np.int64)).reshape(shape)
+    return torch.tensor(np.asarray(numpy_words(shape, seed), np.int64))
 
 
 def spread(shape, seed):
@@ -97,17 +96,6 @@ def stft(signal, window, hop):
     return torch.view_as_real(bins.mT.contiguous())
 
 
-ACTIVATIONS = {
-    "relu": F.relu,
-    "relu6": F.relu6,
-    "sigmoid": torch.sigmoid,
-    "silu": F.silu,
-    "tanh": torch.tanh,
-    "hard_sigmoid": F.hardsigmoid,
-    "hard_swish": F.hardswish,
-    "gelu": F.gelu,
-    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
-}
 REFERENCES = {
     **ACTIVATIONS,
     "random": lambda shape, seed: leaf(spread(shape, seed)),
